@@ -1,0 +1,78 @@
+"""The one exception tree. Each code that a caller can meet is listed here."""
+
+from collections.abc import Mapping
+from typing import Any
+
+# The HTTP status of each code. A fault in mid-stream carries the code alone.
+STATUS_OF_CODE: Mapping[str, int] = {
+    "bad_query": 400,
+    "bad_cursor": 400,
+    "bad_record": 400,
+    "bad_request": 400,
+    "unauthorized": 401,
+    "forbidden": 403,
+    "not_found": 404,
+    "method_not_allowed": 405,
+    "data_changed": 409,
+    "key_reused": 409,
+    "data_gone": 410,
+    "too_large": 413,
+    "user_stream_limit": 429,
+    "malformed_line": 500,
+    "bad_file": 500,
+    "internal": 500,
+    "server_stream_limit": 503,
+    "shutting_down": 503,
+    "unavailable": 503,
+}
+
+
+class Error(Exception):
+    """Base of everything that streamapi raises."""
+
+
+class ConfigError(Error):
+    """The configuration, or the options that stand in for it, cannot be used."""
+
+
+class StreamError(Error):
+    """A request was refused, or its stream broke.
+
+    `code` is stable, `retry` says whether the same request may succeed later, and `cursor` is
+    where a broken stream resumes.
+    """
+
+    def __init__(
+        self, code: str, detail: str, *, retry: bool | None = None, cursor: str | None = None
+    ) -> None:
+        super().__init__(code, detail)
+        self.code = code
+        self.detail = detail
+        self.status = STATUS_OF_CODE.get(code, 500)
+        self.retry = self.status in (429, 503) if retry is None else retry
+        self.cursor = cursor
+
+    def __str__(self) -> str:
+        return self.detail
+
+    def as_record(self) -> dict[str, Any]:
+        """The control record that reports this fault in a stream."""
+        return {
+            "_stream": "error",
+            "code": self.code,
+            "detail": self.detail,
+            "retry": self.retry,
+            "cursor": self.cursor,
+        }
+
+
+class StreamWarning(UserWarning):
+    """Something in the data was skipped or mended, and the stream went on."""
+
+    def __init__(self, code: str, detail: str) -> None:
+        super().__init__(code, detail)
+        self.code = code
+        self.detail = detail
+
+    def __str__(self) -> str:
+        return self.detail
