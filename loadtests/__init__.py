@@ -1,0 +1,1 @@
+"""Benchmarks and load tests, run from the checkout as `python -m loadtests.<name>`."""

@@ -1,0 +1,1 @@
+"""Synthetic data, and the folder that `streamapi demo` serves."""
