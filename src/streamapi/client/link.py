@@ -1,0 +1,169 @@
+"""One stream, carried over as many connections as it takes.
+
+A link knows where its reader stands: the cursor, how many records lie before it, and the times
+that a relative `since` or `until` stood for. From those it words each new request so that the
+reply is exactly the rest of the stream.
+"""
+
+import threading
+from collections.abc import Callable, Generator, Iterator, Mapping
+from contextlib import suppress
+from itertools import chain
+from typing import Any, TypeVar
+
+import orjson
+from urllib3 import BaseHTTPResponse
+
+from streamapi.client.backoff import Backoff
+from streamapi.client.transport import Transport
+from streamapi.errors import StreamError
+
+CONTROL = b'{"_stream":'
+DEFAULT_HEARTBEAT = 15.0
+
+T = TypeVar("T")
+Query = Mapping[str, Any]
+# Words a query as a request: the path, and the JSON body if it is a POST.
+Wording = Callable[[Query], tuple[str, bytes | None]]
+
+
+class Link:
+    def __init__(self, transport: Transport, query: Query, wording: Wording) -> None:
+        self.cursor: str | None = query.get("cursor")
+        self.delivered = 0
+        self.times: dict[str, float] = {}
+        self.start: dict[str, Any] = {}
+        self.end: dict[str, Any] | None = None
+        self.limit = _number(query, "limit", int)
+        self._heartbeat = _number(query, "heartbeat", float) or DEFAULT_HEARTBEAT
+        self._transport = transport
+        self._query = query
+        self._wording = wording
+        self._backoff = Backoff()
+        self._closed = threading.Event()
+        self._response: BaseHTTPResponse | None = None
+        self._blocks: Iterator[bytes] = iter(())
+        self._cursor_at_start: str | None = None
+        self._checkpoints = 0
+
+    @property
+    def finished(self) -> bool:
+        full = self.limit is not None and 0 < self.limit <= self.delivered
+        return full or self.end is not None or self._closed.is_set()
+
+    def connect(self) -> None:
+        """Returns once a `start` record has come, or there is nothing left to ask for."""
+        while self._response is None and not self.finished:
+            try:
+                self._open()
+            except StreamError as error:
+                self._recover(error)
+            except BaseException:
+                self.disconnect()
+                raise
+
+    def read(self, reader: Callable[[Iterator[bytes]], Iterator[T]]) -> Generator[T, None, None]:
+        """Runs `reader` over the blocks of lines of each connection in turn.
+
+        The reader passes control records to `note`, and keeps `cursor` and `delivered` true of
+        what it has handed out.
+        """
+        try:
+            while True:
+                self.connect()
+                if self.finished:
+                    return
+                try:
+                    yield from reader(self._blocks)
+                    raise self._cut_short()
+                except StreamError as error:
+                    self._recover(error)
+        finally:
+            self.disconnect()
+
+    def note(self, control: dict[str, Any]) -> None:
+        """Takes in a control record, once all the data before it has been handed out."""
+        match control["_stream"]:
+            case "checkpoint":
+                self.cursor = control["cursor"]
+                self._checkpoints += 1
+                # An idle stream is healthy too. But a first checkpoint may come unearned, from
+                # a server that then fails at the same place every time.
+                if control.get("live") or self._checkpoints > 1:
+                    self._backoff.reset()
+            case "end":
+                self.cursor = control["cursor"]
+                self.end = control
+            case "error":
+                raise StreamError(control["code"], control["detail"], retry=control["retry"])
+
+    def parse(self, line: bytes) -> dict[str, Any]:
+        try:
+            control: dict[str, Any] = orjson.loads(line)
+        except ValueError:
+            raise self._transport.unexpected("sent a line that is not JSON") from None
+        return control
+
+    def disconnect(self) -> None:
+        response, self._response = self._response, None
+        if response is not None:
+            response.close()
+            response.release_conn()
+
+    def close(self) -> None:
+        """Ends the stream, and wakes a thread that is waiting on it."""
+        self._closed.set()
+        if response := self._response:
+            with suppress(OSError, ValueError, RuntimeError):  # the socket has gone already
+                response.shutdown()
+
+    def _open(self) -> None:
+        query = {**self._query, **self.times}
+        if self.cursor is not None:
+            query["cursor"] = self.cursor
+        if self.limit is not None:
+            query["limit"] = self.limit - self.delivered
+        path, body = self._wording(query)
+        headers = {} if body is None else {"Content-Type": "application/json"}
+        self._cursor_at_start, self._checkpoints = self.cursor, 0
+        self._response = self._transport.open(path, body, headers, heartbeat=self._heartbeat)
+        blocks = self._transport.whole_lines(self._response)
+        line, newline, rest = next(blocks, b"").partition(b"\n")
+        if not newline:
+            raise self._cut_short()
+        if not line.startswith(CONTROL + b'"start"'):
+            raise self._transport.unexpected("did not answer with a stream")
+        start = self.parse(line)
+        self.start = self.start or start
+        self.cursor = self._cursor_at_start = start["cursor"]
+        for name in ("since", "until"):
+            if name in query and start.get(name) is not None:
+                self.times[name] = start[name]
+        self._blocks = chain([rest], blocks) if rest else blocks
+
+    def _cut_short(self) -> StreamError:
+        return StreamError("unavailable", f"the stream from {self._transport.url} broke off")
+
+    def _recover(self, error: StreamError) -> None:
+        self.disconnect()
+        if self.finished:
+            return
+        if self.cursor != self._cursor_at_start:
+            self._backoff.reset()
+        try:
+            self._closed.wait(self._backoff.delay_after(error, self._transport.patience))
+        except StreamError as final:
+            self._backoff.reset()
+            final.cursor = self.cursor
+            raise
+
+
+def _number(query: Query, name: str, kind: Callable[[str], T]) -> T | None:
+    if name not in query:
+        return None
+    text = str(query[name])
+    with suppress(ValueError):
+        if 0 <= float(text) < (1e9 if kind is float else 2**63):
+            return kind(text)
+    what = "a count of records" if kind is int else "a number of seconds"
+    raise StreamError("bad_query", f"{name} must be {what}, not {text!r}")

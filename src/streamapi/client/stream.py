@@ -1,0 +1,88 @@
+"""A stream as an iterator of dicts."""
+
+import json
+import warnings
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+from typing import Any, Self
+
+import orjson
+
+from streamapi.client.link import Link
+from streamapi.errors import StreamWarning
+
+Record = dict[str, Any]
+
+
+class Stream:
+    """The records of one query, each exactly once, whatever happens to the connection."""
+
+    def __init__(self, link: Link, *, keep_cursors: bool) -> None:
+        self._link = link
+        # No reference leads back here, so a stream that is dropped hangs up at once.
+        self._reader = partial(_records, link, keep_cursors)
+        self._records = link.read(self._reader)
+        link.connect()
+
+    @property
+    def cursor(self) -> str:
+        """The position that resumes exactly after the last record handed out."""
+        assert self._link.cursor is not None  # `start` has given one
+        return self._link.cursor
+
+    @property
+    def start(self) -> Record:
+        """The first `start` record. For variants it names the `samples`."""
+        return self._link.start
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> Record:
+        try:
+            return next(self._records)
+        except BaseException:
+            # A generator that has raised looks exhausted, which would pass for a whole stream.
+            self._records = self._link.read(self._reader)
+            raise
+
+    def close(self) -> None:
+        """Hangs up and ends the iteration. Another thread may call this."""
+        self._link.close()
+        with suppress(ValueError):  # running in another thread, which has now been woken
+            self._records.close()
+            self._link.disconnect()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exc_info: object) -> None:
+        self.close()
+
+
+def _records(link: Link, keep_cursors: bool, blocks: Iterator[bytes]) -> Iterator[Record]:
+    loads = orjson.loads
+    take = dict.__getitem__ if keep_cursors else dict.pop
+    for block in blocks:
+        for line in block.split(b"\n")[:-1]:
+            try:
+                record = loads(line)
+            except ValueError:
+                record = _parse_slowly(link, line)
+            if "_stream" not in record:
+                link.cursor = take(record, "_cursor")
+                link.delivered += 1
+                yield record
+            elif record["_stream"] == "warning":
+                warnings.warn(StreamWarning(record["code"], record["detail"]), stacklevel=4)
+            else:
+                link.note(record)
+
+
+def _parse_slowly(link: Link, line: bytes) -> Any:
+    """Numbers keep the digits that the file has, and orjson refuses one such as 1e999."""
+    try:
+        return json.loads(line)
+    except ValueError:
+        return link.parse(line)

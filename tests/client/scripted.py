@@ -1,0 +1,71 @@
+"""A server that plays back replies, for faults that the real one cannot be made to show."""
+
+import json
+import threading
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
+from urllib.parse import parse_qsl, urlsplit
+
+
+def lines(*records):
+    return b"".join(
+        record
+        if isinstance(record, bytes)
+        else json.dumps(record, separators=",:").encode() + b"\n"
+        for record in records
+    )
+
+
+def control(kind, cursor, **rest):
+    return {"_stream": kind, "cursor": cursor, **rest}
+
+
+def reply(*records, status=200, headers=(), hang=False):
+    return SimpleNamespace(body=lines(*records), status=status, headers=dict(headers), hang=hang)
+
+
+class Scripted(ThreadingHTTPServer):
+    """Gives `replies` in turn, and the last one for ever. `requests` has what was asked."""
+
+    def __init__(self, *replies, tls=None):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_address[1]}"
+        self.replies = replies
+        self.requests = []
+        self.stopping = threading.Event()
+
+    def __enter__(self):
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+        return self
+
+    def __exit__(self, *exc_info):
+        self.stopping.set()
+        self.shutdown()
+        self.server_close()
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        query = dict(parse_qsl(urlsplit(self.path).query))
+        if self.headers.get("Content-Type") == "application/json":
+            query = json.loads(body)
+        replies, requests = self.server.replies, self.server.requests
+        answer = replies[min(len(requests), len(replies) - 1)]
+        requests.append(SimpleNamespace(query=query, headers=self.headers, body=body))
+        with suppress(OSError):
+            self.send_response(answer.status)
+            for name, value in answer.headers.items():
+                self.send_header(name, value)
+            self.end_headers()
+            self.wfile.write(answer.body)
+        if answer.hang:
+            self.server.stopping.wait()
+
+    do_POST = do_GET
+
+    def log_message(self, *args):
+        pass

@@ -1,0 +1,57 @@
+"""A TCP proxy on loopback that breaks connections at chosen bytes."""
+
+import select
+import socket
+import socketserver
+import threading
+from contextlib import suppress
+from urllib.parse import urlsplit
+
+
+class CuttingProxy(socketserver.ThreadingTCPServer):
+    """Forwards to the server at `url`; use as a context manager and talk to `.url`.
+
+    Each connection takes the next number from `budgets`, and is cut once that many bytes of the
+    reply have passed. When `budgets` runs out, connections are left whole. With `stall`, a
+    connection goes silent instead of closing. `cuts` counts the connections broken so far.
+    """
+
+    def __init__(self, url, budgets, *, stall=False):
+        super().__init__(("127.0.0.1", 0), None)
+        self.url = f"http://127.0.0.1:{self.server_address[1]}"
+        self.cuts = 0
+        self._upstream = ("127.0.0.1", urlsplit(url).port)
+        self._budgets = iter(budgets)
+        self._stall = stall
+        self._lock = threading.Lock()
+        self._stopping = threading.Event()
+
+    def __enter__(self):
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+        return self
+
+    def __exit__(self, *exc_info):
+        self._stopping.set()
+        self.shutdown()
+        self.server_close()
+
+    def finish_request(self, client, address):
+        with self._lock:
+            budget = next(self._budgets, float("inf"))
+        with suppress(OSError), socket.create_connection(self._upstream) as server:
+            while not self._stopping.is_set():
+                for source in select.select([client, server], [], [], 0.05)[0]:
+                    if not (data := source.recv(1 << 16)):
+                        return
+                    if source is client:
+                        server.sendall(data)
+                    elif len(data) <= budget:
+                        client.sendall(data)
+                        budget -= len(data)
+                    else:
+                        with self._lock:
+                            self.cuts += 1
+                        client.sendall(data[:budget])
+                        if self._stall:
+                            self._stopping.wait()
+                        return
