@@ -1,0 +1,122 @@
+"""`streamapi get`: download a stream, across cuts and across runs."""
+
+import logging
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import click
+
+from streamapi.client.backoff import log
+from streamapi.client.download import Batch, Download, Place
+from streamapi.client.output import ResumableFile
+from streamapi.errors import Error
+
+
+@click.command()
+@click.argument("url")
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(dir_okay=False, allow_dash=True, path_type=Path),
+    default="-",
+    help="Write to FILE, not stdout. Run again to continue it.",
+)
+@click.option(
+    "--retry-for",
+    type=click.FloatRange(min=0),
+    metavar="SECONDS",
+    help="Give up after this long without progress.  [default: 60; 3 until the server answers]",
+)
+def get(url: str, output: Path, retry_for: float | None) -> None:
+    """Download the data records of the stream at URL, each exactly once.
+
+    The API key comes from STREAMAPI_KEY.
+
+    \b
+    streamapi get 'http://127.0.0.1:8080/v1/datasets/flights/stream?since=-1h' -o hour.ndjson
+    """
+    download = Download(url, os.environ.get("STREAMAPI_KEY"), retry_for=retry_for)
+    to_stdout = str(output) in ("-", "/dev/stdout")
+    # A bar would garble records that go to the same terminal.
+    with_bar = sys.stderr.isatty() and not (to_stdout and sys.stdout.isatty())
+    try:
+        with (
+            _opened(None if to_stdout else output, download.identity) as (place, write),
+            _progress(with_bar) as show,
+            _retries_reported(),
+        ):
+            for batch in download.batches(place):
+                for warning in batch.warnings:
+                    _tell(f"warning: {warning}")
+                write(batch)
+                show(batch)
+    except BrokenPipeError:
+        raise  # as in `| head`; click leaves quietly
+    except OSError as error:
+        name = error.filename or ("stdout" if to_stdout else output)
+        raise Error(f"cannot write {name}: {error.strerror}") from error
+
+
+@contextmanager
+def _opened(path: Path | None, query: str) -> Iterator[tuple[Place, Callable[[Batch], None]]]:
+    if path and (path.is_file() or not path.exists()):
+        with ResumableFile(path, query) as file:
+            yield file.place, file.write
+        return
+    with ExitStack() as stack:  # a pipe or a device has no past to continue
+        pipe = stack.enter_context(path.open("wb")) if path else sys.stdout.buffer
+
+        def write(batch: Batch) -> None:
+            pipe.write(batch.data)
+            pipe.flush()
+
+        yield Place(), write
+
+
+@contextmanager
+def _progress(visible: bool) -> Iterator[Callable[[Batch], None]]:
+    if not visible:
+        yield lambda batch: None
+        return
+    # Imported here so that scripts do not wait for it.
+    from rich import filesize, progress
+    from rich.console import Console
+
+    with progress.Progress(
+        progress.BarColumn(),
+        progress.TaskProgressColumn(),
+        progress.TextColumn("{task.description}"),
+        progress.TimeRemainingColumn(elapsed_when_finished=True),
+        console=Console(stderr=True),
+        redirect_stdout=False,
+    ) as bar:
+        task = bar.add_task("connecting", total=1)
+
+        def show(batch: Batch) -> None:
+            text = f"{batch.place.records:,} records, {filesize.decimal(batch.place.size)}"
+            bar.update(task, completed=batch.progress, description=text + ", live" * batch.live)
+
+        yield show
+
+
+@contextmanager
+def _retries_reported() -> Iterator[None]:
+    class Teller(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            _tell(record.getMessage())
+
+    teller = Teller()
+    log.setLevel(logging.INFO)
+    log.addHandler(teller)
+    try:
+        yield
+    finally:
+        log.removeHandler(teller)
+
+
+def _tell(message: str) -> None:
+    # Looks sys.stderr up each time: while the bar runs, it is a proxy that prints above the bar.
+    print("".join(c if c.isprintable() else repr(c)[1:-1] for c in message), file=sys.stderr)

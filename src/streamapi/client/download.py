@@ -1,0 +1,120 @@
+"""A stream as batches of bytes, each ending at a checkpoint. Data records are never parsed."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import parse_qs, urlencode
+
+from streamapi.client.link import CONTROL, Link, Query
+from streamapi.client.transport import Transport
+from streamapi.errors import ConfigError, StreamWarning
+
+_LINE_FORMATS = ("ndjson", "vcf", "ga4gh")
+_REPEATABLE = ("where", "region", "fields", "samples", "topics")
+# These change when records come, not which, so a download may continue with other values.
+_PACING = ("follow", "heartbeat", "speed")
+_VCF_HEADER = re.compile(rb"(?:#[^\n]*\n)*+")
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a download stands: all that is needed to ask for the rest."""
+
+    cursor: str | None = None
+    size: int = 0
+    records: int = 0
+    times: dict[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Batch:
+    data: bytes
+    place: Place  # after `data`
+    progress: float | None = None
+    live: bool = False
+    warnings: tuple[StreamWarning, ...] = ()
+
+
+class Download:
+    """The stream at a URL. A `key` in the URL moves to a header, and so is never saved."""
+
+    def __init__(self, url: str, key: str | None, *, retry_for: float | None = None) -> None:
+        # Not urlsplit: a `#` here is a topic wildcard, not a fragment.
+        address, _, text = url.strip().partition("?")
+        try:
+            given = parse_qs(text, keep_blank_values=True, errors="strict")
+        except UnicodeError:
+            raise ConfigError("the URL's query is not UTF-8; write a literal % as %25") from None
+        key = given.pop("key", [key])[-1]
+        given.pop("control", None)
+        for name, values in given.items():
+            if len(values) > 1 and name not in _REPEATABLE:
+                raise ConfigError(f"the URL gives {name!r} more than once")
+        self._query = {name: v if name in _REPEATABLE else v[0] for name, v in given.items()}
+        self._format = self._query.get("format", "ndjson")
+        if self._format not in _LINE_FORMATS:
+            raise ConfigError(
+                f"format={self._format} cannot be resumed; use one of {', '.join(_LINE_FORMATS)}"
+            )
+        self._transport = Transport(address, key, retry_for=retry_for)
+        if not self._transport.url.endswith("/stream"):
+            raise ConfigError("the URL must name a stream: http://HOST/v1/datasets/NAME/stream")
+        chosen = sorted(item for item in given.items() if item[0] not in _PACING)
+        self.identity = f"{self._transport.url}?{urlencode(chosen, doseq=True)}".rstrip("?")
+
+    def batches(self, place: Place) -> Iterator[Batch]:
+        """All that follows `place`."""
+        link = Link(self._transport, self._query, _wording)
+        link.cursor = place.cursor or link.cursor
+        link.delivered, link.times = place.records, dict(place.times)
+        size = place.size
+
+        def here() -> Place:
+            return Place(link.cursor, size, link.delivered, dict(link.times))
+
+        def reader(blocks: Iterator[bytes]) -> Iterator[Batch]:
+            nonlocal size
+            yield Batch(b"", here())  # pins `cursor=now` and relative times
+            for data, warnings, control in _between_checkpoints(link, blocks):
+                header = _VCF_HEADER.match(data) if self._format == "vcf" else None
+                start = header.end() if header else 0
+                link.delivered += data.count(b"\n", start)
+                if size:  # every response repeats the header
+                    data = data[start:]
+                size += len(data)
+                progress = 1.0 if control["_stream"] == "end" else control.get("progress")
+                yield Batch(data, here(), progress, bool(control.get("live")), warnings)
+
+        try:
+            yield from link.read(reader)
+        finally:
+            self._transport.close()
+
+
+def _wording(query: Query) -> tuple[str, None]:
+    return "?" + urlencode({**query, "control": "true"}, doseq=True), None
+
+
+def _between_checkpoints(
+    link: Link, blocks: Iterator[bytes]
+) -> Iterator[tuple[bytes, tuple[StreamWarning, ...], dict[str, Any]]]:
+    """What no checkpoint follows is dropped, since the next connection sends it again."""
+    pieces: list[memoryview] = []
+    warnings: list[StreamWarning] = []
+    for block in blocks:
+        view, at = memoryview(block), 0
+        while at < len(block):
+            if not block.startswith(CONTROL, at):
+                end = block.find(b"\n" + CONTROL, at) + 1 or len(block)
+                pieces.append(view[at:end])
+            else:
+                end = block.index(b"\n", at) + 1
+                control = link.parse(block[at:end])
+                link.note(control)
+                if control["_stream"] == "warning":
+                    warnings.append(StreamWarning(control["code"], control["detail"]))
+                elif control["_stream"] in ("checkpoint", "end"):
+                    yield b"".join(pieces), tuple(warnings), control
+                    pieces, warnings = [], []
+            at = end

@@ -1,0 +1,142 @@
+"""A file that a download can continue, whenever and however the last run stopped.
+
+FILE.streamapi names a place in the stream, and how many bytes of FILE lie before it. Data reaches
+the disk before the state that counts it, and the state is replaced in one step. So after a crash
+FILE is at most ahead of the state, and the next run cuts the excess off and fetches it again.
+Before it cuts or appends, checksums of FILE's two ends show that it is still the same file.
+"""
+
+import fcntl
+import os
+import time
+import zlib
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Self
+
+import orjson
+
+from streamapi.client.download import Batch, Place
+from streamapi.errors import ConfigError
+
+_VERSION = 1
+_SAVE_INTERVAL = 1.0
+_SAMPLE = 4096  # at most a page, which a killed process writes whole or not at all
+
+
+@dataclass(frozen=True)
+class _State:
+    query: str
+    place: Place = field(default_factory=Place)
+    head_size: int = 0
+    head_crc: int = 0
+    tail_crc: int = 0
+    writing: bool = False  # bytes past `place.size` are a killed run's, not somebody else's
+    version: int = _VERSION
+
+
+class ResumableFile:
+    def __init__(self, path: Path, query: str) -> None:
+        self._path = path
+        self._state_path = path.with_name(path.name + ".streamapi")
+        self._state = _State(query)
+        self._saved: _State | None = None
+        self._saved_at = 0.0
+
+    @property
+    def place(self) -> Place:
+        return self._state.place
+
+    def __enter__(self) -> Self:
+        self._created = not self._path.exists()
+        with ExitStack() as undo:
+            self._file = undo.enter_context(self._path.open("a+b", buffering=0))
+            try:
+                fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise ConfigError(f"another download is writing {self._path}") from None
+            undo.callback(self._remove_if_unused)
+            self._adopt(self._load())
+            undo.pop_all()
+        return self
+
+    def write(self, batch: Batch) -> None:
+        if batch.data and not self.place.size:
+            head = batch.data[:_SAMPLE]
+            self._state = replace(self._state, head_size=len(head), head_crc=zlib.crc32(head))
+            self._save(writing=True)
+        rest = memoryview(batch.data)
+        while rest:
+            rest = rest[self._file.write(rest) :]
+        self._state = replace(self._state, place=batch.place)
+        if self._saved is None or time.monotonic() - self._saved_at >= _SAVE_INTERVAL:
+            self._save(writing=True)
+
+    def __exit__(self, *exc_info: object) -> None:
+        with self._file:
+            if self._saved is not None:
+                self._file.truncate(self.place.size)  # an interrupt or a full disk tears a batch
+                self._save(writing=False)
+            self._remove_if_unused()
+
+    def _remove_if_unused(self) -> None:
+        if self._created and self._saved is None:
+            self._path.unlink(missing_ok=True)
+
+    def _load(self) -> _State | None:
+        try:
+            saved = orjson.loads(self._state_path.read_bytes())
+            state = _State(**{**saved, "place": Place(**saved["place"])})
+            place = state.place
+            counts = (place.size, place.records, state.head_size)
+            sound = all(type(count) is int and count >= 0 for count in counts)
+            if sound and state.version == _VERSION and isinstance(place.times, dict):
+                return state
+        except FileNotFoundError:
+            return None
+        except (ValueError, LookupError, TypeError):
+            pass
+        raise self._refusal(f"{self._state_path} is damaged, or from another version of streamapi")
+
+    def _adopt(self, state: _State | None) -> None:
+        size = os.fstat(self._file.fileno()).st_size
+        if size == 0:
+            # With nothing to lose, start over, unless this very download has yet to see a record.
+            waiting = state and state.query == self._state.query and not state.place.size
+            if state and waiting and not self._created:
+                self._state = state
+            return
+        if state is None:
+            raise self._refusal(f"{self._path} exists, and no {self._state_path.name} is beside it")
+        if state.query != self._state.query:
+            raise self._refusal(f"{self._path} holds a different query, {state.query}")
+        if not (
+            (size >= state.place.size if state.writing else size == state.place.size)
+            and state.head_size
+            and state.head_crc == self._crc_before(state.head_size)
+            and state.tail_crc == self._crc_before(state.place.size)
+        ):
+            raise self._refusal(f"{self._path} has changed since it was downloaded")
+        self._file.truncate(state.place.size)
+        self._state = state
+
+    def _refusal(self, why: str) -> ConfigError:
+        return ConfigError(f"{why}; choose another output file, or remove it to start over")
+
+    def _crc_before(self, end: int) -> int:
+        start = max(0, end - _SAMPLE)
+        return zlib.crc32(os.pread(self._file.fileno(), end - start, start))
+
+    def _save(self, *, writing: bool) -> None:
+        state = replace(self._state, writing=writing, tail_crc=self._crc_before(self.place.size))
+        if state == self._saved:
+            return
+        os.fsync(self._file.fileno())
+        draft = self._state_path.with_name(self._state_path.name + "-new")
+        with draft.open("wb") as file:
+            file.write(orjson.dumps(state, option=orjson.OPT_APPEND_NEWLINE))
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(self._state_path)
+        self._saved, self._saved_at = state, time.monotonic()
