@@ -1,0 +1,70 @@
+"""Everything that the demo serves, in a temporary folder: data, users and configuration."""
+
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from hashlib import sha256
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+from streamapi.demo.live import growing_feed
+from streamapi.demo.variants import vcf_lines, write_indexed_vcf
+
+_CONFIG = """\
+[server]
+port = {port}
+
+[datasets.flights]
+kind = "feed"
+path = "flights-*.tsv"
+live = true
+time = "_c"
+key = "id"
+topic = "{{type}}.{{orig}}.{{dest}}"
+throttle = "type = position"
+sources = ["public", "aireon", "acars"]
+types = {{ lat = "number", lon = "number", alt = "integer", gs = "integer", heading = "integer" }}
+
+[datasets.genomes]
+kind = "vcf"
+path = "genomes.vcf.gz"
+
+[users.premium]
+key_sha256 = "{premium}"
+
+[users.premium.grants.flights]
+sources = ["public", "aireon", "acars"]
+
+[users.premium.grants.genomes]
+
+[users.basic]
+key_sha256 = "{basic}"
+
+[users.basic.grants.flights]
+sources = ["public"]
+hide = ["reg", "hexid"]
+
+[users.basic.grants.genomes]
+regions = ["22:16050000-16100000"]
+samples = ["S0001", "S0002", "S0003"]
+"""
+
+
+class Site(NamedTuple):
+    config_path: Path
+    keys: dict[str, str]  # by user
+
+
+@contextmanager
+def demo_site(port: int) -> Iterator[Site]:
+    """The feed grows while the block runs, and the folder is removed when it ends."""
+    with TemporaryDirectory(prefix="streamapi-demo-") as name:
+        folder = Path(name)
+        write_indexed_vcf(folder / "genomes.vcf.gz", vcf_lines(variants=2000, samples=20))
+        keys = {user: secrets.token_hex(16) for user in ("premium", "basic")}
+        digests = {user: sha256(key.encode()).hexdigest() for user, key in keys.items()}
+        config_path = folder / "streamapi.toml"
+        config_path.write_text(_CONFIG.format(port=port, **digests))
+        with growing_feed(folder):
+            yield Site(config_path, keys)
