@@ -1,6 +1,6 @@
 """The benchmarks' input files, made on first use and then kept.
 
-`python -m loadtests.datasets [NAME...]` makes them ahead of time. They take 4.3 GB in all.
+`python -m loadtests.datasets [NAME...]` makes them ahead of time. They take 4.1 GB in all.
 """
 
 import gzip
