@@ -18,10 +18,12 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 using Texts = std::vector<std::string>;
+using Figures = std::vector<double>;
+using Sampler = std::function<Figures()>;  // measures one row of a table once
 using namespace std::chrono_literals;
 
-constexpr auto kSampleTime = 30ms;
-constexpr std::size_t kSamples = 5, kTopics = 1024, kExtraPatterns = 64, kThreads = 4;
+constexpr auto kSampleTime = 20ms;
+constexpr std::size_t kSamples = 11, kTopics = 1024, kBatch = 64, kThreads = 4;
 
 // Topics such as position.UAL.KAAB.KAAC.B738. A pattern is a topic with a fifth of its words turned
 // into `*`, and one in twenty ends in `#`. Half of the topics looked up are ones that a pattern was
@@ -29,7 +31,7 @@ constexpr std::size_t kSamples = 5, kTopics = 1024, kExtraPatterns = 64, kThread
 struct Workload {
   explicit Workload(std::size_t count) {
     Texts sources;
-    for (std::size_t index = 0; index < count + kExtraPatterns; ++index) {
+    for (std::size_t index = 0; index < count + kBatch; ++index) {
       auto words = draw_words();
       sources.push_back(join(words));
       for (std::string& word : words) {
@@ -69,74 +71,49 @@ double nanoseconds(Clock::duration time) {
   return std::chrono::duration<double, std::nano>(time).count();
 }
 
-double median_of(const std::function<double()>& sample) {
-  std::array<double, kSamples> samples;
-  std::ranges::generate(samples, sample);
-  std::ranges::sort(samples);
-  return samples[kSamples / 2];
-}
-
 template <class Matcher>
-std::unique_ptr<Matcher> fill(const Workload& workload) {
-  std::unique_ptr<Matcher> matcher;
+std::shared_ptr<Matcher> fill(const Workload& workload) {
+  std::shared_ptr<Matcher> matcher;
   if constexpr (std::is_same_v<Matcher, InvertedBitmap>) {
-    matcher = std::make_unique<Matcher>(workload.topics);
+    matcher = std::make_shared<Matcher>(workload.topics);
   } else {
-    matcher = std::make_unique<Matcher>();
+    matcher = std::make_shared<Matcher>();
   }
   Subscriber subscriber = 0;
   for (const std::string& pattern : workload.patterns) matcher->subscribe(pattern, subscriber++);
   return matcher;
 }
 
-// Nanoseconds a call of `call(0)`, `call(1)` and so on. `before` and `after` run untimed around
-// each batch.
-double time_calls(auto call, auto before, auto after) {
-  std::size_t calls = 0;
-  return median_of([&] {
-    const std::size_t first = calls;
-    Clock::duration spent{};
-    for (const auto end = Clock::now() + kSampleTime; Clock::now() < end;) {
-      before();
-      const auto start = Clock::now();
-      for (std::size_t index = 0; index < kExtraPatterns; ++index) call(calls++);
-      spent += Clock::now() - start;
-      after();
-    }
-    return nanoseconds(spent) / (calls - first);
-  });
+Clock::duration time_batch(std::size_t first, auto call) {
+  const auto start = Clock::now();
+  for (std::size_t index = first; index < first + kBatch; ++index) call(index);
+  return Clock::now() - start;
 }
 
-template <class Matcher>
-void measure_alone(const char* name, const Workload& workload) {
-  const double heap_before = heap_bytes();
-  const auto matcher = fill<Matcher>(workload);
-  const double kibibytes = (heap_bytes() - heap_before) / 1024;
+// Nanoseconds a subscribe and an unsubscribe. The extra patterns come and go together.
+std::pair<double, double> time_changes(auto& matcher, const Workload& workload) {
+  const Texts& patterns = workload.extra_patterns;
+  const Subscriber first = workload.patterns.size();
+  Clock::duration coming{}, going{};
+  std::size_t calls = 0;
+  for (; coming + going < kSampleTime; calls += kBatch) {
+    coming += time_batch(0, [&](auto at) { matcher.subscribe(patterns[at], first + at); });
+    going += time_batch(0, [&](auto at) { matcher.unsubscribe(patterns[at], first + at); });
+  }
+  return {nanoseconds(coming) / calls, nanoseconds(going) / calls};
+}
 
-  const auto change = [&](auto method) {
-    return [&, method](std::size_t call) {
-      const std::size_t index = call % kExtraPatterns;
-      ((*matcher).*method)(workload.extra_patterns[index], workload.patterns.size() + index);
-    };
-  };
-  const auto batch = [](auto call) {
-    return [call] {
-      for (std::size_t index = 0; index < kExtraPatterns; ++index) call(index);
-    };
-  };
-  const auto subscribe = change(&Matcher::subscribe), unsubscribe = change(&Matcher::unsubscribe);
-  const auto nothing = [] {};
+double time_lookup(const auto& matcher, const Workload& workload) {
   Subscribers found;
-  const auto lookup = [&](std::size_t call) {
-    found.clear();
-    matcher->lookup(workload.topics[call % kTopics], found);
-  };
-
-  const double lookup_time = time_calls(lookup, nothing, nothing);
-  const double subscribe_time = time_calls(subscribe, nothing, batch(unsubscribe));
-  const double unsubscribe_time = time_calls(unsubscribe, batch(subscribe), nothing);
-  std::printf("| %s | %.0f | %.0f | %.0f | %.0f |\n", name, subscribe_time, unsubscribe_time,
-              lookup_time, kibibytes);
+  Clock::duration spent{};
+  std::size_t calls = 0;
+  for (; spent < kSampleTime; calls += kBatch) {
+    spent += time_batch(calls, [&](auto at) {
+      found.clear();
+      matcher.lookup(workload.topics[at % kTopics], found);
+    });
+  }
+  return nanoseconds(spent) / calls;
 }
 
 // Wall-clock nanoseconds an operation, when each thread makes `writes` of every ten a change.
@@ -157,7 +134,7 @@ double time_contended(Matcher& matcher, const Workload& workload, std::size_t wr
           matcher.lookup(workload.topics[(done + thread * 256) % kTopics], found);
           continue;
         }
-        const auto& pattern = workload.extra_patterns[(changes / 2 + thread * 16) % kExtraPatterns];
+        const auto& pattern = workload.extra_patterns[(changes / 2 + thread * 16) % kBatch];
         changes++ % 2 ? matcher.unsubscribe(pattern, subscriber)
                       : matcher.subscribe(pattern, subscriber);
       }
@@ -166,43 +143,65 @@ double time_contended(Matcher& matcher, const Workload& workload, std::size_t wr
   }
   const auto start = Clock::now();
   ready.arrive_and_wait();
-  std::this_thread::sleep_for(3 * kSampleTime);
+  std::this_thread::sleep_for(2 * kSampleTime);
   for (std::jthread& thread : threads) thread.request_stop();
   threads.clear();
   return nanoseconds(Clock::now() - start) / operations;
 }
 
 template <class Matcher>
-void measure_contended(const char* name, const Workload& workload) {
-  const auto matcher = fill<Matcher>(workload);
-  const double even = median_of([&] { return time_contended(*matcher, workload, 5); });
-  const double mostly_reads = median_of([&] { return time_contended(*matcher, workload, 1); });
-  std::printf("| %s | %.0f | %.0f |\n", name, even, mostly_reads);
-}
+struct Alone {
+  static constexpr char kColumns[] =
+      "| Subscribe, ns | Unsubscribe, ns | Lookup, ns | Memory, KiB |\n|---|--:|--:|--:|--:|";
 
-void for_each_matcher(auto measure) {
-  measure.template operator()<TopicMatcher>("Lock-free trie");
-  measure.template operator()<ScanningMap>("Scanning hash map");
-  measure.template operator()<InvertedBitmap>("Inverted bitmap");
-  measure.template operator()<WordBitmap>("Per-word bitmap");
-  measure.template operator()<LockedTrie>("Locked trie");
-}
+  static Sampler prepare(const Workload& workload) {
+    const double heap_before = heap_bytes();
+    const auto matcher = fill<Matcher>(workload);
+    const double kibibytes = (heap_bytes() - heap_before) / 1024;
+    return [&workload, matcher, kibibytes]() -> Figures {
+      const auto [subscribe, unsubscribe] = time_changes(*matcher, workload);
+      return {subscribe, unsubscribe, time_lookup(*matcher, workload), kibibytes};
+    };
+  }
+};
 
-void print_alone(std::size_t patterns) {
+template <class Matcher>
+struct Contended {
+  static constexpr char kColumns[] = "| 50:50, ns | 90:10, ns |\n|---|--:|--:|";
+
+  static Sampler prepare(const Workload& workload) {
+    return [&workload, matcher = fill<Matcher>(workload)]() -> Figures {
+      return {time_contended(*matcher, workload, 5), time_contended(*matcher, workload, 1)};
+    };
+  }
+};
+
+// The matchers take turns and medians are printed, so that a noisy spell favours none of them.
+template <template <class> class Case>
+void print_table(std::size_t patterns) {
+  struct Row {
+    const char* name;
+    Sampler sample;
+    std::array<Figures, kSamples> samples{};
+  };
   const Workload workload(patterns);
-  std::printf("\n| %zu patterns | Subscribe, ns | Unsubscribe, ns | Lookup, ns | Memory, KiB |\n",
-              patterns);
-  std::puts("|---|--:|--:|--:|--:|");
-  for_each_matcher(
-      [&]<class Matcher>(const char* name) { measure_alone<Matcher>(name, workload); });
-}
-
-void print_contended(std::size_t patterns) {
-  const Workload workload(patterns);
-  std::printf("\n| %zu patterns, %zu threads | 50:50, ns | 90:10, ns |\n|---|--:|--:|\n", patterns,
-              kThreads);
-  for_each_matcher(
-      [&]<class Matcher>(const char* name) { measure_contended<Matcher>(name, workload); });
+  Row rows[] = {{"Lock-free trie", Case<TopicMatcher>::prepare(workload)},
+                {"Scanning hash map", Case<ScanningMap>::prepare(workload)},
+                {"Inverted bitmap", Case<InvertedBitmap>::prepare(workload)},
+                {"Per-word bitmap", Case<WordBitmap>::prepare(workload)},
+                {"Locked trie", Case<LockedTrie>::prepare(workload)}};
+  for (std::size_t round = 0; round < kSamples; ++round) {
+    for (Row& row : rows) row.samples[round] = row.sample();
+  }
+  std::printf("\n| %zu patterns %s\n", patterns, Case<TopicMatcher>::kColumns);
+  for (Row& row : rows) {
+    std::printf("| %s |", row.name);
+    for (std::size_t column = 0; column < row.samples[0].size(); ++column) {
+      std::ranges::sort(row.samples, {}, [&](const Figures& figures) { return figures[column]; });
+      std::printf(" %.0f |", row.samples[kSamples / 2][column]);
+    }
+    std::puts("");
+  }
 }
 
 struct Part {
@@ -211,11 +210,11 @@ struct Part {
   std::size_t patterns;
 };
 
-constexpr Part kParts[] = {{"empty", print_alone, 0},
-                           {"1k", print_alone, 1000},
-                           {"100k", print_alone, 100'000},
-                           {"contended-1k", print_contended, 1000},
-                           {"contended-100k", print_contended, 100'000}};
+constexpr Part kParts[] = {{"empty", print_table<Alone>, 0},
+                           {"1k", print_table<Alone>, 1000},
+                           {"100k", print_table<Alone>, 100'000},
+                           {"contended-1k", print_table<Contended>, 1000},
+                           {"contended-100k", print_table<Contended>, 100'000}};
 
 }  // namespace
 }  // namespace streamapi::bench

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <atomic>
+#include <chrono>
+#include <span>
+#include <thread>
 #include <utility>
 
 #include "topics/table.hpp"
@@ -19,7 +22,7 @@ enum class Edge : std::uint8_t { kLiteral, kOneWord, kAnyWords };
 
 struct Step {
   Edge edge;
-  Word word{{}};
+  Word word{};
 };
 
 // A run of wildcards becomes its `*`s and then at most one `#`, which matches the same topics. So
@@ -43,10 +46,22 @@ std::vector<Step> parse(std::string_view pattern) {
   return steps;
 }
 
-template <class T>
-void remove_repeats(std::vector<T>& items, std::size_t from) {
-  std::sort(items.begin() + from, items.end(), std::less<>());
-  items.erase(std::unique(items.begin() + from, items.end()), items.end());
+// Returns the end of the distinct items.
+template <class Iterator>
+Iterator move_distinct_first(Iterator begin, Iterator end) {
+  std::sort(begin, end, std::less<>());
+  return std::unique(begin, end);
+}
+
+// A change takes far less time than waking a waiter, or than moving the nodes that it touches to
+// another core. So a writer that finds the lock taken stands back and leaves the other a clear run,
+// and queues only if that keeps happening.
+std::unique_lock<std::mutex> take_turn(std::mutex& mutex) {
+  for (int attempt = 0; attempt < 4; ++attempt) {
+    if (mutex.try_lock()) return {mutex, std::adopt_lock};
+    std::this_thread::sleep_for(std::chrono::microseconds(20));
+  }
+  return std::unique_lock(mutex);
 }
 
 std::atomic<unsigned> next_stripe;
@@ -102,7 +117,7 @@ struct TopicMatcher::Node {
     if (step.edge == Edge::kLiteral) {
       literals.insert(step.word.key, reinterpret_cast<Table::Value>(node), reclaimer);
     } else {
-      wildcard(step.edge).store(node);
+      wildcard(step.edge).store(node, std::memory_order_release);
     }
     return node;
   }
@@ -136,7 +151,7 @@ TopicMatcher::~TopicMatcher() {
 
 void TopicMatcher::subscribe(std::string_view pattern, Subscriber subscriber) {
   const std::vector<Step> steps = parse(pattern);
-  const std::lock_guard lock(changing_);
+  const auto lock = take_turn(changing_);
   Node* node = root_;
   for (const Step& step : steps) {
     Node* child = node->child(step);
@@ -152,7 +167,7 @@ void TopicMatcher::subscribe(std::string_view pattern, Subscriber subscriber) {
 void TopicMatcher::unsubscribe(std::string_view pattern, Subscriber subscriber) {
   const std::vector<Step> steps = parse(pattern);
   std::vector<Node*> path(steps.size() + 1, root_);
-  const std::lock_guard lock(changing_);
+  const auto lock = take_turn(changing_);
   for (std::size_t depth = 0; depth < steps.size(); ++depth) {
     path[depth + 1] = path[depth]->child(steps[depth]);
     if (!path[depth + 1]) return;
@@ -176,37 +191,53 @@ void TopicMatcher::unsubscribe(std::string_view pattern, Subscriber subscriber) 
 template <class Visit>
 bool TopicMatcher::any_match(std::string_view topic, Visit visit) const {
   struct PerThread {
-    std::vector<const Node*> reached, next;
+    std::vector<const Node*> nodes = std::vector<const Node*>(64);
     unsigned stripe = next_stripe++;
   };
   thread_local PerThread per_thread;
-  auto& [reached, next, stripe] = per_thread;
-  const Reclaimer::Reading reading(reclaimer_, stripe);
+  std::vector<const Node*>& nodes = per_thread.nodes;
+  const Reclaimer::Reading reading(reclaimer_, per_thread.stripe);
 
-  bool may_repeat = false;
-  const auto enter = [&may_repeat](const Node* node, std::vector<const Node*>& set) {
-    if (!node) return;
-    set.push_back(node);
-    if (const Node* loop = node->any_words.load()) {
-      set.push_back(loop);
-      may_repeat |= loop->after_loop;
+  // The two halves of `nodes` take turns as the set reached and the next one. Whether an edge
+  // exists cannot be predicted, so a node is always written, and kept by moving `end` past it.
+  const Node** reached = nodes.data();
+  const Node** next = reached + nodes.size() / 2;
+  std::size_t count = 1;
+  reached[0] = root_;
+  for (Words words(topic);;) {
+    bool may_repeat = false;
+    for (std::size_t index = 0, entered = count; index < entered; ++index) {
+      if (const Node* loop = reached[index]->any_words.load()) {
+        reached[count++] = loop;
+        may_repeat |= loop->after_loop;
+      }
     }
-  };
+    if (may_repeat) count = move_distinct_first(reached, reached + count) - reached;
+    if (words.done()) break;
 
-  reached.clear();
-  enter(root_, reached);
-  for (Words words(topic); !words.done() && !reached.empty();) {
+    // A node leads to three at most, and two of those may bring a `#` along.
+    if (nodes.size() < 2 * 5 * count) {
+      std::vector<const Node*> larger(4 * 5 * count);
+      std::copy_n(reached, count, larger.data());
+      nodes.swap(larger);
+      reached = nodes.data();
+      next = reached + nodes.size() / 2;
+    }
     const Word word = words.next();
-    next.clear();
-    for (const Node* node : reached) {
-      if (node->loops) next.push_back(node);
-      enter(Node::from(node->find_literal(word).value), next);
-      enter(node->one_word.load(), next);
+    const Node** end = next;
+    for (const Node* node : std::span(reached, count)) {
+      *end = node;
+      end += node->loops;
+      *end = Node::from(node->find_literal(word).value);
+      end += *end != nullptr;
+      *end = node->one_word.load();
+      end += *end != nullptr;
     }
-    if (std::exchange(may_repeat, false)) remove_repeats(next, 0);
-    reached.swap(next);
+    count = end - next;
+    if (count == 0) return false;
+    std::swap(reached, next);
   }
-  return std::ranges::any_of(reached, [&](const Node* node) {
+  return std::any_of(reached, reached + count, [&](const Node* node) {
     return !node->subscribers.empty() && visit(node->subscribers);
   });
 }
@@ -219,7 +250,8 @@ void TopicMatcher::lookup(std::string_view topic, std::vector<Subscriber>& found
     ++patterns;
     return false;
   });
-  if (patterns > 1) remove_repeats(found, start);
+  if (patterns > 1)
+    found.erase(move_distinct_first(found.begin() + start, found.end()), found.end());
 }
 
 bool TopicMatcher::matches(std::string_view topic) const {

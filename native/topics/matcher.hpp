@@ -41,8 +41,8 @@ class TopicMatcher {
   bool any_match(std::string_view topic, Visit visit) const;
 
   Node* root_;
-  std::mutex changing_;
   topics::Reclaimer reclaimer_;
+  std::mutex changing_;  // not on the cache line of root_, which every lookup reads
 };
 
 }  // namespace streamapi

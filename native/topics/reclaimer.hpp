@@ -13,7 +13,7 @@ namespace streamapi::topics {
 // that the first drains. A block is free to go once both phases have been seen empty since it was
 // unlinked. Threads do not register, so they come and go at no cost.
 //
-// The argument needs one order over counters and links: all of them are sequentially consistent.
+// That needs one order over counting, unlinking and loading links: all are sequentially consistent.
 class Reclaimer {
  public:
   // Keeps all that its thread can reach alive for as long as it exists.

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <algorithm>
+#include <bit>
 #include <cstdint>
 #include <cstring>
 #include <random>
@@ -22,46 +22,61 @@ inline std::uint64_t mix(std::uint64_t value) {
 // A word and its key. A short word is its own key, so one comparison of integers decides; the key
 // of a longer one is a hash, which no short word has.
 struct Word {
-  static constexpr std::size_t kLongestShort = 7;
-
-  explicit Word(std::string_view word) : text(word) {
-    if (is_short()) {
-      key = 1;  // ends up above the bytes, and so records the length
-      for (const unsigned char byte : text) key = key << 8 | byte;
-      return;
-    }
-    key = mix(text.size());
-    for (std::size_t at = 0; at < text.size(); at += 8) {
-      std::uint64_t bytes;
-      std::memcpy(&bytes, text.data() + std::min(at, text.size() - 8), 8);
-      key = mix(key ^ bytes);
-    }
-    key |= std::uint64_t{1} << 63;
-  }
-
-  bool is_short() const { return text.size() <= kLongestShort; }
+  bool is_short() const { return text.size() < sizeof key; }
 
   std::string_view text;
-  std::uint64_t key;
+  std::uint64_t key = 0;
 };
 
-// The words between the dots of a text, in order. There is always at least one.
+// The words between the dots of a text, in order. There is always at least one. The text is read
+// eight bytes at a time, so that a word's length costs no mispredicted branch.
 class Words {
  public:
-  explicit Words(std::string_view text) : text_(text) {}
+  explicit Words(std::string_view text) : text_(text) {
+    if (text.size() >= 8) {
+      std::memcpy(&tail_, text.data() + text.size() - 8, 8);
+    } else {
+      for (const unsigned char byte : text) tail_ = tail_ >> 8 | std::uint64_t{byte} << 56;
+    }
+  }
 
   bool done() const { return at_ > text_.size(); }
 
   Word next() {
     const std::size_t start = at_;
-    std::size_t end = start;
-    while (end < text_.size() && text_[end] != '.') ++end;
-    at_ = end + 1;
-    return Word({text_.data() + start, end - start});
+    std::uint64_t bytes, hash = 0;
+    unsigned length;
+    for (; (length = first_dot(bytes = read())) == 8; at_ += 8) hash = mix(hash ^ bytes);
+    // The bit above the bytes records how many they are.
+    const std::uint64_t end_bit = std::uint64_t{1} << 8 * length;
+    const std::uint64_t rest = (bytes & (end_bit - 1)) | end_bit;
+    const std::uint64_t key = at_ == start ? rest : (hash ^ rest) | std::uint64_t{1} << 63;
+    at_ += length + 1;
+    return {{text_.data() + start, at_ - 1 - start}, key};
   }
 
  private:
+  static_assert(std::endian::native == std::endian::little);
+  static constexpr std::uint64_t kOnes = 0x0101010101010101, kDots = kOnes * '.';
+
+  // 8 if there is none.
+  static unsigned first_dot(std::uint64_t bytes) {
+    const std::uint64_t zeroed = bytes ^ kDots;
+    return std::countr_zero((zeroed - kOnes) & ~zeroed & kOnes << 7) / 8;
+  }
+
+  // The next eight bytes, with dots past the end of the text.
+  std::uint64_t read() const {
+    const std::size_t left = text_.size() - at_;
+    if (left == 0) return kDots;
+    if (left < 8) return tail_ >> 8 * (8 - left) | kDots << 8 * left;
+    std::uint64_t bytes;
+    std::memcpy(&bytes, text_.data() + at_, 8);
+    return bytes;
+  }
+
   std::string_view text_;
+  std::uint64_t tail_ = 0;  // the last eight bytes
   std::size_t at_ = 0;
 };
 
