@@ -1,0 +1,32 @@
+// JSON that is valid UTF-8 and stays on one line, whatever bytes go in.
+#pragma once
+
+#include <string_view>
+
+#include "formats/format.hpp"
+#include "scan/buffer.hpp"
+
+namespace streamapi {
+
+// Bytes that are not UTF-8 become U+FFFD, and the result is then false. U+0085, U+2028 and
+// U+2029 are escaped, because some line readers split at them.
+bool write_string(std::string_view text, Buffer& out);
+
+// For text known to be printable ASCII without a quote or backslash.
+inline void write_clean_string(std::string_view text, Buffer& out) {
+  out.append('"');
+  out.append(text);
+  out.append('"');
+}
+
+// Keeps the digits, and mends what JSON forbids: +007, .5, 5. Writes nothing and returns false
+// for text that is no such number, or that overflows a double.
+bool write_number(std::string_view text, bool integer_only, Buffer& out);
+
+// Writes `text` without its white space if it is JSON; else writes nothing and returns false.
+bool write_embedded_json(std::string_view text, Buffer& out);
+
+// By its type: null when typed and empty, a string when it does not parse. False if mended.
+bool write_value(const Value& value, Buffer& out);
+
+}  // namespace streamapi

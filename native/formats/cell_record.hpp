@@ -1,0 +1,53 @@
+#pragma once
+
+#include <array>
+#include <string>
+
+#include "formats/cells.hpp"
+
+namespace streamapi {
+
+// A row of cells, seen through a plan. What to do with a key is decided once per block.
+class CellRecord final : public Record {
+ public:
+  CellRecord(const CellRows& rows, const Plan& plan);
+
+  void move_to(std::size_t row) override;
+  std::span<const Value> values(FieldId field) override;
+  void write_members(Buffer& out) override;
+
+  // The cells that the plan lets out, in the order in which they go.
+  std::span<const Cell> visible_cells();
+  // A key's name as it goes out: one that could pass for a control key gains an underscore.
+  std::string outward_name(KeyId key) const;
+  Type type(KeyId key) const { return keys_[key].type; }
+
+ private:
+  static constexpr std::uint32_t kNone = ~std::uint32_t{0};
+  static constexpr std::size_t kVector = 32;
+
+  struct BoundKey {
+    std::array<char, kVector> lead;  // ,"name":"
+    std::uint32_t lead_size;         // 0 until first written, or where it does not fit
+    std::uint32_t fast_below;        // a cell under this size is copied blindly after `lead`
+    std::uint32_t rank;              // its place in the projection; kNone when left out
+    Type type;
+  };
+  struct BoundField {
+    KeyId key = kNone;
+    std::size_t last_place = 0;
+  };
+
+  void bind_new_keys();
+  void write_slowly(const Cell& cell, Buffer& out);
+
+  const CellRows& rows_;
+  const Plan& plan_;
+  std::vector<BoundKey> keys_;
+  std::vector<BoundField> fields_;
+  std::span<const Cell> cells_;
+  std::vector<Cell> chosen_;
+  Value value_{};
+};
+
+}  // namespace streamapi

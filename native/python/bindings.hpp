@@ -1,0 +1,12 @@
+#pragma once
+
+#include <pybind11/pybind11.h>
+
+namespace streamapi {
+
+void register_blocks(pybind11::module_& module);
+void register_topics(pybind11::module_& module);
+void register_rules(pybind11::module_& module);
+void register_select(pybind11::module_& module);
+
+}  // namespace streamapi

@@ -1,0 +1,107 @@
+// Buffers, formats and blocks: what sources hand to the core.
+#include <pybind11/stl.h>
+
+#include "formats/feed.hpp"
+#include "python/bindings.hpp"
+#include "rules/block.hpp"
+
+namespace py = pybind11;
+using namespace py::literals;
+
+namespace streamapi {
+namespace {
+
+void register_buffer(py::module_& module) {
+  py::class_<Buffer, std::shared_ptr<Buffer>>(module, "Buffer", py::buffer_protocol())
+      .def(py::init([](std::size_t size) {
+             auto buffer = std::make_shared<Buffer>(size);
+             buffer->resize(size);
+             return buffer;
+           }),
+           "size"_a)
+      .def_buffer([](Buffer& buffer) {
+        return py::buffer_info(reinterpret_cast<unsigned char*>(buffer.data()),
+                               static_cast<py::ssize_t>(buffer.size()));
+      })
+      .def("__len__", &Buffer::size)
+      .def(
+          "find_newline",
+          [](const Buffer& buffer, std::size_t start) {
+            return static_cast<std::ptrdiff_t>(buffer.view().find('\n', start));
+          },
+          "start"_a);
+}
+
+void register_formats(py::module_& module) {
+  py::enum_<Type>(module, "Type")
+      .value("string", Type::string)
+      .value("integer", Type::integer)
+      .value("number", Type::number)
+      .value("boolean", Type::boolean)
+      .value("json", Type::json);
+  py::enum_<DateOrder>(module, "DateOrder")
+      .value("unknown", DateOrder::unknown)
+      .value("day_first", DateOrder::day_first)
+      .value("month_first", DateOrder::month_first);
+  module.def("parse_time", &parse_time, "text"_a, "order"_a = DateOrder::unknown);
+
+  py::class_<Format, std::shared_ptr<Format>>(module, "Format")
+      .def_readwrite("date_order", &Format::date_order);
+  py::class_<CellFormat, Format, std::shared_ptr<CellFormat>>(module, "CellFormat")
+      .def(
+          "set_type",
+          [](CellFormat& format, const std::string& field, Type type) {
+            format.types[field] = type;
+          },
+          "field"_a, "type"_a)
+      .def(
+          "add_extract",
+          [](CellFormat& format, const std::string& field, const std::string& origin,
+             std::size_t word) {
+            format.extracts.push_back({PaddedName(field), PaddedName(origin), word});
+          },
+          "field"_a, "origin"_a, "word"_a);
+  py::class_<FeedFormat, CellFormat, std::shared_ptr<FeedFormat>>(module, "FeedFormat")
+      .def(py::init());
+}
+
+}  // namespace
+
+void register_blocks(py::module_& module) {
+  register_buffer(module);
+  register_formats(module);
+
+  py::class_<Block>(module, "Block")
+      .def(py::init([](std::shared_ptr<Buffer> buffer, std::size_t begin, std::size_t end,
+                       std::shared_ptr<Format> format, const py::bytes& prefix,
+                       std::vector<std::pair<std::size_t, std::uint64_t>> segments) {
+             return std::make_unique<Block>(std::move(buffer), begin, end, std::move(format),
+                                            Locator{prefix, std::move(segments)});
+           }),
+           "buffer"_a, "begin"_a, "end"_a, "format"_a, "prefix"_a, "segments"_a)
+      .def_readonly("begin", &Block::begin)
+      .def_readonly("end", &Block::end)
+      .def("address_of",
+           [](const Block& block, std::size_t offset) { return block.locator.address_of(offset); })
+      .def("address_after",
+           [](const Block& block, std::size_t line_end) {
+             return block.locator.address_after(line_end);
+           })
+      // Keeps the GIL: live blocks are small, and getting it back can take milliseconds.
+      .def("parse_once", &Block::parse_once);
+
+  module.def(
+      "encode_cursor",
+      [](const py::bytes& prefix, std::uint64_t address) {
+        Buffer text;
+        write_cursor(std::string_view(prefix), address, text);
+        return py::str(text.view());
+      },
+      "prefix"_a, "address"_a);
+
+  module.def("available_kernels", &available_kernels);
+  module.def("current_kernel", &current_kernel);
+  module.def("use_kernel", &use_kernel, "name"_a);
+}
+
+}  // namespace streamapi

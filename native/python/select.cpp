@@ -1,0 +1,93 @@
+// Sinks, and the one call that takes a block through a plan.
+#include "rules/select.hpp"
+
+#include <pybind11/stl.h>
+
+#include <utility>
+
+#include "encode/json_sinks.hpp"
+#include "python/bindings.hpp"
+#include "rules/topic.hpp"
+
+namespace py = pybind11;
+using namespace py::literals;
+
+namespace streamapi {
+namespace {
+
+// Under this size a pass is quicker than handing the GIL over and waiting to get it back.
+constexpr std::size_t kWorthReleasing = 32 << 10;
+
+Outcome run_pass(const Plan& plan, const Block& block, Sink& sink, const Pass& pass) {
+  const bool throttles = pass.grant_throttle != nullptr || pass.query_throttle != nullptr;
+  const bool uses_time = throttles || pass.horizon || plan.grant.since || plan.grant.until ||
+                         plan.query.since || plan.query.until;
+  if ((uses_time && !plan.time) || ((throttles || plan.shard) && !plan.key)) {
+    throw py::value_error("the plan lacks a time or key field that its rules need");
+  }
+  // Safe without the GIL: plan and block are only read, and the caller's arguments keep them
+  // alive; the sink and throttles belong to this one call.
+  std::optional<py::gil_scoped_release> released;
+  if (block.end - block.begin >= kWorthReleasing) released.emplace();
+  return select(plan, block, pass, sink);
+}
+
+void register_sinks(py::module_& module) {
+  py::class_<Sink>(module, "Sink").def(py::init()).def("take", [](Sink& sink) -> py::object {
+    // Small results are copied, so that an idle follower pins no recycled buffer.
+    if (sink.out.size() < kWorthReleasing) return py::bytes(sink.out.view());
+    return py::memoryview(py::cast(std::make_shared<Buffer>(std::exchange(sink.out, Buffer()))));
+  });
+  py::class_<NdjsonSink, Sink>(module, "NdjsonSink").def(py::init<bool>(), "cursors"_a);
+  py::class_<EventSink, Sink>(module, "EventSink")
+      .def(py::init<bool, std::string>(), "cursors"_a, "id_suffix"_a);
+}
+
+void register_outcome(py::module_& module) {
+  py::class_<Notice>(module, "Notice")
+      .def_property_readonly("code",
+                             [](const Notice& notice) {
+                               static constexpr const char* kCodes[] = {
+                                   "malformed_line", "invalid_utf8", "not_a_number", "not_a_time"};
+                               return kCodes[static_cast<int>(notice.kind)];
+                             })
+      .def_readonly("offset", &Notice::offset)
+      .def_readonly("detail", &Notice::detail);
+  py::class_<Outcome>(module, "Outcome")
+      .def_property_readonly("stop",
+                             [](const Outcome& outcome) {
+                               static constexpr const char* kNames[] = {
+                                   "block_end", "full", "limit", "horizon", "malformed"};
+                               return kNames[static_cast<int>(outcome.stop)];
+                             })
+      .def_readonly("consumed", &Outcome::consumed)
+      .def_readonly("records", &Outcome::records)
+      .def_readonly("next_time", &Outcome::next_time)
+      .def_readonly("notices", &Outcome::notices);
+}
+
+}  // namespace
+
+void register_select(py::module_& module) {
+  register_sinks(module);
+  register_outcome(module);
+  py::class_<Throttle>(module, "Throttle")
+      .def(py::init<double, double>(), "seconds"_a, "max_lateness"_a);
+
+  module.def(
+      "select",
+      [](const Plan& plan, const Block& block, Sink& sink, std::size_t begin,
+         std::optional<std::size_t> limit, bool look_ahead, bool stop_at_malformed,
+         std::optional<double> horizon, std::optional<Throttle*> grant_throttle,
+         std::optional<Throttle*> query_throttle) {
+        return run_pass(plan, block, sink,
+                        {begin, limit.value_or(SIZE_MAX), look_ahead, stop_at_malformed, horizon,
+                         grant_throttle.value_or(nullptr), query_throttle.value_or(nullptr)});
+      },
+      "plan"_a, "block"_a, "sink"_a, "begin"_a = 0, "limit"_a = py::none(), "look_ahead"_a = false,
+      "stop_at_malformed"_a = false, "horizon"_a = py::none(), "grant_throttle"_a = py::none(),
+      "query_throttle"_a = py::none());
+  module.def("find_subscribers", &find_subscribers, "plan"_a, "block"_a, "matcher"_a);
+}
+
+}  // namespace streamapi

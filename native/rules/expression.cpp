@@ -1,0 +1,184 @@
+#include "rules/expression.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <stdexcept>
+
+#include "rules/glob.hpp"
+#include "scan/scalars.hpp"
+
+namespace streamapi {
+namespace {
+
+using MetText = std::unordered_set<FieldId>*;
+
+Truth to_truth(bool holds) { return holds ? Truth::yes : Truth::no; }
+
+Truth opposite(Truth truth) {
+  return truth == Truth::unknown ? truth : to_truth(truth == Truth::no);
+}
+
+std::optional<double> number_in(const Value& value) {
+  const auto number = parse_number(value.text);
+  return number || value.type != Type::number ? number : parse_non_finite(value.text);
+}
+
+// A test of one field, which any element of a list may pass.
+template <typename Test>
+class FieldTest final : public Expression {
+ public:
+  FieldTest(FieldId field, Test test) : field_(field), test_(std::move(test)) {}
+
+  Truth evaluate(Record& record, MetText met_text) const override {
+    const std::span<const Value> values = record.values(field_);
+    Truth result = values.empty() ? Truth::unknown : Truth::no;
+    for (const Value& value : values) {
+      result = std::max(result, value.type == Type::null ? Truth::unknown : test_(value, met_text));
+      if (result == Truth::yes) break;
+    }
+    return result;
+  }
+
+ private:
+  FieldId field_;
+  Test test_;
+};
+
+template <typename Test>
+Expression::Pointer field_test(FieldId field, Test test) {
+  return std::make_shared<FieldTest<Test>>(field, std::move(test));
+}
+
+class Membership {
+ public:
+  explicit Membership(const std::vector<std::string>& literals)
+      : texts_(literals.begin(), literals.end()) {
+    for (const std::string& literal : literals) {
+      if (const auto number = parse_number(literal)) {
+        numbers_.insert(*number);
+      } else {
+        words_.insert(literal);
+      }
+      if (const auto truth = parse_boolean(literal)) truths_.insert(*truth);
+    }
+  }
+
+  Truth holds(const Value& value) const {
+    if ((value.type == Type::integer || value.type == Type::number) && !numbers_.empty()) {
+      if (words_.contains(value.text)) return Truth::yes;
+      const auto number = number_in(value);
+      return number && !std::isnan(*number) ? to_truth(numbers_.contains(*number)) : Truth::unknown;
+    }
+    if (value.type == Type::boolean && !truths_.empty()) {
+      const auto truth = parse_boolean(value.text);
+      if (truth) return to_truth(truths_.contains(*truth));
+      return texts_.contains(value.text) ? Truth::yes : Truth::unknown;
+    }
+    return to_truth(texts_.size() == 1 ? *texts_.begin() == value.text
+                                       : texts_.contains(value.text));
+  }
+
+ private:
+  StringSet texts_;
+  StringSet words_;  // the literals that are no numbers
+  std::unordered_set<double> numbers_;
+  std::unordered_set<bool> truths_;
+};
+
+Truth is_ordered(Operator op, std::partial_ordering order) {
+  if (order == std::partial_ordering::unordered) return Truth::unknown;
+  if (order == 0)
+    return to_truth(op == Operator::less_or_equal || op == Operator::greater_or_equal);
+  return to_truth((order < 0) == (op == Operator::less || op == Operator::less_or_equal));
+}
+
+class Presence final : public Expression {
+ public:
+  explicit Presence(FieldId field) : field_(field) {}
+
+  Truth evaluate(Record& record, MetText) const override {
+    return to_truth(std::ranges::any_of(
+        record.values(field_), [](const Value& value) { return value.type != Type::null; }));
+  }
+
+ private:
+  FieldId field_;
+};
+
+// `and` or `or`: one term that is `decisive` settles it.
+class Junction final : public Expression {
+ public:
+  Junction(std::vector<Pointer> terms, Truth decisive)
+      : terms_(std::move(terms)), decisive_(decisive) {}
+
+  Truth evaluate(Record& record, MetText met_text) const override {
+    Truth result = opposite(decisive_);
+    for (const Pointer& term : terms_) {
+      const Truth truth = term->evaluate(record, met_text);
+      if (truth == decisive_) return truth;
+      if (truth == Truth::unknown) result = truth;
+    }
+    return result;
+  }
+
+ private:
+  std::vector<Pointer> terms_;
+  Truth decisive_;
+};
+
+class Negation final : public Expression {
+ public:
+  explicit Negation(Pointer term) : term_(std::move(term)) {}
+
+  Truth evaluate(Record& record, MetText met_text) const override {
+    return opposite(term_->evaluate(record, met_text));
+  }
+
+ private:
+  Pointer term_;
+};
+
+}  // namespace
+
+Expression::Pointer Expression::compare(FieldId field, Operator op,
+                                        const std::vector<std::string>& literals, bool quoted) {
+  if (op == Operator::equal || op == Operator::not_equal) {
+    return field_test(field, [op, members = Membership(literals)](const Value& value, MetText) {
+      const Truth is_member = members.holds(value);
+      return op == Operator::equal ? is_member : opposite(is_member);
+    });
+  }
+  if (literals.size() != 1) throw std::invalid_argument("this operator takes one literal");
+  const std::string& literal = literals.front();
+  if (op == Operator::glob) {
+    return field_test(field, [literal](const Value& value, MetText) {
+      return to_truth(glob_matches(literal, value.text));
+    });
+  }
+  if (const auto bound = parse_number(literal); bound && !quoted) {
+    return field_test(field, [field, op, bound = *bound](const Value& value, MetText met_text) {
+      if (const auto number = number_in(value)) return is_ordered(op, *number <=> bound);
+      if (met_text != nullptr && !value.text.empty()) met_text->insert(field);
+      return Truth::unknown;
+    });
+  }
+  return field_test(field, [op, literal](const Value& value, MetText) {
+    return is_ordered(op, value.text <=> std::string_view(literal));
+  });
+}
+
+Expression::Pointer Expression::has(FieldId field) { return std::make_shared<Presence>(field); }
+
+Expression::Pointer Expression::all_of(std::vector<Pointer> terms) {
+  return std::make_shared<Junction>(std::move(terms), Truth::no);
+}
+
+Expression::Pointer Expression::any_of(std::vector<Pointer> terms) {
+  return std::make_shared<Junction>(std::move(terms), Truth::yes);
+}
+
+Expression::Pointer Expression::negate(Pointer term) {
+  return std::make_shared<Negation>(std::move(term));
+}
+
+}  // namespace streamapi

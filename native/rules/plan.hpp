@@ -1,0 +1,83 @@
+// A grant and a query, compiled. Built once, then only read, from any number of threads.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "rules/expression.hpp"
+#include "rules/pedigree.hpp"
+#include "topics/matcher.hpp"
+
+namespace streamapi {
+
+struct Field {
+  std::string name;
+  bool raw;  // as in the file, for a grant's rule; otherwise as the user sees it
+};
+
+// Rules that only one format understands, such as the regions and samples of variants.
+struct FormatRules {
+  virtual ~FormatRules() = default;
+};
+
+// The rules that grants and queries have in common.
+struct Filter {
+  Expression::Pointer where;
+  std::shared_ptr<TopicMatcher> topics;
+  std::optional<double> since;
+  std::optional<double> until;
+};
+
+struct Shard {
+  std::uint32_t index;
+  std::uint32_t count;
+};
+
+struct Plan {
+  FieldId add_field(const std::string& name, bool raw) {
+    std::vector<FieldId>& ids = ids_of_name[name];
+    for (const FieldId id : ids) {
+      if (fields[id].raw == raw) return id;
+    }
+    fields.push_back({name, raw});
+    return ids.emplace_back(static_cast<FieldId>(fields.size() - 1));
+  }
+
+  // A field's place in the projection (0 without one), or nothing when it does not go out.
+  std::optional<std::uint32_t> rank(std::string_view name) const {
+    if (hidden.contains(name) || (allowed && !allowed->contains(name))) return std::nullopt;
+    if (!projection) return 0;
+    const auto found = projection->find(name);
+    return found == projection->end() ? std::nullopt : std::optional(found->second);
+  }
+
+  std::vector<Field> fields;
+  StringMap<std::vector<FieldId>> ids_of_name;
+
+  // What the dataset says of its records.
+  std::optional<FieldId> time;
+  std::optional<FieldId> key;
+  std::vector<std::variant<FieldId, std::string>> topic;  // fields between literal text
+  Expression::Pointer throttled;                          // null for all records
+  std::size_t longest_line = SIZE_MAX;
+
+  // The grant.
+  std::shared_ptr<PedigreeEvaluator> pedigrees;
+  FieldId pedigree = 0;
+  FieldId views = 0;
+  Filter grant;
+  StringSet hidden;
+  std::optional<StringSet> allowed;
+
+  // The query.
+  Filter query;
+  std::optional<Shard> shard;
+  std::optional<StringMap<std::uint32_t>> projection;
+
+  std::shared_ptr<FormatRules> format_rules;
+};
+
+}  // namespace streamapi

@@ -1,0 +1,94 @@
+#include "scan/buffer.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <mutex>
+#include <utility>
+#include <vector>
+
+namespace streamapi {
+namespace {
+
+constexpr std::size_t kSmallestRecycled = 64 << 10;
+constexpr std::size_t kLargestRecycled = 8 << 20;
+constexpr std::size_t kSpareBytes = 24 << 20;
+
+class Spares {
+ public:
+  char* take(std::size_t capacity) {
+    const std::lock_guard lock(mutex_);
+    // The newest is the likeliest to be in cache.
+    const auto found = std::find_if(spares_.rbegin(), spares_.rend(),
+                                    [&](const Spare& spare) { return spare.capacity == capacity; });
+    if (found == spares_.rend()) return nullptr;
+    char* data = found->data;
+    spares_.erase(std::next(found).base());
+    bytes_ -= capacity;
+    return data;
+  }
+
+  void give(char* data, std::size_t capacity) {
+    const std::lock_guard lock(mutex_);
+    spares_.push_back({data, capacity});
+    bytes_ += capacity;
+    while (bytes_ > kSpareBytes) {
+      bytes_ -= spares_.front().capacity;
+      delete[] spares_.front().data;
+      spares_.erase(spares_.begin());
+    }
+  }
+
+ private:
+  struct Spare {
+    char* data;
+    std::size_t capacity;
+  };
+  std::mutex mutex_;
+  std::vector<Spare> spares_;
+  std::size_t bytes_ = 0;
+};
+
+// Never destroyed: pool threads may still hold buffers while the process exits.
+Spares& spares() {
+  static auto* const instance = new Spares;
+  return *instance;
+}
+
+bool is_recycled(std::size_t capacity) {
+  return capacity >= kSmallestRecycled && capacity <= kLargestRecycled;
+}
+
+}  // namespace
+
+Buffer::Buffer(std::size_t capacity) : capacity_(capacity) {
+  if (is_recycled(capacity_)) {
+    capacity_ = std::bit_ceil(capacity_);
+    data_ = spares().take(capacity_);
+  }
+  if (data_ == nullptr) data_ = new char[capacity_ + kPadding];
+}
+
+Buffer::Buffer(Buffer&& other) noexcept { *this = std::move(other); }
+
+Buffer& Buffer::operator=(Buffer&& other) noexcept {
+  std::swap(data_, other.data_);
+  std::swap(size_, other.size_);
+  std::swap(capacity_, other.capacity_);
+  return *this;
+}
+
+Buffer::~Buffer() {
+  if (is_recycled(capacity_)) {
+    spares().give(data_, capacity_);
+  } else {
+    delete[] data_;
+  }
+}
+
+void Buffer::grow(std::size_t needed) {
+  Buffer larger(std::max({needed, 2 * capacity_, std::size_t{256}}));
+  larger.append(view());
+  *this = std::move(larger);
+}
+
+}  // namespace streamapi

@@ -1,0 +1,148 @@
+"""The C++ core. The headers under native/ say what each part does."""
+
+from collections.abc import Sequence
+from typing import ClassVar, Literal
+
+from typing_extensions import Buffer as _BufferProtocol
+
+def available_kernels() -> list[str]: ...
+def current_kernel() -> str: ...
+def use_kernel(name: str) -> None: ...
+def encode_cursor(prefix: bytes, address: int) -> str: ...
+def parse_time(text: str | bytes, order: DateOrder = ...) -> float | None: ...
+
+class Buffer(_BufferProtocol):
+    """Padded, uninitialised bytes; fill them through a memoryview."""
+
+    def __init__(self, size: int) -> None: ...
+    def __len__(self) -> int: ...
+    def __buffer__(self, flags: int, /) -> memoryview: ...
+    def find_newline(self, start: int) -> int: ...
+
+class Type:
+    __members__: ClassVar[dict[str, Type]]
+
+class DateOrder:
+    unknown: ClassVar[DateOrder]
+    day_first: ClassVar[DateOrder]
+    month_first: ClassVar[DateOrder]
+
+class Format:
+    date_order: DateOrder
+
+class CellFormat(Format):
+    def set_type(self, field: str, type: Type) -> None: ...
+    def add_extract(self, field: str, origin: str, word: int) -> None: ...
+
+class FeedFormat(CellFormat): ...
+
+class Block:
+    begin: int
+    end: int
+    def __init__(
+        self,
+        buffer: Buffer,
+        begin: int,
+        end: int,
+        format: Format,
+        prefix: bytes,
+        segments: Sequence[tuple[int, int]],
+    ) -> None: ...
+    def address_of(self, offset: int, /) -> int: ...
+    def address_after(self, line_end: int, /) -> int: ...
+    def parse_once(self) -> None: ...
+
+class TopicMatcher:
+    def subscribe(self, pattern: str, subscriber: int) -> None: ...
+    def unsubscribe(self, pattern: str, subscriber: int) -> None: ...
+    def lookup(self, topic: str) -> list[int]: ...
+
+class PedigreeEvaluator:
+    def __init__(self, sources: Sequence[str], granted: Sequence[str]) -> None: ...
+    def accepts(self, pedigree: str, views: str = "") -> bool: ...
+    def accepts_many(self, pedigrees: list[str], views: list[str]) -> list[bool]: ...
+
+class Operator:
+    equal: ClassVar[Operator]
+    not_equal: ClassVar[Operator]
+    less: ClassVar[Operator]
+    less_or_equal: ClassVar[Operator]
+    greater: ClassVar[Operator]
+    greater_or_equal: ClassVar[Operator]
+    glob: ClassVar[Operator]
+
+class Expression:
+    @staticmethod
+    def compare(
+        field: int, operator: Operator, literals: Sequence[str], quoted: bool, /
+    ) -> Expression: ...
+    @staticmethod
+    def has(field: int, /) -> Expression: ...
+    @staticmethod
+    def all_of(terms: Sequence[Expression], /) -> Expression: ...
+    @staticmethod
+    def any_of(terms: Sequence[Expression], /) -> Expression: ...
+    @staticmethod
+    def negate(term: Expression, /) -> Expression: ...
+
+class FormatRules: ...
+
+class Filter:
+    where: Expression | None
+    since: float | None
+    until: float | None
+    def set_topics(self, patterns: Sequence[str], /) -> None: ...
+
+class Plan:
+    time: int | None
+    key: int | None
+    topic: list[int | str]
+    throttled: Expression | None
+    longest_line: int
+    hidden: set[str]
+    allowed: set[str] | None
+    format_rules: FormatRules | None
+    grant: Filter
+    query: Filter
+    def add_field(self, name: str, raw: bool) -> int: ...
+    def set_projection(self, names: Sequence[str], /) -> None: ...
+    def set_pedigrees(self, evaluator: PedigreeEvaluator, /) -> None: ...
+    def set_shard(self, index: int, count: int, /) -> None: ...
+
+class Throttle:
+    def __init__(self, seconds: float, max_lateness: float) -> None: ...
+
+class Sink:
+    def take(self) -> bytes | memoryview: ...
+
+class NdjsonSink(Sink):
+    def __init__(self, cursors: bool) -> None: ...
+
+class EventSink(Sink):
+    def __init__(self, cursors: bool, id_suffix: str) -> None: ...
+
+class Notice:
+    code: Literal["malformed_line", "invalid_utf8", "not_a_number", "not_a_time"]
+    offset: int
+    detail: str
+
+class Outcome:
+    stop: Literal["block_end", "full", "limit", "horizon", "malformed"]
+    consumed: int
+    records: int
+    next_time: float | None
+    notices: list[Notice]
+
+def select(
+    plan: Plan,
+    block: Block,
+    sink: Sink,
+    begin: int = 0,
+    limit: int | None = None,
+    look_ahead: bool = False,
+    stop_at_malformed: bool = False,
+    horizon: float | None = None,
+    grant_throttle: Throttle | None = None,
+    query_throttle: Throttle | None = None,
+) -> Outcome: ...
+def find_subscribers(plan: Plan, block: Block, matcher: TopicMatcher) -> list[int] | None: ...
