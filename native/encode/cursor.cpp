@@ -40,4 +40,12 @@ std::uint64_t Locator::address_of(std::size_t offset) const {
   return address + (offset - start);
 }
 
+std::size_t Locator::offset_after(std::uint64_t address) const {
+  const auto next = std::ranges::partition_point(
+      segments, [&](const auto& segment) { return segment.second < address; });
+  if (next == segments.begin()) return 0;
+  const auto& [offset, start] = *std::prev(next);
+  return offset + (address - start);
+}
+
 }  // namespace streamapi

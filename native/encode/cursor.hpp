@@ -24,6 +24,8 @@ struct Locator {
   // One more than the address of the newline before `line_end`, so that a source can check a
   // cursor by looking at one byte, even at the edge of a compressed block.
   std::uint64_t address_after(std::size_t line_end) const { return address_of(line_end - 1) + 1; }
+  // The inverse of address_after, for an address at or past the first segment's.
+  std::size_t offset_after(std::uint64_t address) const;
 };
 
 }  // namespace streamapi

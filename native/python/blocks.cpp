@@ -1,6 +1,8 @@
 // Buffers, formats and blocks: what sources hand to the core.
 #include <pybind11/stl.h>
 
+#include <algorithm>
+
 #include "formats/feed.hpp"
 #include "python/bindings.hpp"
 #include "rules/block.hpp"
@@ -86,6 +88,10 @@ void register_blocks(py::module_& module) {
       .def("address_after",
            [](const Block& block, std::size_t line_end) {
              return block.locator.address_after(line_end);
+           })
+      .def("offset_after",
+           [](const Block& block, std::uint64_t address) {
+             return std::clamp(block.locator.offset_after(address), block.begin, block.end);
            })
       // Keeps the GIL: live blocks are small, and getting it back can take milliseconds.
       .def("parse_once", &Block::parse_once);

@@ -79,14 +79,16 @@ void register_select(py::module_& module) {
       [](const Plan& plan, const Block& block, Sink& sink, std::size_t begin,
          std::optional<std::size_t> limit, bool look_ahead, bool stop_at_malformed,
          std::optional<double> horizon, std::optional<Throttle*> grant_throttle,
-         std::optional<Throttle*> query_throttle) {
-        return run_pass(plan, block, sink,
-                        {begin, limit.value_or(SIZE_MAX), look_ahead, stop_at_malformed, horizon,
-                         grant_throttle.value_or(nullptr), query_throttle.value_or(nullptr)});
+         std::optional<Throttle*> query_throttle, std::size_t end) {
+        return run_pass(
+            plan, block, sink,
+            {begin, end, limit.value_or(SIZE_MAX), look_ahead, stop_at_malformed, horizon,
+             grant_throttle.value_or(nullptr), query_throttle.value_or(nullptr)});
       },
       "plan"_a, "block"_a, "sink"_a, "begin"_a = 0, "limit"_a = py::none(), "look_ahead"_a = false,
       "stop_at_malformed"_a = false, "horizon"_a = py::none(), "grant_throttle"_a = py::none(),
-      "query_throttle"_a = py::none());
+      "query_throttle"_a = py::none(), "end"_a = SIZE_MAX);
+  module.def("median_time", &median_time, "plan"_a, "block"_a, "end"_a);
   module.def("find_subscribers", &find_subscribers, "plan"_a, "block"_a, "matcher"_a);
 }
 

@@ -29,7 +29,7 @@ class Selection {
   bool visit_rows() {
     const std::vector<Line>& lines = rows_.lines;
     for (auto line = std::ranges::lower_bound(lines, pass_.begin, {}, &Line::begin);
-         line != lines.end(); ++line) {
+         line != lines.end() && line->begin < pass_.end; ++line) {
       line_ = &*line;
       if (!visit(static_cast<std::size_t>(line - lines.begin()))) return false;
       if (sink_.out.size() >= kFullBytes || outcome.notices.size() >= kFullNotices) {
@@ -167,20 +167,39 @@ Outcome select(const Plan& plan, const Block& block, const Pass& pass, Sink& sin
   const Rows* shared = block.shared_rows();
   const std::unique_ptr<Rows> own = shared ? nullptr : block.format->make_rows();
   Selection selection(plan, block, pass, shared ? *shared : *own, sink);
-  selection.outcome.consumed = block.end;
+  const std::size_t last = selection.outcome.consumed = std::min(pass.end, block.end);
   if (shared) {
     selection.visit_rows();
     return std::move(selection.outcome);
   }
   const std::string_view text = block.text();
   std::size_t begin = std::max(pass.begin, block.begin);
-  while (begin < block.end) {
-    const std::size_t end = text.find('\n', std::min(begin + kStride, block.end - 1)) + 1;
+  while (begin < last) {
+    const std::size_t end = text.find('\n', std::min(begin + kStride, last - 1)) + 1;
     own->parse(text, begin, end);
     if (!selection.visit_rows()) break;
     begin = end;
   }
   return std::move(selection.outcome);
+}
+
+std::optional<double> median_time(const Plan& plan, const Block& block, std::size_t end) {
+  const std::unique_ptr<Rows> rows = block.format->make_rows();
+  rows->parse(block.text(), block.begin, std::clamp(end, block.begin, block.end));
+  const std::unique_ptr<Record> record = rows->bind(plan);
+  std::vector<double> times;
+  for (std::size_t row = 0; row < rows->lines.size(); ++row) {
+    if (rows->lines[row].fault != nullptr) continue;
+    record->move_to(row);
+    for (const Value& value : record->values(plan.time.value())) {
+      if (const auto time = parse_time(value.text, block.format->date_order))
+        times.push_back(*time);
+    }
+  }
+  if (times.empty()) return std::nullopt;
+  const auto middle = times.begin() + static_cast<std::ptrdiff_t>((times.size() - 1) / 2);
+  std::ranges::nth_element(times, middle);
+  return *middle;
 }
 
 }  // namespace streamapi

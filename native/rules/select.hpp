@@ -14,6 +14,7 @@ namespace streamapi {
 // such passes run one at a time, in order.
 struct Pass {
   std::size_t begin = 0;
+  std::size_t end = SIZE_MAX;  // at a line end, or past the block
   std::size_t limit = SIZE_MAX;
   // Stop before the first record past the limit, not after the last within it.
   bool look_ahead = false;
@@ -43,5 +44,8 @@ struct Outcome {
 };
 
 Outcome select(const Plan& plan, const Block& block, const Pass& pass, Sink& sink);
+
+// Of the records before `end`, whatever the plan's rules.
+std::optional<double> median_time(const Plan& plan, const Block& block, std::size_t end);
 
 }  // namespace streamapi

@@ -1,0 +1,3 @@
+from streamapi.cli import main
+
+main(prog_name="streamapi")

@@ -1,0 +1,39 @@
+"""The `streamapi` command. Each subcommand is the module of its name, loaded when it is used."""
+
+import importlib
+import logging
+from typing import Any
+
+import click
+
+from streamapi.errors import Error
+
+COMMANDS = ("serve", "demo", "cat", "get", "key")
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        module = importlib.import_module(f"{__name__}.{cmd_name}")
+        command: click.Command = getattr(module, cmd_name)
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except Error as error:
+            raise click.ClickException(str(error)) from None
+
+
+@click.group(cls=_Commands)
+@click.version_option(package_name="streamapi")
+def main() -> None:
+    """Stream each customer their part of big line-oriented files."""
+    log = logging.getLogger("streamapi")
+    if not log.handlers:
+        log.addHandler(logging.StreamHandler())
+        log.setLevel(logging.INFO)

@@ -1,0 +1,15 @@
+"""`streamapi key`."""
+
+import secrets
+
+import click
+
+from streamapi.engine.service import hash_key
+
+
+@click.command()
+def key() -> None:
+    """Make an API key, and the line that admits it."""
+    secret = f"sapi_{secrets.token_urlsafe(32)}"
+    click.echo(f"Give this key to the user. It is not stored anywhere:\n\n  {secret}\n")
+    click.echo(f'Put this under [users.NAME]:\n\n  key_sha256 = "{hash_key(secret)}"')

@@ -1,0 +1,57 @@
+"""`streamapi serve`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from streamapi import _native, server
+from streamapi.cli.options import config_option, kind_option
+from streamapi.config import Config, make_config, read_tables
+from streamapi.engine.local import file_settings
+
+
+@click.command()
+@click.argument("files", nargs=-1, metavar="[FILE]...")
+@config_option
+@kind_option
+@click.option("--live", is_flag=True, help="The files are still being written.")
+@click.option("--host", help="[default: 127.0.0.1]")
+@click.option("--port", type=int, help="0 takes any free port.  [default: 8080]")
+def serve(
+    files: tuple[str, ...], config_path: Path | None, kind: str | None, live: bool, **address: Any
+) -> None:
+    """Serve files, or the datasets of a configuration.
+
+    A FILE becomes the dataset named by its file name up to the first dot. Files that share that
+    name, such as a log and its rotations, form one dataset.
+    """
+    if not files and config_path is None:
+        raise click.UsageError("name a FILE or --config")
+    if not files and (kind or live):
+        raise click.UsageError("--kind and --live are for a FILE; a dataset has its own settings")
+    tables = read_tables(config_path) if config_path else {}
+    folder = config_path.parent if config_path else Path()
+    make_config(tables | {"users": {}}, folder)  # So that the tables below are tables.
+    overrides = {name: value for name, value in address.items() if value is not None}
+    tables["server"] = tables.get("server", {}) | overrides
+    datasets = tables.setdefault("datasets", {})
+    for name, paths in _by_dataset_name(files).items():
+        if name in datasets:
+            raise click.UsageError(f"the configuration already has a dataset {name!r}")
+        datasets[name] = file_settings(paths, kind, live=live)
+    config = make_config(tables, folder)
+    server.serve(config, on_ready=lambda url: _announce(url, config))
+
+
+def _by_dataset_name(files: tuple[str, ...]) -> dict[str, list[str]]:
+    groups: dict[str, list[str]] = {}
+    for file in files:
+        groups.setdefault(Path(file).name.lstrip(".").partition(".")[0], []).append(file)
+    return groups
+
+
+def _announce(url: str, config: Config) -> None:
+    click.echo(f"Serving on {url} ({_native.current_kernel()} kernel)", err=True)
+    for name in config.datasets:
+        click.echo(f"  {url}{server.stream_path(name)}", err=True)

@@ -1,0 +1,1 @@
+"""Takes blocks through plans, in order, for any transport."""

@@ -1,0 +1,120 @@
+"""The values of `format`: how records and control records become bytes."""
+
+from typing import Any
+
+import orjson
+
+from streamapi import _native
+from streamapi.config import suggest
+from streamapi.engine.events import Batch, End
+from streamapi.engine.passes import Terms
+from streamapi.errors import StreamError
+from streamapi.query.params import StreamQuery
+from streamapi.query.plan import Plan
+
+Part = bytes | memoryview
+END_OF_EVENTS = "~end"
+
+
+def dump_json(value: object) -> bytes:
+    """As the core writes it, with no character that a line reader might split at."""
+    text = orjson.dumps(value)
+    if not text.isascii():
+        for character in "\x85\u2028\u2029":
+            text = text.replace(character.encode(), b"\\u%04x" % ord(character))
+    return text
+
+
+class Ndjson:
+    """One response's framing. Other formats change what differs."""
+
+    media_type = "application/x-ndjson"
+    has_control_by_default = True
+
+    def __init__(self, dataset: str, plan: Plan, query: StreamQuery) -> None:
+        self.dataset = dataset
+        self.plan = plan
+        self.query = query
+        self.has_control = self.has_control_by_default if query.control is None else query.control
+
+    def make_sink(self) -> _native.Sink:
+        return _native.NdjsonSink(self.query.cursors)
+
+    def terms(self) -> Terms:
+        query = self.query
+        return Terms(
+            self.make_sink,
+            limit=query.limit,
+            follow=query.follow,
+            speed=query.speed,
+            heartbeat=query.heartbeat,
+            abort_on_malformed=query.on_error == "abort"
+            if query.on_error
+            else not self.has_control,
+        )
+
+    def control(self, record: dict[str, Any]) -> list[Part]:
+        return [dump_json(record) + b"\n"] if self.has_control else []
+
+    def start(self, cursor: str) -> list[Part]:
+        period = {"since": self.query.since, "until": self.query.until}
+        return self.control(
+            {"_stream": "start", "dataset": self.dataset, "cursor": cursor}
+            | {name: moment for name, moment in period.items() if moment is not None}
+            | self.plan.access.start_facts(self.query)
+        )
+
+    def batch(self, batch: Batch) -> list[Part]:
+        parts = [batch.data] if batch.records else []
+        for warning in batch.warnings:
+            parts += self.control(
+                {"_stream": "warning", "code": warning.code, "detail": str(warning)}
+            )
+        checkpoint = {
+            "_stream": "checkpoint",
+            "cursor": batch.position.cursor,
+            "progress": round(batch.progress, 4),
+        }
+        if batch.live:
+            checkpoint["live"] = True
+        return parts + self.control(checkpoint)
+
+    def end(self, end: End) -> list[Part]:
+        counts = {"reason": end.reason, "records": end.records, "skipped": end.skipped}
+        return self.control({"_stream": "end", **counts, "cursor": end.position.cursor})
+
+    def error(self, error: StreamError) -> list[Part]:
+        return self.control(error.as_record())
+
+
+class ServerSentEvents(Ndjson):
+    """Control records are named events, so that `onmessage` sees only data.
+
+    An id is a cursor. A browser sends back nothing else, so the id also carries what a reconnect
+    must know: that the stream has ended, or what a relative `since` or `until` came to.
+    """
+
+    media_type = "text/event-stream"
+    id_suffix = ""
+
+    def make_sink(self) -> _native.Sink:
+        return _native.EventSink(self.query.cursors, self.id_suffix)
+
+    def control(self, record: dict[str, Any]) -> list[Part]:
+        name = record["_stream"]
+        suffix = END_OF_EVENTS if name == "end" else self.id_suffix
+        event_id = f"id: {record['cursor']}{suffix}\n".encode() if "cursor" in record else b""
+        if not self.has_control:
+            # An event without data moves the browser's id, and reaches no listener.
+            return [event_id + b"\n"] if event_id else []
+        return [b"event: %b\n%bdata: %b\n\n" % (name.encode(), event_id, dump_json(record))]
+
+
+FORMATS: dict[str, type[Ndjson]] = {"ndjson": Ndjson, "sse": ServerSentEvents}
+
+
+def make_format(dataset: str, plan: Plan, query: StreamQuery) -> Ndjson:
+    if query.format not in FORMATS:
+        hint = suggest(query.format, FORMATS) or f"; there are {', '.join(FORMATS)}"
+        raise StreamError("bad_query", f"format: unknown{hint}")
+    return FORMATS[query.format](dataset, plan, query)

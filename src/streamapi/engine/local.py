@@ -1,0 +1,77 @@
+"""Reading files with no server: `streamapi.read` and `streamapi cat`."""
+
+import os
+import warnings
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from streamapi.config import Config, DatasetSettings, make_config
+from streamapi.engine.events import Batch
+from streamapi.engine.formats import Ndjson, make_format
+from streamapi.engine.service import Caller, Service
+from streamapi.engine.stream import Stream
+from streamapi.errors import ConfigError
+from streamapi.query.params import StreamQuery, parse_query
+
+AnyPath = str | os.PathLike[str]
+_NAME = "files"
+
+
+def file_settings(paths: Sequence[AnyPath], kind: str | None, **settings: Any) -> dict[str, Any]:
+    """The dataset table for files named outside any configuration."""
+    if kind is None:
+        raise ConfigError("say what kind of file this is: feed, table or vcf")
+    return {"kind": kind, "path": [str(Path(path).absolute()) for path in paths], **settings}
+
+
+def files_config(table: dict[str, Any]) -> Config:
+    try:
+        return make_config({"datasets": {_NAME: table}}, Path())
+    except ConfigError as error:
+        raise ConfigError(str(error).replace(f"datasets.{_NAME}.", "")) from None
+
+
+def open_local(
+    service: Service, caller: Caller, name: str, options: dict[str, Any]
+) -> tuple[Ndjson, Stream]:
+    """A stream with no control records, which warns of a malformed line and goes on."""
+    query = parse_query(StreamQuery, {"on_error": "skip", **options, "control": False})
+    dataset, grant = service.find(caller, name)
+    plan = dataset.plan(grant, query)
+    output = make_format(name, plan, query)
+    return output, service.open(caller, dataset, plan, output.terms())
+
+
+def open_files(table: dict[str, Any], options: dict[str, Any]) -> tuple[Ndjson, Stream]:
+    try:
+        service = Service(files_config(table))
+    except ConfigError as error:
+        raise ConfigError(str(error).removeprefix(f"datasets.{_NAME}: ")) from None
+    return open_local(service, service.owner(), _NAME, options)
+
+
+def read(
+    path: AnyPath | Sequence[AnyPath], kind: str | None = None, **options: Any
+) -> Iterator[dict[str, Any]]:
+    """The records of a file, a glob or a list of them, as dicts.
+
+    `options` are a stream's parameters (`where`, `fields`, `since`, ...) and a dataset's settings
+    (`time`, `types`, `extract`, ...). What is skipped or mended is reported as a StreamWarning.
+    """
+    paths = [path] if isinstance(path, str | os.PathLike) else path
+    names = {field.alias or name for name, field in DatasetSettings.model_fields.items()}
+    settings = {name: options.pop(name) for name in options.keys() & names}
+    settings.setdefault("live", bool(options.get("follow")))
+    _, stream = open_files(file_settings(paths, kind, **settings), options | {"format": "ndjson"})
+    return _records(stream)
+
+
+def _records(stream: Stream) -> Iterator[dict[str, Any]]:
+    for event in stream:
+        if isinstance(event, Batch):
+            yield from map(orjson.loads, bytes(event.data).splitlines())
+            for warning in event.warnings:
+                warnings.warn(warning, stacklevel=2)

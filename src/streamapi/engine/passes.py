@@ -1,0 +1,105 @@
+"""One stream's calls into the core, and the state that runs from each to the next."""
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from streamapi import _native
+from streamapi.engine.thinning import Throttles
+from streamapi.errors import StreamWarning
+from streamapi.query.plan import Plan
+from streamapi.sources.base import Chunk
+
+Pass = tuple[_native.Outcome, Any]
+
+# A paced stream sends at most this often, however dense its records.
+_PACE_SECONDS = 0.01
+
+
+@dataclass(frozen=True)
+class Terms:
+    """How a stream is to be delivered, as opposed to what it holds."""
+
+    make_sink: Callable[[], _native.Sink]
+    limit: int | None = None
+    look_ahead: bool = False  # say "limit" only if a further record exists
+    follow: bool = False
+    speed: float | None = None
+    heartbeat: float = 15
+    abort_on_malformed: bool = False
+
+
+class Passes:
+    def __init__(self, plan: Plan, terms: Terms) -> None:
+        self.throttles = Throttles(plan)
+        self._plan = plan.native
+        self._terms = terms
+        self._speed = terms.speed
+        self._anchor: tuple[float, float] | None = None  # a feed time, and when it was sent
+        self._warned: set[tuple[str, str]] = set()
+
+    def run_ahead(self, block: _native.Block) -> Pass | None:
+        """A pass on a pool thread, where no rule needs the blocks before to be done."""
+        return None if self.throttles or self._speed else self.run(block, block.begin, 0)
+
+    def run(self, block: _native.Block, begin: int, sent: int, done: Pass | None = None) -> Pass:
+        """The pass from `begin`. One that ran ahead stands, unless the limit falls within it."""
+        terms = self._terms
+        limit = None if terms.limit is None else terms.limit - sent
+        if done and (limit is None or not sent or done[0].records < limit):
+            return done
+        sink = terms.make_sink()
+        outcome = _native.select(
+            self._plan,
+            block,
+            sink,
+            begin,
+            limit,
+            terms.look_ahead,
+            terms.abort_on_malformed,
+            self._horizon(),
+            self.throttles.grant,
+            self.throttles.query,
+        )
+        return outcome, sink.take()
+
+    def stop_pacing(self) -> None:
+        self._speed = None
+
+    def _horizon(self) -> float | None:
+        if self._speed is None:
+            return None
+        if self._anchor is None:
+            return -math.inf
+        feed_time, sent_at = self._anchor
+        return feed_time + (time.monotonic() - sent_at) * self._speed
+
+    def when_due(self, outcome: _native.Outcome) -> float:
+        """When to send the record that stopped a paced pass."""
+        assert self._speed is not None and outcome.next_time is not None
+        now = time.monotonic()
+        if self._anchor is None:
+            self._anchor = (outcome.next_time, now)
+            return now
+        feed_time, sent_at = self._anchor
+        return max(sent_at + (outcome.next_time - feed_time) / self._speed, now + _PACE_SECONDS)
+
+    def warnings(
+        self, outcome: _native.Outcome, chunk: Chunk, block: _native.Block
+    ) -> list[StreamWarning]:
+        warnings = []
+        for notice in outcome.notices:
+            code, cause = notice.code, notice.detail
+            if code in ("not_a_number", "not_a_time"):
+                if (code, cause) in self._warned:
+                    continue
+                self._warned.add((code, cause))
+                kind = code.removeprefix("not_a_")
+                cause = f"{cause} is not a {kind} here; records like this one do not match"
+            elif code == "invalid_utf8":
+                cause = "bytes that are not UTF-8 were replaced by U+FFFD"
+            place = chunk.describe(block.address_of(notice.offset))
+            warnings.append(StreamWarning(code, f"{chunk.name}, {place}: {cause}"))
+        return warnings

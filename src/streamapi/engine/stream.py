@@ -1,0 +1,210 @@
+"""One request's way through a source: a state machine that never waits for its client."""
+
+import logging
+import math
+import threading
+import time
+from collections.abc import Callable, Generator, Iterator, Sequence
+from typing import Any
+
+from streamapi.engine.events import Batch, End, Event, Idle
+from streamapi.engine.passes import Pass, Passes, Terms
+from streamapi.engine.prefetch import Workers, prefetch
+from streamapi.engine.tail import Tail
+from streamapi.errors import StreamError, StreamWarning
+from streamapi.query.plan import Plan
+from streamapi.sources.base import Chunk, Piece, Reader, Source
+from streamapi.sources.cursor import BEGINNING, Position, parse_cursor
+
+log = logging.getLogger("streamapi")
+POLL_SECONDS = 0.001
+_SKIPPING = ("malformed_line", "torn_line")
+
+
+class _Limit(Exception):
+    """The stream has sent as many records as were asked for."""
+
+
+class Stream:
+    """Checks its cursor when made. `step` then gives events until an End or a StreamError.
+
+    A step may read and parse, unless `is_on_tail`: then it only takes what the tail has parsed, so
+    that one thread can step thousands. Before going back to the file it yields an Idle.
+    """
+
+    def __init__(
+        self, source: Source, tail: Tail, plan: Plan, terms: Terms, workers: Workers, owner: str
+    ) -> None:
+        self.plan = plan
+        self.tail = tail
+        self.records = self.skipped = 0
+        self.is_on_tail = False
+        self.interruption: StreamError | None = None
+        self.on_close: Callable[[Stream], None] = lambda _: None
+        self._source, self._terms, self._workers, self._owner = source, terms, workers, owner
+        self._woken = threading.Event()
+        self.on_wake: Callable[[], None] = self._woken.set
+        self._passes = Passes(plan, terms)
+        self._progress = 0.0
+        self._is_live = False
+        self._next_heartbeat = time.monotonic() + terms.heartbeat
+
+        cursor = plan.query.cursor
+        start = source.end() if cursor == "now" else parse_cursor(cursor) if cursor else BEGINNING
+        reader = source.open(start, plan.hints, follow=terms.follow)
+        self.position = reader.start
+        self._events = self._run(reader, start)
+
+    def step(self) -> Event:
+        try:
+            if self.interruption:
+                raise self.interruption
+            return next(self._events)
+        except StreamError as error:
+            fault = StreamError(error.code, error.detail, retry=error.retry)
+        except OSError as error:
+            fault = StreamError("unavailable", f"the data cannot be read: {error.strerror}")
+        except Exception:
+            log.exception("a stream failed")
+            fault = StreamError("internal", "the server failed; its log says why")
+        fault.cursor = self.position.cursor
+        try:
+            raise fault
+        finally:
+            del fault  # It would hold this frame, and through it the open files.
+
+    def wait(self, idle: Idle, longest: float = math.inf) -> None:
+        """For a driver with a thread of its own."""
+        deadline = min(idle.deadline, time.monotonic() + longest)
+        while not self._woken.is_set() and (left := deadline - time.monotonic()) > 0:
+            if not (self.is_on_tail and self.tail.poll()):
+                self._woken.wait(min(left, 5 * POLL_SECONDS) if self.is_on_tail else left)
+        self._woken.clear()
+
+    def __iter__(self) -> Iterator[Batch | End]:
+        try:
+            while not isinstance(event := self.step(), End):
+                if isinstance(event, Idle):
+                    self.wait(event)
+                else:
+                    yield event
+            yield event
+        finally:
+            self.close()
+
+    def interrupt(self, error: StreamError) -> None:
+        """From any thread: the next step raises `error`."""
+        self.interruption = self.interruption or error
+        self._wake()
+
+    def close(self) -> None:
+        self._events.close()
+        on_close, self.on_close = self.on_close, lambda _: None
+        on_close(self)
+
+    def _wake(self) -> None:
+        (self.on_wake if self.is_on_tail else self._woken.set)()
+
+    def _run(self, reader: Reader, start: Position) -> Generator[Event, None, None]:
+        try:
+            if self._terms.limit == 0:
+                raise _Limit
+            for _ in self._passes.throttles.rebuild(self._source, start):
+                yield self._pause(0)
+            yield from self._replay(reader)
+            while self._terms.follow:
+                self._passes.stop_pacing()
+                if subscription := self.tail.join(
+                    self.position, self.plan.wakeful_topics, self._wake
+                ):
+                    del reader  # Thousands of followers need not hold a descriptor each.
+                    try:
+                        yield from self._follow(lambda: self.tail.take(subscription))
+                    finally:
+                        self.is_on_tail = False
+                        self.tail.leave(subscription)
+                    yield Idle(0)
+                    reader = self._source.open(self.position, self.plan.hints, follow=True)
+                elif not self.tail.poll():
+                    yield self._pause(time.monotonic() + 5 * POLL_SECONDS)
+                yield from self._replay(reader)
+            reason = "complete"
+        except _Limit:
+            reason = "limit"
+        yield End(reason, self.records, self.skipped, self.position)
+
+    def _replay(self, reader: Reader) -> Iterator[Event]:
+        def work(piece: Piece) -> tuple[Chunk, Pass | None]:
+            chunk = piece()
+            return chunk, self._passes.run_ahead(chunk.block) if chunk.block else None
+
+        for chunk, done in prefetch(reader, work, self._workers, self._owner):
+            yield from self._send(chunk, chunk.block.begin if chunk.block else 0, done)
+
+    def _follow(self, take: Callable[[], Chunk | Position | None]) -> Iterator[Event]:
+        """Until the stream falls behind what the tail keeps."""
+        self.is_on_tail = self._is_live = True
+        self._progress = 1
+        yield self._batch()
+        is_first = True
+        while taken := take():
+            if isinstance(taken, Position):
+                self.position = taken
+                yield self._pause(math.inf)
+            elif (
+                taken.block and is_first and taken.end and taken.end.prefix == self.position.prefix
+            ):
+                yield from self._send(taken, taken.block.offset_after(self.position.address))
+            else:
+                yield from self._send(taken, 0)
+            is_first = False
+        self._is_live = False
+
+    def _send(self, chunk: Chunk, begin: int, done: Pass | None = None) -> Iterator[Event]:
+        self._progress = 1 if self._is_live else chunk.progress or self._progress
+        block, end = chunk.block, chunk.end or self.position
+        if chunk.warnings or not block:
+            self._abort_on_skipped(chunk.warnings)
+            self.position = self.position if block else end
+            yield self._batch(warnings=chunk.warnings)
+        while block:
+            outcome, data = self._passes.run(block, begin, self.records, done)
+            stop, consumed, done = outcome.stop, outcome.consumed, None
+            if stop == "block_end":
+                self.position = end
+            elif consumed > max(begin, block.begin):
+                self.position = Position(end.prefix, block.address_after(consumed))
+            warnings = self._passes.warnings(outcome, chunk, block)
+            fault = warnings.pop() if stop == "malformed" else None
+            if stop != "horizon" or consumed > begin:
+                yield self._batch(data, outcome.records, warnings)
+            if fault:
+                self._abort_on_skipped([fault])
+            if stop == "limit":
+                raise _Limit
+            if stop == "block_end":
+                return
+            if stop == "horizon":
+                due = self._passes.when_due(outcome)
+                while time.monotonic() < due:
+                    yield self._pause(due)
+            begin = consumed
+
+    def _abort_on_skipped(self, warnings: Sequence[StreamWarning]) -> None:
+        for warning in warnings if self._terms.abort_on_malformed else ():
+            if warning.code in _SKIPPING:
+                raise StreamError("malformed_line", f"{warning}; on_error=skip goes on past it")
+
+    def _batch(
+        self, data: Any = b"", records: int = 0, warnings: Sequence[StreamWarning] = ()
+    ) -> Batch:
+        self.records += records
+        if warnings:
+            self.skipped += sum(warning.code in _SKIPPING for warning in warnings)
+        self._next_heartbeat = time.monotonic() + self._terms.heartbeat
+        return Batch(data, records, warnings, self.position, self._progress, self._is_live)
+
+    def _pause(self, deadline: float) -> Event:
+        if time.monotonic() >= self._next_heartbeat:
+            return self._batch()
+        return Idle(min(deadline, self._next_heartbeat))

@@ -1,0 +1,1 @@
+"""Queries and grants, and the one place where they meet: plan.py."""

@@ -1,0 +1,83 @@
+"""Which fields of a dataset one grant shows."""
+
+from typing import Any, Protocol
+
+from streamapi import _native
+from streamapi.config import DatasetSettings, Grant, suggest
+from streamapi.errors import StreamError
+from streamapi.query.params import Query
+from streamapi.sources.base import Hints, Layout
+
+
+class Access(Protocol):
+    """The part of a plan that depends on the kind of data."""
+
+    def check_visible(self, field: str) -> None:
+        """403 for a hidden field, whether or not it exists; else as `check_exists`."""
+
+    def check_exists(self, field: str) -> None:
+        """400 for a field that the data cannot have."""
+
+    def restrict(self, plan: _native.Plan, query: Query, hints: Hints) -> Hints:
+        """Adds masking, projection and this kind's own rules; returns the hints with its own."""
+
+    def start_facts(self, query: Query) -> dict[str, Any]:
+        """What the start record says besides the dataset and the cursor."""
+
+    def describe(self) -> dict[str, Any]:
+        """For /v1/datasets/{name}."""
+
+
+def forbidden(field: str) -> StreamError:
+    return StreamError("forbidden", f"your grant does not show the field {field[:80]!r}")
+
+
+class CellAccess:
+    """For feeds and tables."""
+
+    def __init__(self, settings: DatasetSettings, grant: Grant, layout: Layout) -> None:
+        self._layout = layout
+        self._hidden = set(grant.hide) | ({"views"} if settings.sources else set())
+        self._allowed = None if grant.fields is None else set(grant.fields)
+        self._hidden |= {
+            field for field, (origin, _) in settings.extracts.items() if not self.shows(origin)
+        }
+        declared = () if layout.is_exhaustive else (*settings.types, settings.time, settings.key)
+        self._known = dict.fromkeys(filter(None, (*layout.fields, *declared, *settings.extract)))
+        # A misspelt name under `hide` would show the column.
+        for field in (*grant.hide, *(grant.fields or ())):
+            self.check_exists(field)
+
+    def shows(self, field: str) -> bool:
+        return field not in self._hidden and (self._allowed is None or field in self._allowed)
+
+    def check_visible(self, field: str) -> None:
+        if not self.shows(field):
+            raise forbidden(field)
+        self.check_exists(field)
+
+    def check_exists(self, field: str) -> None:
+        if self._layout.is_exhaustive and field not in self._known:
+            hint = suggest(field, filter(self.shows, self._known))
+            raise StreamError("bad_query", f"there is no column {field[:80]!r}{hint}")
+
+    def restrict(self, plan: _native.Plan, query: Query, hints: Hints) -> Hints:
+        if query.region or query.samples is not None or not query.calls:
+            raise StreamError("bad_query", "region, samples and calls are only for variants")
+        plan.hidden = self._hidden
+        plan.allowed = self._allowed
+        if query.fields is not None:
+            for field in query.fields:
+                self.check_visible(field)
+            plan.set_projection(query.fields)
+        return hints
+
+    def start_facts(self, query: Query) -> dict[str, Any]:
+        return {}
+
+    def describe(self) -> dict[str, Any]:
+        return {"fields": [field for field in self._known if self.shows(field)]}
+
+
+def make_access(settings: DatasetSettings, grant: Grant, layout: Layout) -> Access:
+    return CellAccess(settings, grant, layout)

@@ -1,0 +1,175 @@
+"""The `where` language: text to a tree, and a tree to the core's form."""
+
+import functools
+import re
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from streamapi import _native
+from streamapi.errors import StreamError
+
+if TYPE_CHECKING:
+    import lark
+
+_GRAMMAR = r"""
+?any: all (_OR all)*
+?all: term (_AND term)*
+?term: _NOT term                 -> negation
+     | _OPEN any _CLOSE
+     | _HAS text _CLOSE          -> has
+     | text OPERATOR text        -> comparison
+     | text _IN _list            -> member
+     | text _NOT _IN _list       -> non_member
+_list: _OPEN text (_COMMA text)* _CLOSE
+?text: WORD | QUOTED
+
+_OR: "or"i
+_AND: "and"i
+_NOT: "not"i
+_IN: "in"i
+_HAS.2: /has\s*\(/i
+_OPEN: "("
+_CLOSE: ")"
+_COMMA: ","
+OPERATOR: "!=" | "<=" | ">=" | "=" | "<" | ">" | "~"
+WORD: /[^\s()<>=!~,"'“”‘’][^\s()<>=!~,"]*/
+QUOTED: /"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'/s
+%ignore /\s+/
+"""  # noqa: RUF001
+
+_OPERATORS = {
+    "=": _native.Operator.equal,
+    "!=": _native.Operator.not_equal,
+    "<": _native.Operator.less,
+    "<=": _native.Operator.less_or_equal,
+    ">": _native.Operator.greater,
+    ">=": _native.Operator.greater_or_equal,
+    "~": _native.Operator.glob,
+}
+_SPOKEN = {
+    "WORD": "a name or value",
+    "OPERATOR": "an operator (= != < <= > >= ~)",
+    "_IN": "in",
+    "_AND": "and",
+    "_OR": "or",
+    "_OPEN": "(",
+    "_CLOSE": ")",
+    "_COMMA": "a comma",
+}
+
+
+class Test(NamedTuple):
+    field: str
+    operator: str  # or "has"; `in` is "=" with several literals
+    literals: tuple[str, ...] = ()
+    is_quoted: bool = False
+
+
+class Combination(NamedTuple):
+    word: str  # and, or, not
+    terms: tuple["Node", ...]
+
+
+Node = Test | Combination
+
+
+def _text(token: "lark.Token") -> str:
+    return re.sub(r"""\\(["'\\])""", r"\1", token[1:-1]) if token.type == "QUOTED" else str(token)
+
+
+class _Builder:
+    """One method for each rule of the grammar."""
+
+    def any(self, terms: list[Node]) -> Node:
+        return Combination("or", tuple(terms))
+
+    def all(self, terms: list[Node]) -> Node:
+        return Combination("and", tuple(terms))
+
+    def negation(self, terms: list[Node]) -> Node:
+        return Combination("not", tuple(terms))
+
+    def has(self, tokens: list["lark.Token"]) -> Node:
+        return Test(_text(tokens[0]), "has")
+
+    def comparison(self, tokens: list["lark.Token"]) -> Node:
+        field, operator, literal = tokens
+        return Test(_text(field), str(operator), (_text(literal),), literal.type == "QUOTED")
+
+    def member(self, tokens: list["lark.Token"]) -> Node:
+        return Test(_text(tokens[0]), "=", tuple(map(_text, tokens[1:])))
+
+    def non_member(self, tokens: list["lark.Token"]) -> Node:
+        return self.negation([self.member(tokens)])
+
+
+@functools.cache
+def _parser() -> "lark.Lark":
+    import lark
+
+    return lark.Lark(_GRAMMAR, start="any", parser="lalr", transformer=_Builder())
+
+
+def parse_expression(text: str, deepest: int) -> Node:
+    import lark
+
+    parser: Any = _parser().parse_interactive(text)
+    # The depth is counted as tokens arrive, so that a deep expression is refused at once.
+    outer_depths: list[int] = []
+    group_depth = depth = 0
+    try:
+        text.encode()
+        for token in parser.iter_parse():
+            if token.type in ("_OPEN", "_HAS"):
+                outer_depths.append(group_depth)
+                group_depth = depth = depth + 1
+            elif token.type == "_NOT":
+                depth += 1
+            else:
+                if token.type == "_CLOSE" and outer_depths:
+                    group_depth = outer_depths.pop()
+                depth = group_depth
+            if depth > deepest:
+                raise StreamError("bad_query", f"where: nested deeper than {deepest}")
+        node: Node = parser.feed_eof()
+    except UnicodeEncodeError:
+        raise StreamError("bad_query", "where: not valid Unicode") from None
+    except lark.UnexpectedInput as error:
+        at_end = isinstance(error, lark.UnexpectedToken) and error.token.type == "$END"
+        start = error.pos_in_stream or 0
+        place = "at the end" if at_end else f"at {text[start : start + 20]!r} (column {start + 1})"
+        accepted = parser.accepts()
+        expected = " or ".join(spoken for name, spoken in _SPOKEN.items() if name in accepted)
+        hint = (
+            "; quotes must be straight, and closed"
+            if re.match("[\"'\u2018-\u201d]", text[start:])
+            else ""
+        )
+        raise StreamError("bad_query", f"where: expected {expected} {place}{hint}") from None
+    return node
+
+
+def compile_expression(node: Node, field_id: Callable[[str], int]) -> _native.Expression:
+    if isinstance(node, Test):
+        if node.operator == "has":
+            return _native.Expression.has(field_id(node.field))
+        return _native.Expression.compare(
+            field_id(node.field), _OPERATORS[node.operator], node.literals, node.is_quoted
+        )
+    terms = [compile_expression(term, field_id) for term in node.terms]
+    if node.word == "not":
+        return _native.Expression.negate(terms[0])
+    return (_native.Expression.all_of if node.word == "and" else _native.Expression.any_of)(terms)
+
+
+def required_values(node: Node, field: str) -> frozenset[str] | None:
+    """Texts of which `field` must equal one for the expression to pass, if it says so."""
+    if isinstance(node, Test):
+        return frozenset(node.literals) if (node.field, node.operator) == (field, "=") else None
+    each = [required_values(term, field) for term in node.terms]
+    known = [values for values in each if values is not None]
+    if node.word == "and" and known:
+        return min(known, key=len)
+    if node.word == "or" and len(known) == len(each):
+        return frozenset().union(*known)
+    return None

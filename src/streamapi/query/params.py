@@ -1,0 +1,134 @@
+"""A request's parameters, from a URL, a JSON body or keyword arguments."""
+
+import math
+import re
+import time
+from collections.abc import Iterable, Mapping
+from datetime import UTC, date, datetime
+from typing import Annotated, Any, Literal, Self, TypeVar, cast
+
+import pydantic
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from streamapi.config import Count, Every, Names, Seconds, Section, explain, parse_duration
+from streamapi.errors import StreamError
+
+_REPEATABLE = frozenset({"where", "region"})
+_COMMA_SEPARATED = frozenset({"fields", "samples", "topics"})
+
+
+def is_relative(moment: object) -> bool:
+    return isinstance(moment, str) and bool(re.fullmatch(r"-[\d.]+[a-z]", moment))
+
+
+def _parse_moment(given: object) -> object:
+    if isinstance(given, date):
+        given = given.isoformat()
+    if not isinstance(given, str):
+        return given
+    if is_relative(given):
+        return round(time.time() - cast(float, parse_duration(given[1:])), 3)
+    try:
+        if re.fullmatch(r"-?\d+(\.\d*)?([eE][-+]?\d+)?", given):
+            return float(given)
+        # In a URL, the + of a zone arrives as a space.
+        moment = datetime.fromisoformat(re.sub(r"(:[\d.,]+) (\d\d(:?\d\d)?)$", r"\1+\2", given))
+    except ValueError:
+        raise ValueError("must be epoch seconds, ISO 8601, or relative, such as -5m") from None
+    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+
+
+def _split_commas(given: object) -> object:
+    return [name.strip() for name in given.split(",")] if isinstance(given, str) else given
+
+
+def _refuse_empty_names(names: list[str]) -> list[str]:
+    if not names or "" in names:
+        raise ValueError("holds an empty name")
+    return names
+
+
+def check_topics(patterns: list[str]) -> list[str]:
+    if any("" in pattern.split(".") for pattern in patterns):
+        raise ValueError("a pattern has an empty word; a bare # cuts a URL, so write ** or %23")
+    return patterns
+
+
+def _parse_shard(given: object) -> object:
+    match = re.fullmatch(r"(\d{1,9})/(\d{1,9})", given) if isinstance(given, str) else None
+    if not match or int(match[1]) >= int(match[2]):
+        raise ValueError("must be I/N with I from 0 to N-1, such as 0/4")
+    return int(match[1]), int(match[2])
+
+
+Moment = Annotated[float, Field(allow_inf_nan=False), BeforeValidator(_parse_moment)]
+CommaList = Annotated[list[str], BeforeValidator(_split_commas)]
+NameList = Annotated[CommaList, AfterValidator(_refuse_empty_names)]
+
+
+class Query(Section):
+    """Which records, and which parts of them."""
+
+    cursor: str | None = None
+    since: Moment | None = None
+    until: Moment | None = None
+    where: Names = Field(default_factory=list)
+    topics: Annotated[CommaList, AfterValidator(check_topics)] | None = None
+    fields: NameList | None = None
+    region: Names = Field(default_factory=list)
+    samples: NameList | None = None
+    calls: bool = True
+    every: Every | None = None
+    shard: Annotated[tuple[int, int], BeforeValidator(_parse_shard)] | None = None
+    cursors: bool = False
+
+    @property
+    def period(self) -> tuple[float, float]:
+        return (
+            -math.inf if self.since is None else self.since,
+            math.inf if self.until is None else self.until,
+        )
+
+
+class PageQuery(Query):
+    page_size: Count = 100
+
+
+class StreamQuery(Query):
+    follow: bool = False
+    speed: Seconds | None = None
+    limit: Annotated[int, Field(ge=0, lt=1 << 63)] | None = None
+    heartbeat: Annotated[Seconds, Field(ge=0.05, le=3600)] = 15
+    control: bool | None = None
+    on_error: Literal["abort", "skip"] | None = None
+    format: str = "ndjson"
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.follow and self.until is not None:
+            raise ValueError("follow cannot be combined with until")
+        return self
+
+
+Model = TypeVar("Model", bound=Section)
+
+
+def parse_query(model: type[Model], given: Mapping[str, Any]) -> Model:
+    try:
+        return model.model_validate(given)
+    except pydantic.ValidationError as error:
+        raise StreamError("bad_query", explain(error)) from None
+
+
+def gather(pairs: Iterable[tuple[str, str]]) -> dict[str, Any]:
+    """A URL's pairs, in the shape of a JSON body."""
+    values: dict[str, list[str]] = {}
+    for name, value in pairs:
+        values.setdefault(name, []).append(value)
+    for name, texts in values.items():
+        if len(set(texts)) > 1 and name not in _REPEATABLE | _COMMA_SEPARATED:
+            raise StreamError("bad_query", f"{name[:80]!r} is given twice")
+    return {
+        name: texts if name in _REPEATABLE else ",".join(dict.fromkeys(texts))
+        for name, texts in values.items()
+    }

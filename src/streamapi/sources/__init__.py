@@ -1,0 +1,23 @@
+"""Where lines come from. A source turns a position into blocks of whole lines."""
+
+from pathlib import Path
+
+from streamapi.config import DatasetSettings, Limits
+from streamapi.errors import ConfigError
+from streamapi.sources import names
+from streamapi.sources.base import Source
+from streamapi.sources.catalog import Catalog
+from streamapi.sources.datafile import DataFile
+from streamapi.sources.feed_file import FeedFile
+from streamapi.sources.files import FileSource
+
+_FILE_CLASSES: dict[str, type[DataFile]] = {"feed": FeedFile}
+
+
+def make_source(settings: DatasetSettings, folder: Path, limits: Limits) -> Source:
+    catalog = Catalog(settings, folder, limits, _FILE_CLASSES[settings.kind])
+    # A live dataset's first file may be yet to come.
+    for pattern in () if settings.live else settings.path:
+        if not names.expand([pattern], folder):
+            raise ConfigError(f"no file matches {folder / pattern}")
+    return FileSource(catalog)

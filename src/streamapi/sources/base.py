@@ -1,0 +1,71 @@
+"""What the engine needs of any source."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from streamapi import _native
+from streamapi.errors import StreamWarning
+from streamapi.sources.cursor import Position
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What a stream can use, so that an index may skip the rest. Ignoring them is always right."""
+
+    since: float | None = None
+    until: float | None = None
+    keys: frozenset[str] | None = None
+    # Of variants: contigs as the files spell them, with 1-based inclusive bounds.
+    regions: Sequence[tuple[str, int, int]] | None = None
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What the data says of itself."""
+
+    fields: Sequence[str]
+    is_exhaustive: bool  # false for a feed, any line of which may bring new keys
+
+
+def describe_byte(address: int) -> str:
+    return f"byte {address}"
+
+
+@dataclass(slots=True)
+class Chunk:
+    """The next stretch of a source: lines, warnings, a move, or any of these together."""
+
+    name: str
+    end: Position | None = None  # after all of it; None where the position stays
+    block: _native.Block | None = None
+    warnings: Sequence[StreamWarning] = ()  # they come before the block
+    progress: float | None = None
+    describe: Callable[[int], str] = describe_byte  # an address, for a person
+
+
+# Loads a chunk. Pieces may be called on any thread, in any order, and after their reader is gone.
+Piece = Callable[[], Chunk]
+
+
+class Reader(Protocol):
+    """Holds what it opens until it is dropped."""
+
+    @property
+    def start(self) -> Position:
+        """Where it was opened, with the beginning pinned to a file where there is one."""
+
+    def next(self, size: int) -> Piece | None:
+        """About `size` more bytes; None at the present end, after which a live source may grow."""
+
+
+class Source(Protocol):
+    def layout(self) -> Layout: ...
+
+    def open(self, position: Position, hints: Hints, *, follow: bool = False) -> Reader:
+        """Raises StreamError unless the position is at the start of a record."""
+
+    def end(self) -> Position: ...
+
+    def before(self, position: Position, distance: int) -> Position:
+        """A position about `distance` bytes earlier, or BEGINNING."""

@@ -1,0 +1,94 @@
+"""One file of a dataset, as its first lines describe it."""
+
+import hashlib
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from typing import Protocol
+
+from streamapi import _native
+from streamapi.config import DatasetSettings, Limits
+from streamapi.errors import StreamError, StreamWarning
+from streamapi.sources.base import Chunk, Hints, Layout, Piece
+from streamapi.sources.cursor import Position, Space, make_prefix
+from streamapi.sources.handle import Handle
+
+
+class Scanner(Protocol):
+    """Reads one file onward from an address that it has checked."""
+
+    def next(self, size: int, *, is_final: bool) -> Piece | None:
+        """As Reader.next, with progress through this file. `is_final` says it will not grow."""
+
+
+class DataFile(ABC):
+    """Holds no descriptor, so that a dataset may have any number of them.
+
+    A subclass reads the file's head, and sets what is declared here.
+    """
+
+    format: _native.Format
+    identity: bytes | None = None  # None while it has no record
+    is_first_record_whole = True
+    space = Space.BYTES
+    first_address = 0
+
+    def __init__(self, handle: Handle, settings: DatasetSettings, limits: Limits) -> None:
+        self.name = handle.name
+        self.inode = handle.inode
+        self.size = handle.size()
+        self.compression = handle.compression()
+        self.settings = settings
+        self.limits = limits
+
+    @classmethod
+    @abstractmethod
+    def layout_of(cls, files: Sequence["DataFile"]) -> Layout:
+        """What files of this class, at least one, say together. Raises if they disagree."""
+
+    @abstractmethod
+    def scan(self, handle: Handle, address: int, hints: Hints) -> Scanner:
+        """Raises `not_a_record_start` unless a record may start at `address`."""
+
+    def boundary_before(self, handle: Handle, address: int | None) -> int:
+        """The last record boundary at or before an address; with None, in the whole file."""
+        boundary = self.first_address
+        scanner = self.scan(handle, boundary, Hints())
+        while piece := scanner.next(1 << 20, is_final=not self.settings.live):
+            if end := piece().end:
+                if address is not None and end.address > address:
+                    break
+                boundary = end.address
+        return boundary
+
+    def identify(self, lines: Iterable[bytes]) -> None:
+        """Takes the identity from the header and first record, without their line ends."""
+        secret = hashlib.sha256(self.settings.cursor_secret.encode()).digest()
+        self.identity = hashlib.blake2b(b"\n".join(lines), digest_size=8, key=secret).digest()
+
+    def position(self, address: int) -> Position:
+        assert self.identity is not None
+        return Position(make_prefix(self.space, self.identity), address)
+
+    def chunk(self, lines: _native.Buffer, address: int) -> Chunk:
+        """For whole lines that lie in the content from `address` on."""
+        position = self.position(address + len(lines))
+        block = _native.Block(lines, 0, len(lines), self.format, position.prefix, [(0, address)])
+        return Chunk(self.name, position, block)
+
+    def skipped(self, code: str, address: int, end: int | None = None) -> Chunk:
+        """For a line that cannot be handed to the core."""
+        cause = {
+            "torn_line": "the last line has no newline and may be torn",
+            "malformed_line": "longer than the line limit",
+        }[code]
+        warning = StreamWarning(code, f"{self.name}, byte {address}: {cause}")
+        return Chunk(self.name, None if end is None else self.position(end), warnings=[warning])
+
+    def not_a_record_start(self) -> StreamError:
+        detail = f"no record starts at the cursor in {self.name}; was the file rewritten?"
+        return StreamError("data_changed", detail)
+
+    def changed(self) -> StreamError:
+        return StreamError(
+            "data_changed", f"{self.name} was truncated or rewritten while being read"
+        )

@@ -1,0 +1,105 @@
+"""Cuts an uncompressed file into blocks that pool threads read for themselves."""
+
+import functools
+
+from streamapi import _native
+from streamapi.sources.base import Chunk, Piece
+from streamapi.sources.datafile import DataFile
+from streamapi.sources.handle import Handle
+
+_SEAL_BYTES = 256
+
+
+def line_start_before(handle: Handle, offset: int, floor: int = 0) -> int:
+    """Just past the last newline in [floor, offset), or `floor`."""
+    window = 4096
+    while offset > floor:
+        start = max(floor, offset - window)
+        if (found := handle.read(start, offset - start).rfind(b"\n")) >= 0:
+            return start + found + 1
+        offset, window = start, min(4 * window, 1 << 20)
+    return floor
+
+
+class PlainScanner:
+    """Notices a file rewritten beneath it by its opening bytes, and by a seal at each cut.
+
+    A seal is the bytes before the cut as they were when it was chosen. Seals stay in memory: in a
+    cursor they would give away hidden values.
+    """
+
+    def __init__(self, file: DataFile, handle: Handle, address: int, opening: bytes) -> None:
+        self._file = file
+        self._handle = handle
+        self._opening = opening
+        self._move_to(address)
+        self._searched = address  # no newline lies between the address and here
+        size = handle.size()
+        # An unterminated last record ends where its newline would be.
+        is_past_last_record = (
+            address == size + 1 and file.settings.trusts_last_line and self._seal[-1:] != b"\n"
+        )
+        is_past_newline = address <= size and self._seal.endswith(b"\n")
+        if not (address == file.first_address or is_past_newline or is_past_last_record):
+            raise file.not_a_record_start()
+
+    def next(self, size: int, *, is_final: bool) -> Piece | None:
+        begin, seal = self._address, self._seal
+        file_size = self._handle.size()
+        if file_size <= begin:
+            self._verify(begin, seal)
+            return None
+        end = self._next_cut(size, file_size)
+        if end is None:
+            if not is_final:
+                self._verify(begin, seal)
+                return None
+            end = file_size + 1
+        self._move_to(end)
+        if end > file_size and not self._file.settings.trusts_last_line:
+            return functools.partial(self._file.skipped, "torn_line", begin)
+        if end - begin > max(size, self._file.limits.line_bytes + 1):
+            return functools.partial(self._file.skipped, "malformed_line", begin, end)
+        return functools.partial(self._load, begin, end, file_size, seal, self._seal)
+
+    def _next_cut(self, size: int, file_size: int) -> int | None:
+        """After the last line that ends within `size`; failing that, after the first line."""
+        floor = max(self._searched, self._address)
+        while floor < file_size:
+            ceiling = min(file_size, floor + size)
+            if floor < self._address + size:
+                ceiling = min(ceiling, self._address + size)
+                if (cut := line_start_before(self._handle, ceiling, floor)) > floor:
+                    return cut
+            elif (found := self._handle.read(floor, ceiling - floor).find(b"\n")) >= 0:
+                return floor + found + 1
+            floor = self._searched = ceiling
+        return None
+
+    def _move_to(self, address: int) -> None:
+        self._address = address
+        self._seal = self._read_seal(address)
+
+    def _read_seal(self, address: int) -> bytes:
+        return self._handle.read(max(0, address - _SEAL_BYTES), min(address, _SEAL_BYTES))
+
+    def _verify(self, address: int, seal: bytes) -> None:
+        if (
+            not self._read_seal(address).startswith(seal)
+            or self._handle.read(0, len(self._opening)) != self._opening
+        ):
+            raise self._file.changed()
+
+    def _load(self, begin: int, end: int, file_size: int, seal: bytes, end_seal: bytes) -> Chunk:
+        buffer = _native.Buffer(end - begin)
+        stored = min(end, file_size) - begin
+        with memoryview(buffer) as view:
+            count = self._handle.read_into(begin, view[:stored])
+            view[stored:] = b"\n" * (len(view) - stored)
+            if count != stored or view[-1] != ord("\n"):
+                raise self._file.changed()
+        self._verify(begin, seal)
+        self._verify(end, end_seal)
+        chunk = self._file.chunk(buffer, begin)
+        chunk.progress = min(1, end / file_size)
+        return chunk

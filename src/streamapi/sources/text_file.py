@@ -1,0 +1,53 @@
+"""Files whose content, once decompressed, is lines that the core can read as they are."""
+
+from collections.abc import Iterator
+
+from streamapi import _native
+from streamapi.config import DatasetSettings, Limits
+from streamapi.sources.base import Hints
+from streamapi.sources.compressed import CompressedScanner
+from streamapi.sources.datafile import DataFile, Scanner
+from streamapi.sources.handle import Handle
+from streamapi.sources.plain import PlainScanner, line_start_before
+
+BOM = b"\xef\xbb\xbf"
+
+
+class TextFile(DataFile):
+    def __init__(self, handle: Handle, settings: DatasetSettings, limits: Limits) -> None:
+        super().__init__(handle, settings, limits)
+        self.opening = handle.read(0, 1024)
+
+    def head_lines(self, handle: Handle) -> Iterator[tuple[bytes, int, bool]]:
+        """Each line that is not blank: its text, the address after it, and whether it is whole."""
+        content, raw = handle.content()
+        address = 0
+        with handle.naming_faults(raw):
+            while line := content.readline(self.limits.line_bytes + 1):
+                address += len(line)
+                text = line.removeprefix(BOM).rstrip(b"\r\n")
+                if text.strip(b" \t"):
+                    yield text, address, line.endswith(b"\n") or len(line) > self.limits.line_bytes
+
+    def scan(self, handle: Handle, address: int, hints: Hints) -> Scanner:
+        if address < self.first_address:
+            raise self.not_a_record_start()
+        if self.compression:
+            return CompressedScanner(self, handle, address)
+        return PlainScanner(self, handle, address, self.opening)
+
+    def boundary_before(self, handle: Handle, address: int | None) -> int:
+        if self.compression:
+            return super().boundary_before(handle, address)
+        size = handle.size()
+        boundary = line_start_before(handle, size if address is None else min(address, size))
+        if address is None and boundary < size and self.settings.trusts_last_line:
+            return size + 1
+        return max(boundary, self.first_address)
+
+
+def apply_settings(format: _native.CellFormat, settings: DatasetSettings) -> None:
+    for field, type_name in settings.types.items():
+        format.set_type(field, _native.Type.__members__[type_name])
+    for field, (origin, word) in settings.extracts.items():
+        format.add_extract(field, origin, word)
