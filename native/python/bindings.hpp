@@ -5,6 +5,7 @@
 namespace streamapi {
 
 void register_blocks(pybind11::module_& module);
+void register_tables(pybind11::module_& module);
 void register_topics(pybind11::module_& module);
 void register_rules(pybind11::module_& module);
 void register_select(pybind11::module_& module);

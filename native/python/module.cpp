@@ -3,6 +3,7 @@
 PYBIND11_MODULE(_native, module) {
   module.doc() = "The private core of streamapi: bytes in, bytes out. See _native.pyi.";
   streamapi::register_blocks(module);
+  streamapi::register_tables(module);
   streamapi::register_topics(module);
   streamapi::register_rules(module);
   streamapi::register_select(module);

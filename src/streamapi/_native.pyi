@@ -36,6 +36,13 @@ class CellFormat(Format):
 
 class FeedFormat(CellFormat): ...
 
+class TableFormat(CellFormat):
+    def __init__(
+        self, columns: Sequence[str], width: int, delimiter: str, is_packed: bool
+    ) -> None: ...
+
+def has_quoted_cell(lines: Buffer, end: int, delimiter: str) -> bool: ...
+
 class Block:
     begin: int
     end: int

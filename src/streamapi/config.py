@@ -1,5 +1,6 @@
 """The configuration file's shape. docs/configuration.md describes each setting."""
 
+import codecs
 import difflib
 import re
 import tomllib
@@ -71,6 +72,21 @@ def _matching(pattern: str, expected: str) -> AfterValidator:
     return AfterValidator(check)
 
 
+def _codec_name(encoding: str) -> str:
+    try:
+        "\n".encode(encoding)
+    except (LookupError, ValueError):
+        raise ValueError("must be an encoding such as utf-8, cp1252 or utf-16-le") from None
+    return codecs.lookup(encoding).name
+
+
+def _as_delimiter(text: str) -> str:
+    text = "\t" if text in ("tab", "\\t") else text
+    if not re.fullmatch(r"[\t !#-/:-@\[\]-`{-~]", text):
+        raise ValueError("must be tab, a space, or one punctuation mark such as , or ;")
+    return text
+
+
 Count = Annotated[int, Field(gt=0)]
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Every = Annotated[Seconds, Field(ge=0.001, le=3600)]
@@ -139,6 +155,19 @@ class DatasetSettings(Section):
     sources: Annotated[Names, Field(min_length=1)] | None = None
     cursor_secret: Annotated[str, Field(repr=False)] = ""
     roll_bytes: Count = 1 << 30
+    encoding: Annotated[str, AfterValidator(_codec_name)] | None = None
+    date_order: Literal["day-first", "month-first"] | None = None
+    delimiter: Annotated[str, AfterValidator(_as_delimiter)] | None = None
+    quoted: bool | None = None
+    header_row: Annotated[int, Field(ge=0, le=10_000)] | None = None
+    columns: Annotated[list[str], Field(min_length=1)] | None = None
+
+    _is_guarded: bool = pydantic.PrivateAttr(False)
+
+    @property
+    def is_guarded(self) -> bool:
+        """Whether some of the data may be kept from some of its users."""
+        return self._is_guarded or self.sources is not None
 
     @property
     def extracts(self) -> dict[str, tuple[str, int]]:
@@ -155,6 +184,13 @@ class DatasetSettings(Section):
     def _check(self) -> Self:
         if self.sources is not None:
             _native.PedigreeEvaluator(self.sources, [])
+        for name in ("delimiter", "quoted", "header_row", "columns"):
+            if self.kind != "table" and getattr(self, name) is not None:
+                raise ValueError(f"{name} is for tables, not for kind {self.kind}")
+        if self.header_row == 0 and self.columns is None:
+            raise ValueError("header_row = 0 says that there is no header, so columns is needed")
+        if self.kind == "vcf" and (self.encoding or self.date_order):
+            raise ValueError("encoding and date_order are for feeds and tables, not for kind vcf")
         if self.kind == "vcf":
             for name in ("live", "time", "key", "topic", "throttle", "types", "extract", "sources"):
                 if getattr(self, name):
@@ -228,6 +264,7 @@ class Config(Section):
                     if dataset not in self.datasets:
                         raise ValueError(f"no such dataset{suggest(dataset, self.datasets)}")
                     grant.check_against(self.datasets[dataset])
+                    self.datasets[dataset]._is_guarded |= bool(grant.model_fields_set)
                 except ValueError as error:
                     raise ValueError(f"users.{name}.grants.{dataset}: {error}") from None
         return self

@@ -10,8 +10,9 @@ from streamapi.sources.catalog import Catalog
 from streamapi.sources.datafile import DataFile
 from streamapi.sources.feed_file import FeedFile
 from streamapi.sources.files import FileSource
+from streamapi.sources.table_file import TableFile
 
-_FILE_CLASSES: dict[str, type[DataFile]] = {"feed": FeedFile}
+_FILE_CLASSES: dict[str, type[DataFile]] = {"feed": FeedFile, "table": TableFile}
 
 
 def make_source(settings: DatasetSettings, folder: Path, limits: Limits) -> Source:

@@ -1,0 +1,31 @@
+// Rows of cells under a header.
+//
+// A file's own lines are read as they lie, with no quoting. What Python's csv module and codecs
+// have read comes packed instead: a row a line, with tabs between the cells, and
+//
+//   ESC, byte ^ 0x40   for a tab, newline, carriage return or ESC in a cell
+//   ESC, a digit       as the whole line, for a malformed row; the digit picks the cause
+#pragma once
+
+#include "formats/cells.hpp"
+
+namespace streamapi {
+
+class TableFormat final : public CellFormat {
+ public:
+  // A row has a cell for each name, or `row_width` cells of which the unnamed last ones are empty.
+  TableFormat(const std::vector<std::string>& names, std::size_t row_width, char cell_delimiter,
+              bool packed);
+
+  std::unique_ptr<Rows> make_rows() const override;
+
+  std::vector<PaddedName> columns;
+  const std::size_t width;
+  const char delimiter;
+  const bool is_packed;
+};
+
+// Whether any cell of these lines starts with a quote.
+bool has_quoted_cell(std::string_view lines, char delimiter);
+
+}  // namespace streamapi
