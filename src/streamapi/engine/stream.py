@@ -140,6 +140,8 @@ class Stream:
 
         for chunk, done in prefetch(reader, work, self._workers, self._owner):
             yield from self._send(chunk, chunk.block.begin if chunk.block else 0, done)
+            if chunk.fault:
+                raise chunk.fault
 
     def _follow(self, take: Callable[[], Chunk | Position | None]) -> Iterator[Event]:
         """Until the stream falls behind what the tail keeps."""

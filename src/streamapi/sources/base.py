@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from streamapi import _native
-from streamapi.errors import StreamWarning
+from streamapi.errors import StreamError, StreamWarning
 from streamapi.sources.cursor import Position
 
 
@@ -42,6 +42,7 @@ class Chunk:
     warnings: Sequence[StreamWarning] = ()  # they come before the block
     progress: float | None = None
     describe: Callable[[int], str] = describe_byte  # an address, for a person
+    fault: StreamError | None = None  # what ends the stream once the rest is sent
 
 
 # Loads a chunk. Pieces may be called on any thread, in any order, and after their reader is gone.

@@ -23,6 +23,7 @@ class Space(bytes, Enum):
 
     BEGINNING = b"^"
     BYTES = b"B"  # of the file's content once decompressed
+    VIRTUAL = b"V"  # BGZF's virtual offsets
 
 
 class Position(NamedTuple):

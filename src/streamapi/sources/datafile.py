@@ -2,13 +2,13 @@
 
 import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Protocol
 
 from streamapi import _native
 from streamapi.config import DatasetSettings, Limits
 from streamapi.errors import StreamError, StreamWarning
-from streamapi.sources.base import Chunk, Hints, Layout, Piece
+from streamapi.sources.base import Chunk, Hints, Layout, Piece, describe_byte
 from streamapi.sources.cursor import Position, Space, make_prefix
 from streamapi.sources.handle import Handle
 
@@ -75,13 +75,19 @@ class DataFile(ABC):
         block = _native.Block(lines, 0, len(lines), self.format, position.prefix, [(0, address)])
         return Chunk(self.name, position, block)
 
-    def skipped(self, code: str, address: int, end: int | None = None) -> Chunk:
+    def skipped(
+        self,
+        code: str,
+        address: int,
+        end: int | None = None,
+        describe: Callable[[int], str] = describe_byte,
+    ) -> Chunk:
         """For a line that cannot be handed to the core."""
         cause = {
             "torn_line": "the last line has no newline and may be torn",
             "malformed_line": "longer than the line limit",
         }[code]
-        warning = StreamWarning(code, f"{self.name}, byte {address}: {cause}")
+        warning = StreamWarning(code, f"{self.name}, {describe(address)}: {cause}")
         return Chunk(self.name, None if end is None else self.position(end), warnings=[warning])
 
     def not_a_record_start(self) -> StreamError:
