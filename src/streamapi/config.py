@@ -176,6 +176,13 @@ class DatasetSettings(Section):
         return {field: (origin, int(word)) for field, (origin, _, word) in parts.items()}
 
     @property
+    def is_publishable(self) -> bool:
+        is_in_one_folder = len(self.path) == 1 and not re.search(r"[*?[].*/|\*\*", self.path[0])
+        # An extracted pedigree would get past the check of what a publisher holds.
+        is_checkable = "pedigree" not in self.extract
+        return self.kind == "feed" and self.live and is_in_one_folder and is_checkable
+
+    @property
     def trusts_last_line(self) -> bool:
         """Whether a last line with no newline is a record. Elsewhere it may be torn."""
         return not self.live and self.sources is None
@@ -227,8 +234,8 @@ class Grant(Section):
         if dataset.kind != "vcf":
             for rule in self.model_fields_set & {"regions", "samples", "info", "all_sites"}:
                 raise ValueError(f"{rule} is only for datasets of kind vcf")
-        if self.publish and not (dataset.kind == "feed" and dataset.live):
-            raise ValueError("publish needs a live feed")
+        if self.publish and not dataset.is_publishable:
+            raise ValueError("publish needs a live feed in one folder, with no pedigree in extract")
 
 
 class User(Section):

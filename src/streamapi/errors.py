@@ -17,6 +17,7 @@ STATUS_OF_CODE: Mapping[str, int] = {
     "key_reused": 409,
     "data_gone": 410,
     "too_large": 413,
+    "bad_range": 416,
     "user_stream_limit": 429,
     "malformed_line": 500,
     "bad_file": 500,

@@ -10,6 +10,7 @@ from streamapi.errors import ConfigError, StreamError
 from streamapi.query.params import Query
 from streamapi.query.plan import Plan, full_grant
 from streamapi.sources import make_source
+from streamapi.sources.appender import Appender
 
 log = logging.getLogger("streamapi")
 
@@ -21,6 +22,7 @@ class Dataset:
         self.folder = folder
         self.limits = limits
         self.source = make_source(settings, folder, limits)
+        self.appender = Appender(settings, folder, limits)
         self.tail = Tail(self.source, self._topic_plan)
 
     def check(self, grant: Grant, place: str) -> None:

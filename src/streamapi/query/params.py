@@ -69,7 +69,10 @@ NameList = Annotated[CommaList, AfterValidator(_refuse_empty_names)]
 class Query(Section):
     """Which records, and which parts of them."""
 
-    cursor: str | None = None
+    # An event id is a cursor, with perhaps more after a tilde.
+    cursor: Annotated[str, AfterValidator(lambda text: text.partition("~")[0] or text)] | None = (
+        None
+    )
     since: Moment | None = None
     until: Moment | None = None
     where: Names = Field(default_factory=list)

@@ -5,6 +5,7 @@ import math
 import re
 import time
 from collections.abc import Iterator
+from typing import Any
 
 from streamapi import _native
 from streamapi.config import DatasetSettings, Grant, Limits
@@ -23,7 +24,7 @@ from streamapi.sources.base import Hints, Layout
 
 def full_grant(settings: DatasetSettings) -> Grant:
     """What everybody holds where there are no users."""
-    return Grant(sources=settings.sources, publish=settings.live and settings.kind == "feed")
+    return Grant(sources=settings.sources, publish=settings.is_publishable)
 
 
 @contextlib.contextmanager
@@ -61,6 +62,20 @@ class Plan:
         if self.query.topics is not None and self.grant.every is None:
             return self.query.topics
         return self.grant.topics
+
+    def describe(self) -> dict[str, Any]:
+        """The dataset, as far as the grant shows it."""
+        facts = self.access.describe()
+        for setting in ("time", "key", "topic"):
+            with contextlib.suppress(StreamError):
+                self._require(setting, setting)
+                facts[setting] = getattr(self.settings, setting)
+        if self.settings.sources is not None:
+            facts["sources"] = [s for s in self.settings.sources if s in (self.grant.sources or ())]
+        types = self.settings.types
+        if typed := {name: types[name] for name in facts.get("fields", ()) if name in types}:
+            facts["types"] = typed
+        return facts
 
     def _raw_field(self, name: str) -> int:
         self.access.check_exists(name)

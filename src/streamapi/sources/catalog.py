@@ -94,7 +94,7 @@ class Catalog:
             return
         inspected = {}
         entries = []
-        for path in sorted(stamps, key=names.age_order):  # type: ignore[arg-type]
+        for path in sorted(stamps, key=names.age_order):
             key = (path, stamps[path])
             try:
                 inspected[key] = self._inspected.get(key) or self._file_class(

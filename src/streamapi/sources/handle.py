@@ -13,6 +13,7 @@ from typing import Literal, cast
 from zlib_ng import gzip_ng, zlib_ng
 
 from streamapi.errors import StreamError
+from streamapi.sources.journal import committed_size
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -43,8 +44,16 @@ class Handle:
         if not stat.S_ISREG(status.st_mode):
             raise StreamError("bad_file", f"{self.name} is not a regular file")
         self.inode: Inode = (status.st_dev, status.st_ino)
+        self._committed_size = 0
 
     def size(self) -> int:
+        """Not counting a batch that is being published."""
+        size = self._stored_size()
+        if size != self._committed_size:
+            size = self._committed_size = committed_size(self.path, self._stored_size)
+        return size
+
+    def _stored_size(self) -> int:
         return os.fstat(self.descriptor).st_size
 
     def read(self, offset: int, size: int) -> bytes:

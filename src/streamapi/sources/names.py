@@ -1,10 +1,12 @@
 """Which names a dataset's path stands for, and their order."""
 
+import fnmatch
 import glob
 import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import natsort
 
@@ -14,6 +16,7 @@ _COMPRESSED = re.compile(r"\.(gz|bgz|zst|zstd)$")
 _ROTATED = re.compile(
     r"(?P<base>.+?)(?:\.(?P<age>0|[1-9]\d{0,2})|[-._](?P<date>\d{4}-?\d\d-?\d\d[-_\d]*))?", re.S
 )
+_FIRST_NUMBER = "000001"
 _natural = natsort.natsort_keygen()
 
 
@@ -21,7 +24,7 @@ def without_compression(path: str) -> str:
     return _COMPRESSED.sub("", path)
 
 
-def age_order(path: str) -> object:
+def age_order(path: str) -> tuple[Any, ...]:
     match = _ROTATED.fullmatch(without_compression(path))
     assert match
     base = _natural(os.path.splitext(match["base"]))  # noqa: PTH122
@@ -45,3 +48,20 @@ def expand(patterns: Sequence[str], folder: Path) -> set[str]:
                 if not Path(path).is_dir()
             )
     return paths
+
+
+def successor(pattern: str, newest: str | None) -> str | None:
+    """A new file name that fits the pattern and comes after the newest, if one can be made."""
+    candidates = []
+    if newest is None:
+        candidates.append(pattern.replace("*", _FIRST_NUMBER, 1).replace("*", ""))
+    else:
+        stem, dot, suffix = without_compression(newest).partition(".")
+        if counted := re.fullmatch(r"(.*?)(?<!\d)(\d{6})", stem):
+            candidates.append(f"{counted[1]}{int(counted[2]) + 1:06}{dot}{suffix}")
+        candidates.append(f"{stem}_{_FIRST_NUMBER}{dot}{suffix}")
+    for name in candidates:
+        is_later = newest is None or age_order(newest) < age_order(name)
+        if is_later and fnmatch.fnmatchcase(name, pattern) and not re.search(r"[*?[]", name):
+            return name
+    return None

@@ -16,14 +16,14 @@ BOM = b"\xef\xbb\xbf"
 class TextFile(DataFile):
     def __init__(self, handle: Handle, settings: DatasetSettings, limits: Limits) -> None:
         super().__init__(handle, settings, limits)
-        self.opening = handle.read(0, 1024)
+        self.opening = handle.read(0, min(self.size, 1024))
 
     def head_lines(self, handle: Handle) -> Iterator[tuple[bytes, int, bool]]:
         """Each line that is not blank: its text, the address after it, and whether it is whole."""
         content, raw = handle.content()
         address = 0
         with handle.naming_faults(raw):
-            while line := content.readline(self.limits.line_bytes + 1):
+            while self.size and (line := content.readline(self.limits.line_bytes + 1)):
                 address += len(line)
                 text = line.removeprefix(BOM).rstrip(b"\r\n")
                 if text.strip(b" \t"):

@@ -1,0 +1,62 @@
+"""Content codings. One compressor serves a whole response, and is flushed at each checkpoint."""
+
+import sys
+from collections.abc import Sequence
+from typing import Protocol
+
+from cherrypy.lib.httputil import header_elements
+from zlib_ng import zlib_ng
+
+from streamapi.engine.formats import Part
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+
+class Compressor(Protocol):
+    name: str
+
+    def compress(self, parts: Sequence[Part], *, is_last: bool = False) -> list[Part]: ...
+
+
+class _Zstd:
+    name = "zstd"
+
+    def __init__(self, is_small: bool) -> None:
+        option = zstd.CompressionParameter
+        options: dict[int, int] = {option.compression_level: 1}
+        if is_small:
+            options |= {option.window_log: 16, option.hash_log: 12}
+        self._state = zstd.ZstdCompressor(options=options)
+
+    def compress(self, parts: Sequence[Part], *, is_last: bool = False) -> list[Part]:
+        state = self._state
+        packed: list[Part] = [state.compress(part) for part in parts]
+        return [*packed, state.flush(state.FLUSH_FRAME if is_last else state.FLUSH_BLOCK)]
+
+
+class _Gzip:
+    name = "gzip"
+
+    def __init__(self, is_small: bool) -> None:
+        # zlib-ng's level 1 has fixed Huffman codes, and output half as large again as level 2.
+        self._state = zlib_ng.compressobj(2, wbits=16 + 15, memLevel=5 if is_small else 8)
+
+    def compress(self, parts: Sequence[Part], *, is_last: bool = False) -> list[Part]:
+        packed: list[Part] = [self._state.compress(part) for part in parts]
+        return [*packed, self._state.flush(zlib_ng.Z_FINISH if is_last else zlib_ng.Z_SYNC_FLUSH)]
+
+
+def choose_compressor(accept_encoding: str | None, *, is_small: bool = False) -> Compressor | None:
+    """`is_small` trades some ratio for memory, for responses that stay open by the thousand."""
+    if not accept_encoding:
+        return None
+    offers = header_elements("Accept-Encoding", accept_encoding.lower())
+    weights = {offer.value: offer.qvalue for offer in offers}
+    gzip_weight = weights.get("gzip", weights.get("*", 0))
+    best = max(weights.get("zstd", 0), gzip_weight)
+    if best <= 0 or best < weights.get("identity", 0):
+        return None
+    return _Zstd(is_small) if weights.get("zstd") == best else _Gzip(is_small)

@@ -1,0 +1,123 @@
+"""The routes under /v1."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import orjson
+
+from streamapi import _native
+from streamapi.engine.dataset import Dataset
+from streamapi.engine.formats import END_OF_EVENTS, Part, ServerSentEvents, make_format
+from streamapi.engine.pages import read_page
+from streamapi.engine.passes import Terms
+from streamapi.engine.publish import publish as publish_batch
+from streamapi.errors import StreamError
+from streamapi.query.params import PageQuery, Query, StreamQuery, is_relative, parse_query
+from streamapi.server.compression import choose_compressor
+from streamapi.server.delivery import Delivery
+from streamapi.server.exchange import Request, Response
+
+_PERIOD = ("since", "until")
+
+
+def health(request: Request) -> Response:
+    return request.json_response({"status": "ok"})
+
+
+def list_datasets(request: Request) -> Response:
+    service, caller = request.service, request.caller
+    granted = [dataset for name, dataset in service.datasets.items() if name in caller.user.grants]
+    return request.json_response({"datasets": [_summary(dataset) for dataset in granted]})
+
+
+def describe_dataset(request: Request, name: str) -> Response:
+    dataset, grant = request.service.find(request.caller, name)
+    plan = dataset.plan(grant, Query())
+    return request.json_response(_summary(dataset) | plan.describe())
+
+
+def _summary(dataset: Dataset) -> dict[str, Any]:
+    settings = dataset.settings
+    return {"name": dataset.name, "kind": settings.kind, "live": settings.live}
+
+
+def stream(request: Request, name: str) -> Response:
+    dataset, grant = request.service.find(request.caller, name)
+    given = request.parameters()
+    last_event = request.header("Last-Event-ID") if given.get("format") == "sse" else None
+    if last_event and last_event.endswith(END_OF_EVENTS):
+        return Response(status=204)
+    pins_period = bool(last_event and "~" in last_event) or any(
+        map(is_relative, map(given.get, _PERIOD))
+    )
+    if last_event:
+        given["cursor"], *period = last_event.split("~")
+        given |= {bound: moment for bound, moment in zip(_PERIOD, period, strict=False) if moment}
+    query = parse_query(StreamQuery, given)
+    plan = dataset.plan(grant, query)
+    output = make_format(name, plan, query)
+    if isinstance(output, ServerSentEvents) and pins_period:
+        output.id_suffix = f"~{query.since or ''}~{query.until or ''}"
+    if request.header("Range") not in (None, "bytes=0-"):
+        raise StreamError("bad_range", "a stream has no byte ranges; resume it with a cursor")
+
+    compressor = choose_compressor(request.header("Accept-Encoding"), is_small=query.follow)
+    opened = request.service.open(request.caller, dataset, plan, output.terms())
+    delivery = Delivery(opened, output, compressor)
+    is_handed_over = False
+
+    def body() -> Iterator[list[Part]]:
+        nonlocal is_handed_over
+        channel = request.wire.channel()
+        channel.is_interrupted = lambda: opened.interruption
+        try:
+            yield delivery.opening()
+            yield from delivery.replay(channel)
+        except OSError:
+            delivery.is_over = True
+        if not delivery.is_over:
+            request.wire.detach()
+            is_handed_over = True
+            request.hub.adopt(delivery, channel)
+        elif not delivery.is_complete:
+            request.wire.abort()
+        else:
+            # Before the last chunk, so that the client's next request finds the slot free.
+            opened.close()
+
+    response = Response(body(), output.media_type, headers={"X-Accel-Buffering": "no"})
+    response.on_close = lambda: None if is_handed_over else opened.close()
+    if compressor:
+        response.headers["Content-Encoding"] = compressor.name
+    return response
+
+
+def records(request: Request, name: str) -> Response:
+    service = request.service
+    dataset, grant = service.find(request.caller, name)
+    query = parse_query(PageQuery, request.parameters())
+    if query.page_size > service.limits.page_size:
+        raise StreamError("bad_query", f"page_size: at most {service.limits.page_size}")
+    terms = Terms(lambda: _native.NdjsonSink(query.cursors), query.page_size, look_ahead=True)
+    page = read_page(service.open(request.caller, dataset, dataset.plan(grant, query), terms))
+    return request.json_response(
+        {
+            "records": orjson.Fragment(page.json_array()),
+            "warnings": [{"code": each.code, "detail": each.detail} for each in page.warnings],
+            "cursor": page.cursor,
+            "next": page.cursor if page.has_more else None,
+        }
+    )
+
+
+def publish(request: Request, name: str) -> Response:
+    service, caller = request.service, request.caller
+    dataset, grant = service.find(caller, name)
+    if not grant.publish:
+        raise StreamError(
+            "forbidden", "publishing needs a live feed and a grant with publish = true"
+        )
+    body = request.wire.read_body(service.limits.publish_bytes, "publish_bytes")
+    key = request.header("Idempotency-Key")
+    count, is_repeat = publish_batch(dataset, grant, body, caller.name, key)
+    return request.json_response({"records": count, "repeated": is_repeat})

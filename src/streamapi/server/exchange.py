@@ -1,0 +1,92 @@
+"""A request as endpoints see it, and what they answer."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+from urllib.parse import parse_qsl
+
+import orjson
+
+from streamapi.engine.formats import Part, dump_json
+from streamapi.engine.service import Caller, Service
+from streamapi.errors import StreamError
+from streamapi.query.params import gather
+from streamapi.server.compression import choose_compressor
+from streamapi.server.hub import Hub
+from streamapi.server.wire import WIRE_KEY, Wire
+
+_WORTH_COMPRESSING = 1024
+
+
+@dataclass
+class Response:
+    body: bytes | Iterator[list[Part]] = b""
+    media_type: str | None = None
+    status: int = 200
+    headers: dict[str, str] = field(default_factory=dict)
+    on_close: Callable[[], None] | None = None  # runs even if the body never starts
+
+
+class Request:
+    def __init__(self, environ: dict[str, Any], service: Service, hub: Hub) -> None:
+        self.service = service
+        self.hub = hub
+        self.wire: Wire = environ[WIRE_KEY]
+        self.method: str = environ["REQUEST_METHOD"]
+        self.path: str = environ["PATH_INFO"].encode("latin-1").decode(errors="replace")
+        self._environ = environ
+
+    def header(self, name: str) -> str | None:
+        value: str | None = self._environ.get("HTTP_" + name.upper().replace("-", "_"))
+        return value
+
+    @cached_property
+    def caller(self) -> Caller:
+        authorization = self.header("Authorization")
+        if authorization is None:
+            return self.service.authenticate(dict(self._pairs).get("key"))
+        scheme, _, key = authorization.partition(" ")
+        sent = key.strip().encode("latin-1").decode(errors="surrogateescape")
+        return self.service.authenticate(sent if scheme.lower() == "bearer" else "")
+
+    def parameters(self) -> dict[str, Any]:
+        """Those of the URL, and for a POST those of its JSON body."""
+        given = gather(pair for pair in self._pairs if pair[0] != "key")
+        if self.method != "POST":
+            return given
+        body = self.json_body()
+        for name in given.keys() & body.keys():
+            raise StreamError("bad_query", f"{name[:80]!r} is in both the URL and the body")
+        return given | {name: value for name, value in body.items() if value is not None}
+
+    def json_body(self) -> dict[str, Any]:
+        text = self.wire.read_body(self.service.limits.query_bytes, "query_bytes")
+        try:
+            body = orjson.loads(text.strip() or b"{}")
+        except orjson.JSONDecodeError as error:
+            raise StreamError("bad_query", f"the body is not JSON: {error}") from None
+        if not isinstance(body, dict):
+            raise StreamError("bad_query", "the body must be a JSON object")
+        return body
+
+    def json_response(self, body: object, status: int = 200) -> Response:
+        text = dump_json(body) + b"\n"
+        response = Response(text, "application/json", status)
+        offer = self.header("Accept-Encoding")
+        if len(text) >= _WORTH_COMPRESSING and (compressor := choose_compressor(offer)):
+            response.body = b"".join(compressor.compress([text], is_last=True))
+            response.headers["Content-Encoding"] = compressor.name
+        return response
+
+    @cached_property
+    def _pairs(self) -> list[tuple[str, str]]:
+        text, most = self._environ["QUERY_STRING"], self.service.limits.query_bytes
+        if len(text) > most:
+            raise StreamError("too_large", f"the query is over query_bytes, {most} bytes")
+        try:
+            return parse_qsl(
+                text.encode("latin-1").decode(), keep_blank_values=True, errors="strict"
+            )
+        except UnicodeDecodeError:
+            raise StreamError("bad_query", "the query string is not UTF-8") from None

@@ -1,0 +1,28 @@
+"""Errors before a stream, as RFC 9457 problem documents."""
+
+from http import HTTPStatus
+
+from streamapi.engine.formats import dump_json
+from streamapi.errors import StreamError
+
+PROBLEM_TYPE = "application/problem+json"
+
+
+def problem_document(error: StreamError) -> bytes:
+    document = dump_json(
+        {
+            "type": "about:blank",
+            "title": HTTPStatus(error.status).phrase,
+            "status": error.status,
+            "code": error.code,
+            "detail": error.detail.encode(errors="replace").decode(),
+        }
+    )
+    return document + b"\n"
+
+
+def problem_headers(error: StreamError) -> dict[str, str]:
+    """What the status calls for, whatever the body's format."""
+    if error.status == HTTPStatus.UNAUTHORIZED:
+        return {"WWW-Authenticate": "Bearer"}
+    return {"Retry-After": "1"} if error.status in (429, 503) else {}

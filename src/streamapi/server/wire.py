@@ -1,0 +1,254 @@
+"""Everything that touches cheroot's internals. pyproject.toml bounds its version for this file."""
+
+import contextlib
+import logging
+import math
+import socket
+import ssl
+import threading
+import time
+from typing import Any
+
+from cheroot import errors, server, wsgi
+
+from streamapi.config import ServerSettings
+from streamapi.errors import ConfigError, StreamError
+from streamapi.server.channel import Channel
+from streamapi.server.problems import PROBLEM_TYPE, problem_document
+from streamapi.server.threads import GrowingPool
+
+log = logging.getLogger("streamapi")
+WIRE_KEY = "streamapi.wire"
+_HEADERS_BYTES = 64 << 10
+_THREADS_BEYOND_STREAMS = 2048
+_SLOWEST_UPLOAD_BYTES_PER_SECOND = 16 << 10
+_DRAIN_SECONDS = 2
+
+
+class Wire:
+    """What an endpoint may do with its connection."""
+
+    def __init__(self, request: Any) -> None:
+        self._request = request
+        self._channel: Channel | None = None
+        self.is_body_read = not request.chunked_read and not request.rfile.remaining
+
+    def read_body(self, most: int, setting: str) -> bytes:
+        too_large = StreamError("too_large", f"the body is over {setting}, {most} bytes")
+        request, body = self._request, bytearray()
+        if not request.chunked_read and request.rfile.remaining > most:
+            raise too_large
+        if not request.chunked_read and request.rfile.remaining < 0:
+            raise StreamError("bad_request", "Content-Length is negative")
+        request.conn.deadline = time.monotonic() + request.server.timeout
+        try:
+            while part := request.rfile.read(64 << 10):
+                body += part
+                request.conn.deadline += len(part) / _SLOWEST_UPLOAD_BYTES_PER_SECOND
+                if len(body) > most:
+                    raise too_large
+            if not request.chunked_read and request.rfile.remaining:
+                raise ValueError
+        except (OSError, ValueError, errors.MaxSizeExceeded) as error:
+            if isinstance(error, errors.MaxSizeExceeded) or "Too Large" in str(error):
+                raise too_large from None
+            raise StreamError("bad_request", "the body did not arrive whole") from None
+        finally:
+            request.conn.deadline = math.inf
+        # cheroot leaves the end of a chunked body unread, so that connection is not reused.
+        self.is_body_read = not request.chunked_read
+        return bytes(body)
+
+    def channel(self) -> Channel:
+        """Sends the response's head, and gives the body's channel."""
+        if self._channel is None:
+            request = self._request
+            request.ensure_headers_sent()
+            stalled_seconds = request.server.limits.stalled_seconds
+            self._channel = Channel(request.conn.socket, request.chunked_write, stalled_seconds)
+        return self._channel
+
+    def abort(self) -> None:
+        """Closes without the last chunk, so that any HTTP client sees the body is incomplete."""
+        self._request.chunked_write = False
+        self._request.close_connection = True
+
+    def detach(self) -> None:
+        """Leaves the socket open, for whoever now holds the channel."""
+        self.abort()
+        self._request.conn.linger = True
+
+
+class _Gateway(wsgi.Gateway_10):  # type: ignore[misc]
+    """Besides bytes, a body may yield lists of buffers, which are sent without being joined."""
+
+    def respond(self) -> None:
+        request = self.req
+        wire = self.env[WIRE_KEY] = Wire(request)
+        body = request.server.wsgi_app(self.env, self.start_response)
+        if not wire.is_body_read:
+            request.close_connection = request.conn.has_unread_input = True
+        try:
+            for chunk in body:
+                if isinstance(chunk, list):
+                    wire.channel().queue(chunk)
+                    wire.channel().write_all()
+                elif chunk:
+                    self.write(chunk)
+            request.ensure_headers_sent()
+        except OSError:
+            wire.abort()
+            request.sent_headers = True
+        finally:
+            if not request.conn.linger:
+                request.conn.socket.settimeout(request.server.timeout)
+            body.close()
+
+
+class _Request(server.HTTPRequest):  # type: ignore[misc]
+    def parse_request(self) -> None:
+        try:
+            super().parse_request()
+        except ValueError:  # A target that urllib cannot split. It may hold a key.
+            self.simple_response("400 Bad Request", "the request's head is malformed")
+        self.conn.deadline = math.inf
+
+    def simple_response(self, status: str, msg: str = "") -> None:
+        """cheroot's own refusals, as problem documents."""
+        number = int(str(status)[:3])
+        error = StreamError("internal" if number == 500 else "bad_request", msg or str(status))
+        if number in (413, 414):
+            error = StreamError("too_large", "the request is over query_bytes or publish_bytes")
+        elif number == 503:
+            error = StreamError("unavailable", "the server has too many connections")
+        body = problem_document(error)
+        head = (
+            f"HTTP/1.1 {error.status} Refused\r\nContent-Type: {PROBLEM_TYPE}\r\n"
+            f"Content-Length: {len(body)}\r\nConnection: close\r\n\r\n"
+        )
+        self.close_connection = self.conn.has_unread_input = True
+        with contextlib.suppress(OSError):
+            self.conn.wfile.write(head.encode() + body)
+
+
+class _Connection(server.HTTPConnection):  # type: ignore[misc]
+    RequestHandlerClass = _Request
+    deadline = math.inf
+    has_unread_input = False
+
+    def __init__(self, owner: "_Server", connection: socket.socket, makefile: Any) -> None:
+        # cheroot would shake hands on the accepting thread, where one silent client stops all.
+        self._must_shake_hands = owner.tls is not None
+        if owner.tls:
+            connection = owner.tls.wrap_socket(
+                connection, server_side=True, do_handshake_on_connect=False
+            )
+        super().__init__(owner, connection, makefile)
+
+    def communicate(self) -> bool:
+        self.deadline = time.monotonic() + self.server.timeout
+        if self._must_shake_hands:
+            self._must_shake_hands = False
+            self.socket.do_handshake()
+        return bool(super().communicate())
+
+    def cut(self) -> None:
+        with contextlib.suppress(OSError):
+            socket.socket.shutdown(self.socket, socket.SHUT_RDWR)
+
+    def close(self) -> None:
+        with contextlib.suppress(OSError):
+            if self.has_unread_input and not self.linger:
+                # Closing on unread input resets the connection, and the client loses the refusal.
+                self.socket.shutdown(socket.SHUT_WR)
+                self.socket.settimeout(_DRAIN_SECONDS / 4)
+                deadline = time.monotonic() + _DRAIN_SECONDS
+                while time.monotonic() < deadline and self.socket.recv(1 << 18):
+                    pass
+        with contextlib.suppress(OSError):
+            super().close()
+        # cheroot's caches of bound methods would keep the buffers until the cycle collector runs.
+        self.resolve_peer_creds = self.get_peer_creds = None
+
+
+class _Pool(GrowingPool[_Connection]):
+    def start(self) -> None:
+        pass
+
+    def stop(self, timeout: float) -> None:
+        pass
+
+
+class _Server(wsgi.Server):  # type: ignore[misc]
+    ConnectionClass = _Connection
+    keep_alive_conn_limit = 4096
+    expiration_interval = 0.1
+
+    def __init__(
+        self, settings: ServerSettings, application: Any, tls: ssl.SSLContext | None
+    ) -> None:
+        self.limits = limits = settings.limits
+        self.tls = tls
+        super().__init__(
+            (settings.host, settings.port),
+            application,
+            server_name="streamapi",
+            request_queue_size=4096,
+            timeout=limits.request_seconds,
+        )
+        self.gateway = _Gateway
+        self.requests = _Pool(self._handle, limits.max_streams + _THREADS_BEYOND_STREAMS)
+        self.max_request_header_size = limits.query_bytes + _HEADERS_BYTES
+        self.max_request_body_size = max(limits.query_bytes, limits.publish_bytes) + _HEADERS_BYTES
+
+    def _handle(self, connection: _Connection) -> None:
+        is_kept = False
+        try:
+            is_kept = connection.communicate()
+        except OSError:
+            pass
+        except Exception:
+            log.exception("a connection failed")
+        if not is_kept:
+            connection.close()
+        self.requests.retire(connection)
+        if is_kept:
+            try:
+                self.put_conn(connection)
+            except (OSError, ValueError):  # The server stopped meanwhile.
+                connection.close()
+
+    def error_log(self, msg: str = "", level: int = logging.INFO, traceback: bool = False) -> None:
+        if level >= logging.ERROR:
+            log.error("%s", msg, exc_info=traceback)
+
+
+class HttpServer:
+    def __init__(
+        self, settings: ServerSettings, application: Any, tls: ssl.SSLContext | None
+    ) -> None:
+        self._server = _Server(settings, application, tls)
+
+    def start(self) -> int:
+        """Listens, and returns the port."""
+        host, port = self._server.bind_addr
+        try:
+            self._server.prepare()
+        except OSError as error:
+            cause = str(error).rpartition("] ")[2].rstrip(")")
+            raise ConfigError(f"cannot listen on {host} port {port}: {cause}") from None
+        threading.Thread(target=self._server.serve, name="accept", daemon=True).start()
+        return int(self._server.bind_addr[1])
+
+    def enforce_deadlines(self) -> None:
+        """Cuts off clients that drip their request, which no timeout on a single read catches."""
+        now = time.monotonic()
+        for connection in self._server.requests.active():
+            if connection.deadline < now:
+                connection.cut()
+
+    def is_busy(self) -> bool:
+        return any(connection.deadline == math.inf for connection in self._server.requests.active())
+
+    def stop(self) -> None:
+        self._server.stop()

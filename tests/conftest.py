@@ -1,0 +1,78 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from tests.support.server import Server
+
+SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return _failing_skips_in_ci((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return _failing_skips_in_ci((yield))
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"serve", "serve_for_module"} & set(item.fixturenames):
+            item.add_marker("server")
+
+
+def _failing_skips_in_ci(report):
+    if report.skipped and os.environ.get("STREAMAPI_NO_SKIPS"):
+        report.outcome = "failed"
+        report.longrepr = f"nothing may be skipped here: {report.longrepr}"
+    return report
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _private_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of other people's data files, which are not part of the project."""
+    if not SHARED_DATA.is_dir():
+        pytest.skip("there is no shared/data beside the checkout")
+    return SHARED_DATA
+
+
+def _servers(folder):
+    started = []
+
+    def start(config=None, *arguments):
+        if config is not None:
+            path = folder / f"config{len(started)}.toml"
+            path.write_text(config)
+            arguments = ("--config", path, *arguments)
+        started.append(Server(arguments, folder / f"server{len(started)}.log"))
+        return started[-1]
+
+    start.folder = folder
+    yield start
+    for server in started:
+        server.kill()
+    for server in started:
+        assert "Traceback" not in server.log.read_text(), server.log.read_text()
+
+
+@pytest.fixture
+def serve(tmp_path):
+    """serve(toml_text, *arguments) starts a server; paths in the text are relative to tmp_path."""
+    yield from _servers(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def serve_for_module(tmp_path_factory):
+    """As `serve`, for servers that a module's tests share; paths are relative to its `folder`."""
+    yield from _servers(tmp_path_factory.mktemp("module"))

@@ -1,0 +1,9 @@
+"""Skips for what may be absent from a developer's machine. In CI, conftest makes any skip fail."""
+
+import shutil
+
+import pytest
+
+
+def needs_program(name):
+    return pytest.mark.skipif(shutil.which(name) is None, reason=f"{name} is not installed")

@@ -1,0 +1,80 @@
+"""A real server process, and plain HTTP calls to it."""
+
+import json
+import re
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+from urllib.parse import urlencode
+
+import urllib3
+
+from streamapi.engine.service import hash_key
+
+COMMAND = [sys.executable, "-m", "streamapi"]
+
+
+def user(name, body=""):
+    """The TOML for a user whose key is their name."""
+    return f'[users.{name}]\nkey_sha256 = "{hash_key(name)}"\n{body}\n'
+
+
+def wait_until(condition, seconds=20):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.01)
+    return result
+
+
+class Server:
+    """`start` after `kill` or `stop` brings it back on the same port."""
+
+    def __init__(self, arguments, log):
+        self.arguments = [str(argument) for argument in arguments]
+        self.log = Path(log)
+        self.port = 0
+        self.start()
+
+    def start(self):
+        with self.log.open("wb") as log:
+            command = [*COMMAND, "serve", *self.arguments, "--port", str(self.port)]
+            self.process = subprocess.Popen(command, stdout=log, stderr=log)
+
+        def announcement():
+            assert self.process.poll() is None, self.log.read_text()
+            return re.search(r"Serving on (\S+:(\d+)) ", self.log.read_text())
+
+        found = wait_until(announcement, 90)
+        self.url, self.port = found[1], int(found[2])
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def stop(self, number=signal.SIGTERM):
+        self.process.send_signal(number)
+        return self.process.wait(30)
+
+    def request(
+        self, path, *, method="GET", key=None, headers=None, body=None, lazy=False, **query
+    ):
+        """A urllib3 response. With `lazy`, the body is left for the caller to read."""
+        headers = dict(headers or {}) | ({"Authorization": f"Bearer {key}"} if key else {})
+        url = self.url + path + (f"?{urlencode(query, doseq=True)}" if query else "")
+        return urllib3.PoolManager(retries=False, timeout=60).request(
+            method, url, headers=headers, body=body, preload_content=not lazy
+        )
+
+    def lines(self, dataset, **options):
+        """Every line of a stream that succeeds, parsed."""
+        response = self.request(f"/v1/datasets/{dataset}/stream", **options)
+        assert response.status == 200, response.data
+        return [json.loads(line) for line in response.data.splitlines()]
+
+    def records(self, dataset, **options):
+        *lines, end = self.lines(dataset, **options)
+        assert end["_stream"] == "end"
+        return [line for line in lines if "_stream" not in line]
