@@ -111,10 +111,12 @@ def _retries_reported() -> Iterator[None]:
     teller = Teller()
     log.setLevel(logging.INFO)
     log.addHandler(teller)
+    log.propagate = False  # the command's own handler would write across the bar
     try:
         yield
     finally:
         log.removeHandler(teller)
+        log.propagate = True
 
 
 def _tell(message: str) -> None:
