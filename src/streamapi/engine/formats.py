@@ -65,11 +65,14 @@ class Ndjson:
         )
 
     def batch(self, batch: Batch) -> list[Part]:
-        parts = [batch.data] if batch.records else []
+        # Warnings go first: a reader that resumes from a record's own cursor would miss later ones.
+        parts: list[Part] = []
         for warning in batch.warnings:
             parts += self.control(
                 {"_stream": "warning", "code": warning.code, "detail": str(warning)}
             )
+        if batch.records:
+            parts.append(batch.data)
         checkpoint = {
             "_stream": "checkpoint",
             "cursor": batch.position.cursor,
