@@ -234,6 +234,8 @@ class HttpServer:
         host, port = self._server.bind_addr
         try:
             self._server.prepare()
+            # cheroot omits this for port 0, and a restart could then not take the same port.
+            self._server.socket.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         except OSError as error:
             cause = str(error).rpartition("] ")[2].rstrip(")")
             raise ConfigError(f"cannot listen on {host} port {port}: {cause}") from None
