@@ -7,4 +7,6 @@ PYBIND11_MODULE(_native, module) {
   streamapi::register_topics(module);
   streamapi::register_rules(module);
   streamapi::register_select(module);
+  streamapi::register_index(module);
+  streamapi::register_dicts(module);
 }

@@ -1,6 +1,6 @@
 """The C++ core. The headers under native/ say what each part does."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import ClassVar, Literal
 
 from typing_extensions import Buffer as _BufferProtocol
@@ -26,6 +26,7 @@ class DateOrder:
     unknown: ClassVar[DateOrder]
     day_first: ClassVar[DateOrder]
     month_first: ClassVar[DateOrder]
+    def __int__(self) -> int: ...
 
 class Format:
     date_order: DateOrder
@@ -128,6 +129,23 @@ class NdjsonSink(Sink):
 
 class EventSink(Sink):
     def __init__(self, cursors: bool, id_suffix: str) -> None: ...
+
+class DictSink(Sink):
+    """For feeds and tables. `take` gives the sink itself."""
+
+    def __init__(self, cursors: bool, loads: Callable[[bytes], object]) -> None: ...
+    def next_dicts(self) -> list[dict[str, object]]: ...
+
+class OutlineSink(Sink):
+    has_unparsed: bool
+    def __init__(self, plan: Plan, order: DateOrder, place: Sequence[int] | None) -> None: ...
+    def times(self) -> tuple[float, float]: ...
+    def places(self) -> dict[bytes, tuple[float, float]]: ...
+    def key_filter(self, most_bytes: int) -> bytes: ...
+
+class KeyProbe:
+    def __init__(self, keys: Sequence[str]) -> None: ...
+    def may_be_in(self, key_filter: bytes, /) -> bool: ...
 
 class Notice:
     code: Literal["malformed_line", "invalid_utf8", "not_a_number", "not_a_time"]

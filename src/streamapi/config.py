@@ -17,6 +17,7 @@ from streamapi.errors import ConfigError
 
 ANONYMOUS = "anonymous"
 Kind = Literal["feed", "table", "vcf"]
+Level = Literal["required", "strict", "recursive"]
 FieldType = Literal["string", "integer", "number", "boolean", "json"]
 
 _SECONDS_IN = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
@@ -155,6 +156,10 @@ class DatasetSettings(Section):
     sources: Annotated[Names, Field(min_length=1)] | None = None
     cursor_secret: Annotated[str, Field(repr=False)] = ""
     roll_bytes: Count = 1 << 30
+    index: bool = True
+    required: Names = []
+    # pydantic's models have a method called validate.
+    validate_level: Annotated[Level, Field(alias="validate")] = "required"
     encoding: Annotated[str, AfterValidator(_codec_name)] | None = None
     date_order: Literal["day-first", "month-first"] | None = None
     delimiter: Annotated[str, AfterValidator(_as_delimiter)] | None = None

@@ -8,7 +8,7 @@ import click
 
 from streamapi.errors import Error
 
-COMMANDS = ("serve", "demo", "cat", "get", "key")
+COMMANDS = ("serve", "demo", "cat", "get", "index", "key")
 
 
 class _Commands(click.Group):

@@ -2,12 +2,13 @@
 
 import os
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import orjson
 
+from streamapi import _native
 from streamapi.config import Config, DatasetSettings, make_config
 from streamapi.engine.events import Batch
 from streamapi.engine.formats import Ndjson, make_format
@@ -15,8 +16,10 @@ from streamapi.engine.service import Caller, Service
 from streamapi.engine.stream import Stream
 from streamapi.errors import ConfigError
 from streamapi.query.params import StreamQuery, parse_query
+from streamapi.query.plan import Plan
 
 AnyPath = str | os.PathLike[str]
+MakeOutput = Callable[[str, Plan, StreamQuery], Ndjson]
 _NAME = "files"
 
 
@@ -35,22 +38,28 @@ def files_config(table: dict[str, Any]) -> Config:
 
 
 def open_local(
-    service: Service, caller: Caller, name: str, options: dict[str, Any]
+    service: Service,
+    caller: Caller,
+    name: str,
+    options: dict[str, Any],
+    make_output: MakeOutput = make_format,
 ) -> tuple[Ndjson, Stream]:
     """A stream with no control records, which warns of a malformed line and goes on."""
     query = parse_query(StreamQuery, {"on_error": "skip", **options, "control": False})
     dataset, grant = service.find(caller, name)
     plan = dataset.plan(grant, query)
-    output = make_format(name, plan, query)
+    output = make_output(name, plan, query)
     return output, service.open(caller, dataset, plan, output.terms())
 
 
-def open_files(table: dict[str, Any], options: dict[str, Any]) -> tuple[Ndjson, Stream]:
+def open_files(
+    table: dict[str, Any], options: dict[str, Any], make_output: MakeOutput = make_format
+) -> tuple[Ndjson, Stream]:
     try:
         service = Service(files_config(table))
     except ConfigError as error:
         raise ConfigError(str(error).removeprefix(f"datasets.{_NAME}: ")) from None
-    return open_local(service, service.owner(), _NAME, options)
+    return open_local(service, service.owner(), _NAME, options, make_output)
 
 
 def read(
@@ -65,13 +74,25 @@ def read(
     names = {field.alias or name for name, field in DatasetSettings.model_fields.items()}
     settings = {name: options.pop(name) for name in options.keys() & names}
     settings.setdefault("live", bool(options.get("follow")))
-    _, stream = open_files(file_settings(paths, kind, **settings), options | {"format": "ndjson"})
+    _, stream = open_files(file_settings(paths, kind, **settings), options, _Dicts)
     return _records(stream)
+
+
+class _Dicts(Ndjson):
+    def make_sink(self) -> _native.Sink:
+        # Variants are nested, and go by way of JSON.
+        if self.plan.settings.kind == "vcf":
+            return super().make_sink()
+        return _native.DictSink(self.query.cursors, orjson.loads)
 
 
 def _records(stream: Stream) -> Iterator[dict[str, Any]]:
     for event in stream:
         if isinstance(event, Batch):
-            yield from map(orjson.loads, bytes(event.data).splitlines())
+            if isinstance(event.data, _native.DictSink):
+                while dicts := event.data.next_dicts():
+                    yield from dicts
+            else:
+                yield from map(orjson.loads, bytes(event.data).splitlines())
             for warning in event.warnings:
                 warnings.warn(warning, stacklevel=2)

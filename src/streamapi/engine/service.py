@@ -14,6 +14,9 @@ from streamapi.engine.prefetch import Workers
 from streamapi.engine.stream import Stream
 from streamapi.errors import ConfigError, StreamError
 from streamapi.query.plan import Plan, full_grant
+from streamapi.sources.catalog import Catalog
+from streamapi.sources.files import FileSource
+from streamapi.sources.index.background import Indexer
 
 
 def hash_key(key: str) -> str:
@@ -46,6 +49,13 @@ class Service:
         self._streams: set[Stream] = set()
         self._stream_counts: Counter[str] = Counter()
         self._refusal: StreamError | None = None
+        # Only a server starts it.
+        self.indexer = Indexer(list(self.catalogs().values()), lambda: self.open_stream_count() > 0)
+
+    def catalogs(self) -> dict[str, Catalog]:
+        """Of the datasets that lie in files."""
+        sources = {name: dataset.source for name, dataset in self.datasets.items()}
+        return {name: s.catalog for name, s in sources.items() if isinstance(s, FileSource)}
 
     def owner(self) -> Caller:
         """Whoever has the files at hand, and so may see everything."""
@@ -92,6 +102,7 @@ class Service:
             streams = list(self._streams)
         for stream in streams:
             stream.interrupt(self._refusal)
+        self.indexer.stop()
 
     def open_stream_count(self) -> int:
         with self._lock:

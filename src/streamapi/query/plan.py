@@ -14,6 +14,7 @@ from streamapi.query.access import make_access
 from streamapi.query.expression import (
     Combination,
     Node,
+    Test,
     compile_expression,
     parse_expression,
     required_values,
@@ -122,7 +123,7 @@ class Plan:
         if query.where:
             condition = Combination("and", tuple(map(self._parse, query.where)))
             self._conditions.append(condition)
-            rules.where = compile_expression(condition, self._visible_field)
+            rules.where = compile_expression(self._keys_first(condition), self._visible_field)
         if query.topics is not None:
             self._require("topics", "topic")
             rules.set_topics(query.topics)
@@ -141,6 +142,19 @@ class Plan:
                 self._require("speed", "time")
             if query.follow and not self.settings.live:
                 raise StreamError("bad_query", "follow needs a live dataset")
+
+    def _required_keys(self, condition: Node) -> frozenset[str] | None:
+        key = self.settings.key
+        if key is None or self.settings.types.get(key, "string") != "string":
+            return None
+        return required_values(condition, key)
+
+    def _keys_first(self, condition: Node) -> Node:
+        """So that records of other keys give no warning, which an index would step over."""
+        if self.settings.key is None or (keys := self._required_keys(condition)) is None:
+            return condition
+        guards = Test(self.settings.key, "has"), Test(self.settings.key, "=", tuple(keys))
+        return Combination("and", (*guards, condition))
 
     def _require(self, parameter: str, *settings: str) -> None:
         """The dataset has these settings, and the user may see the fields that they name."""
@@ -163,11 +177,8 @@ class Plan:
             since = max(since, self.native.grant.since)
         # The grant's throttle must see the whole of each window that the period touches.
         margin = self.grant.every or 0
-        key = self.settings.key
-        compares_as_text = key is not None and self.settings.types.get(key, "string") == "string"
-        condition = Combination("and", tuple(self._conditions))
         return Hints(
             since=since - margin if math.isfinite(since) else None,
             until=until + margin if math.isfinite(until) else None,
-            keys=required_values(condition, key) if key and compares_as_text else None,
+            keys=self._required_keys(Combination("and", tuple(self._conditions))),
         )

@@ -31,6 +31,7 @@ class DataFile(ABC):
     is_first_record_whole = True
     space = Space.BYTES
     first_address = 0
+    has_own_index = False  # such as a .tbi, which leaves nothing for the block index to do
 
     def __init__(self, handle: Handle, settings: DatasetSettings, limits: Limits) -> None:
         self.name = handle.name
@@ -39,6 +40,11 @@ class DataFile(ABC):
         self.compression = handle.compression()
         self.settings = settings
         self.limits = limits
+
+    @property
+    def can_seek(self) -> bool:
+        """Whether `scan` reaches an address without reading what lies before it."""
+        return self.compression is None or self.space != Space.BYTES
 
     @classmethod
     @abstractmethod

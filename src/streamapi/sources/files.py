@@ -11,6 +11,7 @@ from streamapi.sources.base import Chunk, Hints, Layout, Piece
 from streamapi.sources.catalog import Catalog, Entry, Moved, attempts, open_listed, restless
 from streamapi.sources.cursor import BEGINNING, Position
 from streamapi.sources.datafile import DataFile, Scanner
+from streamapi.sources.index import skipping
 
 T = TypeVar("T")
 _SHORTEST_LISTING_PAUSE = 0.005
@@ -111,7 +112,7 @@ class FileReader:
     def _enter(self, entries: list[Entry], index: int, address: int | None = None) -> Position:
         path, file = entries[index]
         address = file.first_address if address is None else address
-        self._scanner = file.scan(open_listed(path, file.inode), address, self._hints)
+        self._scanner = skipping.scan(file, open_listed(path, file.inode), address, self._hints)
         self._file = file
         self._is_final = not self._catalog.settings.live
         self._passed = {entry.file.identity for entry in entries[: index + 1]}

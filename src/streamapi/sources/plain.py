@@ -43,6 +43,16 @@ class PlainScanner:
         if not (address == file.first_address or is_past_newline or is_past_last_record):
             raise file.not_a_record_start()
 
+    @property
+    def address(self) -> int:
+        """Where the next piece begins."""
+        return self._address
+
+    def skip_to(self, address: int) -> None:
+        """For a later address at which a record is known to start."""
+        self._verify(self._address, self._seal)
+        self._move_to(address)
+
     def next(self, size: int, *, is_final: bool) -> Piece | None:
         begin, seal = self._address, self._seal
         file_size = self._handle.size()

@@ -1,0 +1,47 @@
+#include "encode/outline_sink.hpp"
+
+#include <algorithm>
+
+#include "scan/scalars.hpp"
+#include "sketches/bloom.hpp"
+
+namespace streamapi {
+namespace {
+
+std::string_view text_of(Record& record, FieldId field) {
+  const std::span<const Value> values = record.values(field);
+  return values.empty() ? std::string_view() : values[0].text;
+}
+
+}  // namespace
+
+void OutlineSink::add(Record& record, const Line&, const Locator&) {
+  if (const std::string_view text = time_ ? text_of(record, *time_) : ""; !text.empty()) {
+    const std::optional<double> time = parse_time(text, order_);
+    if (time) times.widen(*time);
+    has_unparsed |= !time;
+  }
+  if (key_) {
+    for (const Value& value : record.values(*key_)) key_hashes_.push_back(bloom_hash(value.text));
+  }
+  if (place_) add_place(record);
+}
+
+void OutlineSink::add_place(Record& record) {
+  const std::string_view contig = text_of(record, place_->contig);
+  auto known = places.find(contig);
+  if (known == places.end()) known = places.emplace(contig, Range{}).first;
+  for (const FieldId field : {place_->first, place_->last}) {
+    const std::optional<double> position = parse_number(text_of(record, field));
+    if (position) known->second.widen(*position);
+    has_unparsed |= !position;
+  }
+}
+
+std::string OutlineSink::key_filter(std::size_t most_bytes) {
+  std::ranges::sort(key_hashes_);
+  key_hashes_.erase(std::ranges::unique(key_hashes_).begin(), key_hashes_.end());
+  return make_bloom(key_hashes_, most_bytes);
+}
+
+}  // namespace streamapi

@@ -1,0 +1,163 @@
+"""Brings one file's index up to date, a block at a time."""
+
+import time
+from collections.abc import Generator
+
+import orjson
+
+from streamapi import _native
+from streamapi.config import DatasetSettings
+from streamapi.errors import StreamError
+from streamapi.sources.base import Chunk, Hints
+from streamapi.sources.datafile import DataFile
+from streamapi.sources.handle import Handle
+from streamapi.sources.index.entry import ROW, Draft, Entry, Head, Row, drafting
+from streamapi.sources.index.fingerprint import Fingerprint, Stamp
+
+BLOCK_BYTES = 1 << 20
+# An entry is published after this many blocks, and then each time that it has doubled.
+FIRST_EDITION_BLOCKS = 1024
+_DATA_BYTES_PER_FILTER_BYTE = 128
+_MOST_CONTIGS = 100
+# Longer than a tick of the clock that stamps files.
+_TICK_SECONDS = 0.02
+
+
+def is_indexed(settings: DatasetSettings) -> bool:
+    return settings.index and (settings.kind == "vcf" or bool(settings.time or settings.key))
+
+
+def has_entry(file: DataFile) -> bool:
+    return Entry.load(file) is not None
+
+
+def explain(error: OSError | RuntimeError) -> str:
+    """Of what `update` raises. A RuntimeError says that the user has no home folder."""
+    return f"cannot write the index (XDG_CACHE_HOME says where it goes): {error}"
+
+
+def update(
+    file: DataFile, handle: Handle, *, only_appended: bool = False
+) -> Generator[float, None, None]:
+    """Yields often, with the share of the file that is indexed; closing it loses no entry.
+
+    `only_appended` vouches that an entry which matches the file's samples matches all of it.
+    Raises OSError if the cache cannot be written, and BlockingIOError if another process is at it.
+    """
+    while True:
+        entry = Entry.load(file)
+        if entry is not None and _is_current(entry, handle):
+            entry.mark_used()
+            return
+        with drafting(file) as draft:
+            if draft is None:
+                raise BlockingIOError
+            builder = _Builder(file, handle, draft)
+            if (yield from builder.run(entry, only_appended)):
+                return
+        only_appended = file.settings.live
+
+
+def _is_current(entry: Entry, handle: Handle) -> bool:
+    return (
+        entry.head.is_finished
+        and entry.head.stamp == Stamp.of(handle)
+        and all(entry.detail(*row[-3:]) is not None for row in ROW.iter_unpack(entry.rows))
+    )
+
+
+class _Builder:
+    def __init__(self, file: DataFile, handle: Handle, draft: Draft) -> None:
+        self._file = file
+        self._handle = handle
+        self._draft = draft
+        self._stamp = Stamp.of(handle)
+        self._address = file.first_address
+        self._share = 0.0
+        self._plan = plan = _native.Plan()
+        plan.longest_line = file.limits.line_bytes
+        settings = file.settings
+        plan.time, plan.key = (
+            None if name is None else plan.add_field(name, raw=True)
+            for name in (settings.time, settings.key)
+        )
+        is_variants = settings.kind == "vcf"
+        self._place = (
+            [plan.add_field(name, raw=True) for name in ("chrom", "pos", "end")]
+            if is_variants
+            else None
+        )
+
+    def run(self, old: Entry | None, only_appended: bool) -> Generator[float, None, bool]:
+        """Publishes one edition, and returns whether it is the last."""
+        # A write within the same tick would leave the stamp as it is, so read only after it.
+        if abs(time.time() - self._stamp.changed_ns / 1e9) < _TICK_SECONDS:
+            time.sleep(_TICK_SECONDS)
+        fingerprint, kept = Fingerprint(), 0
+        if old is not None and (yield from self._still_holds(old, only_appended)):
+            fingerprint, kept = old.head.fingerprint, self._copy(old)
+        fingerprint = yield from self._extend(fingerprint, self._stamp.size)
+        is_finished, ends_cleanly = yield from self._scan(max(kept, FIRST_EDITION_BLOCKS))
+        fingerprint = yield from self._extend(fingerprint, self._handle.size())
+        self._draft.publish(Head(self._stamp, fingerprint, is_finished, ends_cleanly))
+        return is_finished
+
+    def _still_holds(self, old: Entry, only_appended: bool) -> Generator[float, None, bool]:
+        if old.describes(self._handle, may_grow=only_appended):
+            return True
+        known = old.head.fingerprint
+        return (
+            known.samples_match(self._handle)
+            and (yield from self._extend(Fingerprint(), known.size)) == known
+        )
+
+    def _extend(self, fingerprint: Fingerprint, size: int) -> Generator[float, None, Fingerprint]:
+        for offset in range(fingerprint.size, size, BLOCK_BYTES):
+            fingerprint = fingerprint.extended(self._handle, min(size, offset + BLOCK_BYTES))
+            yield self._share
+        return fingerprint.with_samples(self._handle)
+
+    def _copy(self, old: Entry) -> int:
+        """All but the last block, which may be short or end in half a line."""
+        count = max(0, len(old) - 1)
+        for number in range(count):
+            row = old[number]
+            if (detail := old.detail(*row[-3:])) is None:
+                return number
+            self._draft.add(row, detail)
+            self._address, self._share = row.end, row.stored_end / max(1, self._stamp.size)
+        return count
+
+    def _scan(self, most_blocks: int) -> Generator[float, None, tuple[bool, bool]]:
+        """Returns whether it reached the end, and whether that end is clean."""
+        try:
+            scanner = self._file.scan(self._handle, self._address, Hints())
+            while piece := scanner.next(BLOCK_BYTES, is_final=not self._file.settings.live):
+                chunk = piece()
+                if chunk.fault:
+                    raise chunk.fault
+                if chunk.end is None:
+                    if chunk.warnings:
+                        return True, False
+                    continue
+                self._share = chunk.progress or self._share
+                self._draft.add(*self._outline(chunk, chunk.end.address))
+                yield self._share
+                if (most_blocks := most_blocks - 1) == 0:
+                    return False, False
+        except StreamError:
+            return True, False  # A stream will meet the fault for itself, after the last block.
+        return True, True
+
+    def _outline(self, chunk: Chunk, end: int) -> tuple[Row, bytes]:
+        sink = _native.OutlineSink(self._plan, self._file.format.date_order, self._place)
+        may_warn, detail = bool(chunk.warnings), b""
+        if block := chunk.block:
+            outcome = _native.select(self._plan, block, sink, stop_at_malformed=True)
+            may_warn |= outcome.stop != "block_end" or sink.has_unparsed
+            if self._place and len(places := sink.places()) <= _MOST_CONTIGS:
+                detail = orjson.dumps({name.hex(): bounds for name, bounds in places.items()})
+            elif self._plan.key is not None:
+                detail = sink.key_filter((block.end - block.begin) // _DATA_BYTES_PER_FILTER_BYTE)
+        stored_end = round(self._share * self._stamp.size)
+        return Row(end, stored_end, *sink.times(), may_warn, 0, 0, 0), detail
