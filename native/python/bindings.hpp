@@ -11,5 +11,6 @@ void register_rules(pybind11::module_& module);
 void register_select(pybind11::module_& module);
 void register_index(pybind11::module_& module);
 void register_dicts(pybind11::module_& module);
+void register_variants(pybind11::module_& module);
 
 }  // namespace streamapi

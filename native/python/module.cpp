@@ -9,4 +9,5 @@ PYBIND11_MODULE(_native, module) {
   streamapi::register_select(module);
   streamapi::register_index(module);
   streamapi::register_dicts(module);
+  streamapi::register_variants(module);
 }

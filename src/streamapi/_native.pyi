@@ -96,6 +96,34 @@ class Expression:
 
 class FormatRules: ...
 
+class VcfFormat(Format):
+    """A declaration is a key's type, and whether it is a list."""
+
+    def __init__(
+        self,
+        info: dict[str, tuple[Type, bool]],
+        calls: dict[str, tuple[Type, bool]],
+        sample_count: int,
+        has_percent_escapes: bool,
+    ) -> None: ...
+
+class VariantRules(FormatRules):
+    def __init__(
+        self,
+        *,
+        shown: Sequence[str],
+        permitted: Sequence[int],
+        recounts: bool,
+        carriers_only: bool,
+        sent: Sequence[str],
+        info_keys: tuple[bool, frozenset[str]],
+        call_keys: tuple[bool, frozenset[str]],
+        chosen: Sequence[int],
+        regions: Sequence[Sequence[tuple[str, int, int]]],
+    ) -> None: ...
+
+def find_contigs(block: Block) -> set[bytes]: ...
+
 class Filter:
     where: Expression | None
     since: float | None
@@ -146,6 +174,8 @@ class OutlineSink(Sink):
 class KeyProbe:
     def __init__(self, keys: Sequence[str]) -> None: ...
     def may_be_in(self, key_filter: bytes, /) -> bool: ...
+
+class VcfSink(Sink): ...
 
 class Notice:
     code: Literal["malformed_line", "invalid_utf8", "not_a_number", "not_a_time"]

@@ -6,7 +6,9 @@ from streamapi import _native
 from streamapi.config import DatasetSettings, Grant, suggest
 from streamapi.errors import StreamError
 from streamapi.query.params import Query
+from streamapi.query.variants import VariantAccess
 from streamapi.sources.base import Hints, Layout
+from streamapi.sources.vcf_header import VcfLayout
 
 
 class Access(Protocol):
@@ -80,4 +82,6 @@ class CellAccess:
 
 
 def make_access(settings: DatasetSettings, grant: Grant, layout: Layout) -> Access:
+    if isinstance(layout, VcfLayout):
+        return VariantAccess(grant, layout)
     return CellAccess(settings, grant, layout)

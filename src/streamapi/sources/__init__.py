@@ -11,8 +11,9 @@ from streamapi.sources.datafile import DataFile
 from streamapi.sources.feed_file import FeedFile
 from streamapi.sources.files import FileSource
 from streamapi.sources.table_file import TableFile
+from streamapi.sources.vcf_file import VcfFile
 
-_FILE_CLASSES: dict[str, type[DataFile]] = {"feed": FeedFile, "table": TableFile}
+_FILE_CLASSES: dict[str, type[DataFile]] = {"feed": FeedFile, "table": TableFile, "vcf": VcfFile}
 
 
 def make_source(settings: DatasetSettings, folder: Path, limits: Limits) -> Source:

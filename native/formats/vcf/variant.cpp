@@ -1,0 +1,195 @@
+#include "formats/vcf/variant.hpp"
+
+#include <charconv>
+#include <numeric>
+#include <stdexcept>
+#include <utility>
+
+#include "formats/vcf/values.hpp"
+
+namespace streamapi::vcf {
+namespace {
+
+// A KeyTable reads 16 bytes of any name.
+constexpr char kEnd[kPadding] = "END";
+constexpr char kLength[kPadding] = "SVLEN";
+
+const VariantRules& rules_of(const Plan& plan) {
+  const auto* rules = dynamic_cast<const VariantRules*>(plan.format_rules.get());
+  if (rules == nullptr) throw std::invalid_argument("the plan has no rules for variants");
+  return *rules;
+}
+
+// <DEL>, <DUP:TANDEM> and their like. An insertion's length is not the reference's.
+bool spans_reference(std::string_view allele) {
+  if (allele.size() < 5 || allele[0] != '<' || (allele[4] != '>' && allele[4] != ':')) return false;
+  const std::string_view kind = allele.substr(1, 3);
+  return kind == "DEL" || kind == "DUP" || kind == "INV" || kind == "CNV";
+}
+
+void append_number(auto number, Buffer& out) {
+  constexpr std::size_t kLongest = 32;
+  char* const at = out.reserve(kLongest);
+  out.set_end(std::to_chars(at, at + kLongest, number).ptr);
+}
+
+}  // namespace
+
+Variant::Variant(const VcfRows& rows, const Plan& plan)
+    : rows_(rows),
+      rules_(rules_of(plan)),
+      info_keys_(rows.format.info, rules_.info_keys),
+      end_key_(info_keys_[kEnd]),
+      length_key_(info_keys_[kLength]),
+      calls_(rows.format, rules_),
+      count_keys_{info_keys_.make("AC"), info_keys_.make("AN"), info_keys_.make("AF")} {
+  count_keys_[0]->declaration = {Type::integer, true, true};
+  count_keys_[1]->declaration = {Type::integer, false, true};
+  count_keys_[2]->declaration = {Type::number, true, true};
+  for (const Field& field : plan.fields) {
+    const std::string_view name = field.name;
+    const std::size_t dot = std::min(name.find('.'), name.size());
+    BoundField& bound = fields_.emplace_back(member_named(name.substr(0, dot)), field.raw);
+    if (dot == name.size()) continue;
+    const std::string& padded = key_names_.emplace_back(field.name + std::string(kLanes, '\0'));
+    bound.key_name = std::string_view(padded).substr(dot + 1, name.size() - dot - 1);
+    if (bound.member == Member::info) bound.info_key = &info_keys_[bound.key_name];
+  }
+}
+
+void Variant::move_to(std::size_t row) {
+  columns_ = &rows_.columns[row];
+  ++line_number_;
+  has_info_ = has_counts_ = has_recounted_ = false;
+  calls_.move_to(*columns_);
+  if (!made_texts_.empty()) made_texts_.clear();
+}
+
+bool Variant::passes_format_rules() {
+  for (const Regions& regions : rules_.regions) {
+    const auto needed = regions.end_needed(columns_->chrom, columns_->position);
+    if (!needed || (*needed > columns_->position && *needed > end())) return false;
+  }
+  if (!rules_.carriers_only) return true;
+  count_alleles();
+  return std::any_of(allele_counts_.begin() + 1, allele_counts_.end(), std::identity());
+}
+
+// A repeated key keeps its first place and its last value.
+std::span<const InfoEntry> Variant::raw_info() {
+  if (std::exchange(has_info_, true)) return raw_info_;
+  raw_info_.clear();
+  const char* const end = columns_->info.data() + columns_->info.size();
+  for (const char *at = columns_->info.data(), *stop; at < end; at = stop + 1) {
+    stop = find<';'>(at, end);
+    const char* const name_end = find<'='>(at, stop);
+    const std::string_view name(at, name_end);
+    if (at == stop || is_missing({at, stop})) continue;
+    Key& key = info_keys_[name];
+    const bool has_value = name_end != stop;
+    const std::string_view text = has_value ? std::string_view(name_end + 1, stop) : kMissing;
+    if (std::exchange(key.line, line_number_) != line_number_) {
+      key.place = raw_info_.size();
+      raw_info_.emplace_back();
+    }
+    raw_info_[key.place] = {&key, text, has_value};
+  }
+  return raw_info_;
+}
+
+const InfoEntry* Variant::find_raw(const Key& key) {
+  const std::span<const InfoEntry> entries = raw_info();
+  return key.line == line_number_ ? &entries[key.place] : nullptr;
+}
+
+std::int64_t Variant::end() {
+  const std::int64_t position = columns_->position;
+  if (const InfoEntry* entry = find_raw(end_key_)) {
+    if (const auto given = parse_integer(entry->text); given && *given >= position) return *given;
+  }
+  return position + symbolic_length().value_or(std::ssize(columns_->ref) - 1);
+}
+
+std::optional<std::int64_t> Variant::symbolic_length() {
+  const InfoEntry* entry = find_raw(length_key_);
+  if (entry == nullptr) return std::nullopt;
+  std::vector<bool> spans;
+  for_each_name<','>(columns_->alt, [&](auto allele) { spans.push_back(spans_reference(allele)); });
+  std::vector<std::optional<std::int64_t>> lengths;
+  split<','>(entry->text, [&](auto length) { lengths.push_back(parse_integer(length)); });
+  // Lengths pair up with alleles where there are as many; otherwise any may be the one meant.
+  const bool is_paired = lengths.size() == spans.size();
+  if (std::ranges::none_of(spans, std::identity())) return std::nullopt;
+  std::optional<std::int64_t> longest;
+  for (std::size_t index = 0; index < lengths.size(); ++index) {
+    if (lengths[index] && (!is_paired || spans[index])) {
+      longest = std::max(longest.value_or(0), std::abs(*lengths[index]));
+    }
+  }
+  return longest;
+}
+
+void Variant::count_alleles() {
+  if (std::exchange(has_counts_, true)) return;
+  allele_counts_.assign(1, 0);
+  for_each_name<','>(columns_->alt, [&](auto) { allele_counts_.push_back(0); });
+  const CallKey* key = calls_.find_key("GT");
+  if (key == nullptr) return;
+  for (const std::string_view genotype : calls_.permitted_texts(*key)) {
+    const char* const end = genotype.data() + genotype.size();
+    for (const char *at = genotype.data(), *stop; at < end; at = stop + 1) {
+      stop = find<'/', '|'>(at, end);
+      const std::int64_t allele = parse_integer({at, stop}).value_or(-1);
+      if (allele >= 0 && allele < std::ssize(allele_counts_)) ++allele_counts_[allele];
+    }
+  }
+}
+
+std::span<const InfoEntry> Variant::recounted() {
+  if (std::exchange(has_recounted_, true)) return recounted_;
+  count_alleles();
+  const std::uint64_t total = std::reduce(allele_counts_.begin(), allele_counts_.end());
+  const auto alternatives = std::span(allele_counts_).subspan(1);
+  Buffer& text = count_texts_;
+  text.resize(0);
+  for (const std::uint64_t count : alternatives) {
+    append_number(count, text);
+    text.append(',');
+  }
+  const std::size_t total_begin = text.size();
+  append_number(total, text);
+  text.append(',');
+  const std::size_t shares_begin = text.size();
+  for (const std::uint64_t count : alternatives) {
+    total == 0 ? text.append('.')
+               : append_number(static_cast<double>(count) / static_cast<double>(total), text);
+    text.append(',');
+  }
+  const std::size_t bounds[] = {0, total_begin, shares_begin, text.size()};
+  recounted_.clear();
+  for (std::size_t index = 0; index < count_keys_.size(); ++index) {
+    if (const std::size_t size = bounds[index + 1] - bounds[index]) {
+      recounted_.push_back(
+          {count_keys_[index].get(), text.view().substr(bounds[index], size - 1), true});
+    }
+  }
+  return recounted_;
+}
+
+bool Variant::is_recounted(std::string_view key) const {
+  return rules_.recounts && (key == "AC" || key == "AN" || key == "AF");
+}
+
+std::span<const InfoEntry> Variant::info() {
+  if (rules_.info_keys.is_everything() && !rules_.recounts) return raw_info();
+  sent_info_.clear();
+  for (const InfoEntry& entry : rules_.recounts ? recounted() : std::span<const InfoEntry>()) {
+    if (entry.key->is_sent) sent_info_.push_back(entry);
+  }
+  for (const InfoEntry& entry : raw_info()) {
+    if (entry.key->is_sent && !is_recounted(entry.key->name)) sent_info_.push_back(entry);
+  }
+  return sent_info_;
+}
+
+}  // namespace streamapi::vcf

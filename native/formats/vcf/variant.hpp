@@ -1,0 +1,80 @@
+// One VCF line, seen through a plan. Each part is parsed when first asked for.
+//
+// A sink for variants casts its Record with `Variant::of`. `info()` and `calls()` give only what
+// may go out; of `columns()` and `end()`, it writes what `rules().sends` or `shows`. All texts are
+// as written, and are padded like a Buffer; values.hpp splits, decodes and writes them.
+#pragma once
+
+#include <deque>
+
+#include "formats/vcf/calls.hpp"
+
+namespace streamapi::vcf {
+
+class Variant final : public Record {
+ public:
+  // Throws std::invalid_argument unless the plan has VariantRules.
+  Variant(const VcfRows& rows, const Plan& plan);
+  // Throws std::bad_cast for a record of another format.
+  static Variant& of(Record& record) { return dynamic_cast<Variant&>(record); }
+
+  void move_to(std::size_t row) override;
+  bool passes_format_rules() override;
+  std::span<const Value> values(FieldId field) override;
+  void write_members(Buffer& out) override;
+
+  const VcfFormat& format() const { return rows_.format; }
+  const VariantRules& rules() const { return rules_; }
+  // Not masked. A sink has no use for their `info`, `format` and `samples`.
+  const Columns& columns() const { return *columns_; }
+  // Inclusive.
+  std::int64_t end();
+  // The entries that go out, each key once, with AC, AN and AF recounted where the grant says so.
+  std::span<const InfoEntry> info();
+  Calls& calls() { return calls_; }
+
+ private:
+  struct BoundField {
+    BoundField(Member of, bool is_raw) : member(of), raw(is_raw) {}
+
+    Member member;
+    bool raw;
+    std::string_view key_name;
+    const Key* info_key = nullptr;
+  };
+
+  std::span<const InfoEntry> raw_info();
+  const InfoEntry* find_raw(const Key& key);
+  std::optional<std::int64_t> symbolic_length();
+  void count_alleles();
+  std::span<const InfoEntry> recounted();
+  bool is_recounted(std::string_view key) const;
+  const InfoEntry* find_info(const BoundField& field);
+  void add_value(std::string_view text, Type type);
+  void add_values(std::string_view text, Declaration declaration);
+  void write_calls(Buffer& out);
+
+  const VcfRows& rows_;
+  const VariantRules& rules_;
+  const Columns* columns_ = nullptr;
+  std::size_t line_number_ = 0;
+  bool has_info_ = false, has_counts_ = false, has_recounted_ = false;
+
+  Keys info_keys_;
+  const Key& end_key_;
+  const Key& length_key_;
+  std::vector<InfoEntry> raw_info_, sent_info_;
+  Calls calls_;
+
+  std::array<std::unique_ptr<Key>, 3> count_keys_;  // AC, AN and AF
+  std::vector<std::uint64_t> allele_counts_;        // REF first
+  Buffer count_texts_;
+  std::vector<InfoEntry> recounted_;
+
+  std::vector<BoundField> fields_;
+  std::deque<std::string> key_names_;  // padded
+  std::deque<std::string> made_texts_;
+  std::vector<Value> values_;
+};
+
+}  // namespace streamapi::vcf

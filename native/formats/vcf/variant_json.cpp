@@ -1,0 +1,132 @@
+// A variant as JSON.
+#include <charconv>
+
+#include "formats/vcf/values.hpp"
+#include "formats/vcf/variant.hpp"
+
+namespace streamapi::vcf {
+namespace {
+
+void write_integer(std::int64_t number, Buffer& out) {
+  constexpr std::size_t kLongest = 20;
+  char* const at = out.reserve(kLongest);
+  out.set_end(std::to_chars(at, at + kLongest, number).ptr);
+}
+
+template <signed char Separator, typename Write>
+void write_names(std::string_view column, Buffer& out, Write write) {
+  out.append('[');
+  for_each_name<Separator>(column, [&](std::string_view name) {
+    write(name);
+    out.append(',');
+  });
+  close_with(']', out);
+}
+
+// Nearly all of a big cohort is columns such as 0|0 and ./., one every four bytes. Writes them
+// each with a comma after it; or nothing, and returns false, for any other text.
+bool write_short_genotypes(std::string_view text, std::size_t count, Buffer& out) {
+  if (std::endian::native != std::endian::little || text.size() + 1 != 4 * count) return false;
+  // The line has count - 1 tabs here. If no other byte is one, each fourth is.
+  constexpr Lanes kInGenotype = {-1, -1, -1, 0, -1, -1, -1, 0, -1, -1, -1, 0, -1, -1, -1, 0};
+  if (has_any(text,
+              [&](Lanes bytes) { return (needs_care(bytes) | (bytes == ':')) & kInGenotype; })) {
+    return false;
+  }
+  constexpr std::uint64_t kQuotesAndComma = '"' | std::uint64_t{'"' | ',' << 8} << 32;
+  char* at = out.reserve(6 * count);
+  const char* from = text.data();
+#pragma GCC unroll 4
+  for (std::size_t sample = 0; sample < count; ++sample, from += 4, at += 6) {
+    std::uint32_t genotype;
+    std::memcpy(&genotype, from, 4);
+    const std::uint64_t quoted = genotype << 8 | kQuotesAndComma;
+    std::memcpy(at, &quoted, 8);
+  }
+  out.set_end(at);
+  return true;
+}
+
+}  // namespace
+
+void Variant::write_members(Buffer& out) {
+  JsonValues json(out, format().has_percent_escapes, mended_text);
+  const auto write_name = [&](std::string_view name) { json.string(name); };
+  for (const Member member : rules_.sent) {
+    switch (member) {
+      case Member::chrom:
+        out.append(",\"chrom\":");
+        json.string(columns_->chrom);
+        break;
+      case Member::pos:
+        out.append(",\"pos\":");
+        json.value(columns_->pos, {Type::integer});
+        break;
+      case Member::end:
+        out.append(",\"end\":");
+        if (const std::int64_t last = end(); last != columns_->position) {
+          write_integer(last, out);
+        } else {
+          json.value(columns_->pos, {Type::integer});
+        }
+        break;
+      case Member::id:
+        out.append(",\"id\":");
+        write_names<';'>(columns_->id, out, [&](auto name) { json.element(name, Type::string); });
+        break;
+      case Member::ref:
+        out.append(",\"ref\":");
+        json.string(columns_->ref);
+        break;
+      case Member::alt:
+        out.append(",\"alt\":");
+        write_names<','>(columns_->alt, out, write_name);
+        break;
+      case Member::qual:
+        out.append(",\"qual\":");
+        json.value(columns_->qual, {Type::number});
+        break;
+      case Member::filter:
+        out.append(",\"filter\":");
+        write_names<';'>(columns_->filter, out, write_name);
+        break;
+      case Member::info:
+        out.append(",\"info\":{");
+        for (const InfoEntry& entry : info()) {
+          entry.key->write_lead(out);
+          mended_text |= entry.key->is_mended;
+          entry.is_flag() ? out.append("true") : json.value(entry.text, entry.key->declaration);
+          out.append(',');
+        }
+        close_with('}', out);
+        break;
+      case Member::calls:
+        write_calls(out);
+        break;
+    }
+  }
+}
+
+void Variant::write_calls(Buffer& out) {
+  JsonValues json(out, format().has_percent_escapes, mended_text);
+  out.append(",\"calls\":{");
+  for (const CallKey& entry : calls_.keys()) {
+    const Key& key = *entry.key;
+    const bool is_text = key.declaration.type == Type::string && !key.declaration.is_list;
+    const auto columns = is_text && entry.place == 0 ? calls_.whole_columns() : std::nullopt;
+    key.write_lead(out);
+    mended_text |= key.is_mended;
+    out.append('[');
+    if (!columns || !write_short_genotypes(*columns, rules_.chosen.size(), out)) {
+      for (const std::string_view text : calls_.texts(entry)) {
+        is_text && !is_missing(text) ? json.string(text, true) : json.value(text, key.declaration);
+        out.append(',');
+      }
+    }
+    close_with(']', out);
+    out.append(',');
+  }
+  close_with('}', out);
+}
+
+}  // namespace streamapi::vcf

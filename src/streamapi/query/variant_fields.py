@@ -1,0 +1,93 @@
+"""Which fields of a variant a grant shows, and which of those a query sends."""
+
+from collections.abc import Collection, Iterable
+from typing import NamedTuple
+
+from streamapi.config import Grant
+from streamapi.sources.vcf_header import MEMBERS
+
+GROUPS = ("info", "calls")
+COUNTS = frozenset({"AC", "AN", "AF"})
+_STRUCTURAL = frozenset({"END", "SVTYPE", "SVLEN"})
+# Hiding a field hides those that spell it out.
+_GIVEN_AWAY_BY = {
+    "pos": {"end", "info.END"},
+    "ref": {"end"},
+    "end": {"info.END", "info.SVLEN"},
+    "info": {"end"},
+    "info.END": {"end"},
+    "info.SVLEN": {"end"},
+}
+
+
+class KeySet(NamedTuple):
+    """INFO or FORMAT keys: those listed, or all but those."""
+
+    is_all_but: bool
+    listed: frozenset[str] = frozenset()
+
+    def has(self, key: str) -> bool:
+        return (key in self.listed) != self.is_all_but
+
+    def only(self, keys: Iterable[str]) -> "KeySet":
+        return KeySet(False, frozenset(filter(self.has, keys)))
+
+    def without(self, keys: Iterable[str]) -> "KeySet":
+        combine = self.listed.union if self.is_all_but else self.listed.difference
+        return KeySet(self.is_all_but, combine(keys))
+
+
+EVERY_KEY = KeySet(True)
+NO_KEY = KeySet(False)
+
+
+def _keys_under(group: str, fields: Iterable[str]) -> set[str]:
+    return {field.partition(".")[2] for field in fields if field.startswith(f"{group}.")}
+
+
+class FieldSet(NamedTuple):
+    members: tuple[str, ...]
+    keys: dict[str, KeySet]  # for each of GROUPS
+
+    def has(self, field: str) -> bool:
+        member, _, key = field.partition(".")
+        return member in self.members and (not key or self.keys[member].has(key))
+
+    def only(self, fields: Collection[str]) -> "FieldSet":
+        """In the order of `fields`."""
+        named = dict.fromkeys(field.partition(".")[0] for field in fields)
+        return FieldSet(
+            tuple(member for member in named if member in self.members),
+            {
+                group: keys if group in fields else keys.only(_keys_under(group, fields))
+                for group, keys in self.keys.items()
+            },
+        )
+
+    def without(self, fields: Collection[str]) -> "FieldSet":
+        return FieldSet(
+            tuple(member for member in self.members if member not in fields),
+            {
+                group: NO_KEY if group in fields else keys.without(_keys_under(group, fields))
+                for group, keys in self.keys.items()
+            },
+        )
+
+
+EVERYTHING = FieldSet(MEMBERS, dict.fromkeys(GROUPS, EVERY_KEY))
+
+
+def shown_by(grant: Grant) -> FieldSet:
+    shown = EVERYTHING
+    if grant.samples is not None or grant.info is not None:
+        keys = {*(grant.info or ()), *_STRUCTURAL, *(() if grant.samples is None else COUNTS)}
+        shown = FieldSet(MEMBERS, {"info": EVERY_KEY.only(keys), "calls": EVERY_KEY})
+    if grant.fields is not None:
+        allowed = shown.only(grant.fields)
+        shown = allowed._replace(members=tuple(filter(allowed.has, MEMBERS)))
+    shown = shown.without(set(grant.hide).union(*(_GIVEN_AWAY_BY.get(f, ()) for f in grant.hide)))
+    if grant.samples is not None and not shown.has("calls.GT"):
+        # Counts over a few samples are their genotypes, so only naming them lets them through.
+        named = {*(grant.info or ()), *_keys_under("info", grant.fields or ())}
+        shown = shown.without([f"info.{key}" for key in COUNTS - named])
+    return shown

@@ -1,0 +1,166 @@
+"""Which variants, samples and fields one grant shows, and which of them a query gets."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+from streamapi import _native
+from streamapi.config import Grant, suggest
+from streamapi.errors import StreamError
+from streamapi.query.params import Query
+from streamapi.query.regions import Region, in_all_spellings, parse_region, spellings, worth_reading
+from streamapi.query.variant_fields import COUNTS, GROUPS, FieldSet, shown_by
+from streamapi.sources.base import Hints
+from streamapi.sources.vcf_header import MEMBERS, VcfLayout
+
+
+class VariantAccess:
+    def __init__(self, grant: Grant, layout: VcfLayout) -> None:
+        self.layout = layout
+        self.grant = grant
+        self.shown = shown_by(grant)
+        for field in (*grant.hide, *(grant.fields or ())):
+            self._check_name(field)
+        self._check_hidden_keys()
+        self._permitted: Sequence[int] = range(len(layout.header.samples))
+        if grant.samples is not None:
+            self._permitted = sorted(self._columns_of(grant.samples))
+        self._regions: list[Region] | None = None
+        if grant.regions is not None:
+            regions = [parse_region(text, layout.contigs) for text in grant.regions]
+            self._regions = in_all_spellings(regions, layout.contigs)
+        self._granted_contigs = {region.contig for region in self._regions or ()}
+
+    @property
+    def samples(self) -> list[str]:
+        """Those whose names and calls the grant shows, in the files' order."""
+        names = self.layout.header.samples
+        return [names[column] for column in self._permitted] if self.shown.has("calls") else []
+
+    @property
+    def contigs(self) -> dict[str, int | None]:
+        """Those of the headers and indexes that the grant touches, with their lengths."""
+        if not self.shown.has("chrom"):
+            return {}
+        return {name: size for name, size in self.layout.contigs.items() if self._touches(name)}
+
+    def chosen_samples(self, query: Query) -> list[str]:
+        """The order of the lists under `calls`."""
+        if not self.sent(query).has("calls"):
+            return []
+        return self.samples if query.samples is None else list(dict.fromkeys(query.samples))
+
+    def sent(self, query: Query) -> FieldSet:
+        sent = self.shown if query.fields is None else self.shown.only(query.fields)
+        return sent if query.calls and self._permitted else sent.without(["calls"])
+
+    def check_visible(self, field: str) -> None:
+        self._check_shown(field)
+        self.check_exists(field)
+
+    def check_exists(self, field: str) -> None:
+        self._check_name(field)
+        if field in GROUPS:
+            raise StreamError("bad_query", f"name a key under {field}, as in {field}.DP")
+
+    def restrict(self, plan: _native.Plan, query: Query, hints: Hints) -> Hints:
+        for field in query.fields or ():
+            self._check_shown(field)
+        chosen = self._permitted if query.samples is None else self._choose(query.samples)
+        demands = [] if self._regions is None else [self._regions]
+        if query.region:
+            demands.append(self._resolve(query.region))
+        sent = self.sent(query)
+        recounts = self.grant.samples is not None
+        plan.format_rules = _native.VariantRules(
+            shown=self.shown.members,
+            permitted=self._permitted,
+            recounts=recounts,
+            carriers_only=recounts and not self.grant.all_sites,
+            sent=sent.members,
+            info_keys=sent.keys["info"],
+            call_keys=sent.keys["calls"],
+            chosen=chosen if sent.has("calls") else (),
+            regions=demands,
+        )
+        return dataclasses.replace(hints, regions=worth_reading(demands)) if demands else hints
+
+    def start_facts(self, query: Query) -> dict[str, Any]:
+        return {"samples": self.chosen_samples(query)}
+
+    def describe(self) -> dict[str, Any]:
+        return {"fields": self._field_names(), "contigs": [*self.contigs], "samples": self.samples}
+
+    def _field_names(self) -> list[str]:
+        keys = self.layout.keys
+        counts = sorted(COUNTS) if self.grant.samples is not None else ()
+        names = [
+            *(member for member in MEMBERS if member not in GROUPS),
+            *(f"info.{key}" for key in dict.fromkeys((*counts, *keys["info"]))),
+            *(f"calls.{key}" for key in (keys["calls"] if self._permitted else ())),
+        ]
+        return list(filter(self.shown.has, names))
+
+    def _check_name(self, field: str) -> None:
+        member, dot, key = field.partition(".")
+        if member not in MEMBERS or (dot and not (key and member in GROUPS)):
+            names = self._field_names()
+            hint = suggest(field, names) or suggest(f"info.{field}", names)
+            raise StreamError("bad_query", f"a variant has no field {field[:80]!r}{hint}")
+
+    def _check_shown(self, field: str) -> None:
+        self._check_name(field)
+        if not self.shown.has(field):
+            raise StreamError("forbidden", f"your grant does not show the field {field[:80]!r}")
+
+    def _check_hidden_keys(self) -> None:
+        """Any key may be hidden, declared or not; but `info.af` would leave AF in view."""
+        for field in self.grant.hide:
+            group, _, key = field.partition(".")
+            declared = self.layout.keys[group] if key else {}
+            for other in () if key in declared else declared:
+                if other.lower() == key.lower() and f"{group}.{other}" not in self.grant.hide:
+                    raise ValueError(f"hide: no {field!r} is declared; did you mean {other!r}?")
+
+    def _columns_of(self, samples: Sequence[str]) -> list[int]:
+        columns = self.layout.sample_columns
+        for name in samples:
+            if name not in columns:
+                hint = suggest(name, columns)
+                raise StreamError("bad_query", f"there is no sample {name[:80]!r}{hint}")
+        return [columns[name] for name in dict.fromkeys(samples)]
+
+    def _choose(self, samples: Sequence[str]) -> list[int]:
+        if self.grant.samples is not None or not self.shown.has("calls"):
+            visible = set(self.samples)
+            for name in samples:
+                if name not in visible:
+                    detail = f"your grant does not show the sample {name[:80]!r}"
+                    raise StreamError("forbidden", detail)
+        return self._columns_of(samples)
+
+    def _touches(self, contig: str) -> bool:
+        return self._regions is None or contig in self._granted_contigs
+
+    def _resolve(self, texts: Sequence[str]) -> list[Region]:
+        if not all(map(self.shown.has, ("chrom", "pos", "end"))):
+            detail = "region uses chrom, pos and end, and your grant does not show them all"
+            raise StreamError("forbidden", detail)
+        known = self.layout.contigs
+        return in_all_spellings([self._find(text) for text in dict.fromkeys(texts)], known)
+
+    def _find(self, text: str) -> Region:
+        known = self.layout.contigs
+        region = parse_region(text, known)
+        # The whole text may be the name, with colons, of a contig that only the data has.
+        for reading in dict.fromkeys((region, Region(text))):
+            names = spellings(reading.contig, known)
+            # Outside the grant, a contig is empty whether or not it exists.
+            if not any(map(self._touches, names)) and reading is region:
+                return region
+            if any(name in known for name in names) or self.layout.has_records_on(names):
+                return reading
+        hint = suggest(region.contig, self.contigs)
+        if ":" in region.contig:
+            hint = "; a region is like 22 or 22:100-200"
+        raise StreamError("bad_query", f"region: there is no contig {region.contig[:80]!r}{hint}")

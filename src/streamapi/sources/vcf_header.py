@@ -1,0 +1,153 @@
+"""What the header of a VCF or BCF says, and what the headers of a dataset say together."""
+
+import functools
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from streamapi import _native
+from streamapi.errors import StreamError
+from streamapi.sources.base import Layout
+
+FIXED_COLUMNS = ("#CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO")
+MEMBERS = ("chrom", "pos", "end", "id", "ref", "alt", "qual", "filter", "info", "calls")
+
+_ATTRIBUTE = re.compile(r'\s*+([^=,]*+)=?("(?:[^"\\]|\\.)*+"|\[[^][,]*+\]|[^,]*+)[^,]*+,?')
+_VERSION = re.compile(r"##fileformat=VCFv(\d{1,4})\.(\d{1,4})", re.IGNORECASE)
+_TYPES = {"integer": "integer", "float": "number", "flag": "boolean"}
+_DECLARING = frozenset({"contig", "INFO", "FORMAT", "FILTER", "ALT"})
+
+
+class MetaLine(NamedTuple):
+    """A `##kind=...` line. Only lines that declare something for records have attributes."""
+
+    text: str
+    kind: str
+    attributes: Mapping[str, str]
+
+    @property
+    def id(self) -> str | None:
+        return self.attributes.get("ID")
+
+
+def parse_meta_line(text: str) -> MetaLine:
+    kind, _, value = text[2:].partition("=")
+    attributes: dict[str, str] = {}
+    if kind in _DECLARING and (value := value.strip()).startswith("<"):
+        for name, given in _ATTRIBUTE.findall(value[1:].removesuffix(">")):
+            attributes.setdefault(name.strip(), given.strip().strip('"'))
+    return MetaLine(text, kind, attributes)
+
+
+@dataclass(frozen=True)
+class VcfHeader:
+    version: tuple[int, int]
+    lines: Sequence[MetaLine]  # all but ##fileformat and #CHROM
+    samples: Sequence[str]
+
+    def declared(self, kind: str) -> dict[str, MetaLine]:
+        """The `contig`, `INFO` or `FORMAT` lines by ID. As in htslib, the first of two counts."""
+        found: dict[str, MetaLine] = {}
+        for line in self.lines:
+            if line.kind == kind and line.id:
+                found.setdefault(line.id, line)
+        return found
+
+    def make_format(self) -> _native.VcfFormat:
+        info = {key: _shape(line) for key, line in self.declared("INFO").items()}
+        calls = {key: _shape(line) for key, line in self.declared("FORMAT").items()}
+        calls = {key: shape for key, shape in calls.items() if shape[0] != _type("boolean")}
+        calls["GT"] = (_type("string"), False)
+        return _native.VcfFormat(info, calls, len(self.samples), self.version >= (4, 3))
+
+
+def _type(name: str) -> _native.Type:
+    return _native.Type.__members__[name]
+
+
+def _shape(line: MetaLine) -> tuple[_native.Type, bool]:
+    """A key's type, and whether it is a list."""
+    name = _TYPES.get(line.attributes.get("Type", "").lower(), "string")
+    return _type(name), line.attributes.get("Number") != "1"
+
+
+def parse_header(name: str, lines: Iterable[bytes]) -> VcfHeader:
+    """Takes lines, without their ends, up to and including `#CHROM`, and no further."""
+    version = (4, 2)
+    meta = []
+    for line in lines:
+        if not line.startswith(b"#"):
+            break
+        text = line.decode(errors="replace")
+        if text.upper().startswith("#CHROM"):
+            return VcfHeader(version, meta, _parse_samples(name, text))
+        if match := _VERSION.match(text):
+            version = (int(match[1]), int(match[2]))
+        elif text.startswith("##") and not text.startswith("##fileformat"):
+            meta.append(parse_meta_line(text))
+    raise StreamError("bad_file", f"{name} is not a VCF: no #CHROM line comes before its records")
+
+
+def _parse_samples(name: str, line: str) -> list[str]:
+    columns = line.rstrip("\t ").split("\t")
+    expected = (*FIXED_COLUMNS, "FORMAT")[: max(8, len(columns))]
+    if tuple(column.upper() for column in columns[:9]) != expected:
+        cause = f"the #CHROM line must start with {' '.join(expected)}, separated by tabs"
+        raise StreamError("bad_file", f"{name}: {cause}")
+    samples = columns[9:]
+    # The message can reach any user, so it counts columns and names no sample.
+    if "" in samples:
+        raise StreamError("bad_file", f"{name}: sample {samples.index('') + 1} has no name")
+    if len(set(samples)) < len(samples):
+        place = samples.index(Counter(samples).most_common(1)[0][0]) + 1
+        raise StreamError("bad_file", f"{name}: the name of sample {place} is used twice")
+    return samples
+
+
+def merge_headers(headers: Sequence[tuple[str, VcfHeader]]) -> VcfHeader:
+    """Takes each file's name and header, and raises where their samples disagree."""
+    first_name, first = headers[0]
+    lines: dict[object, MetaLine] = {}
+    for name, header in headers:
+        if header.samples != first.samples:
+            same = set(header.samples) == set(first.samples)
+            cause = "list their samples in different orders" if same else "have different samples"
+            raise StreamError("bad_file", f"{first_name} and {name} {cause}")
+        for line in header.lines:
+            lines.setdefault((line.kind, line.id) if line.id else line.text, line)
+    version = max(header.version for _, header in headers)
+    return VcfHeader(version, list(lines.values()), first.samples)
+
+
+@dataclass(frozen=True)
+class VcfLayout(Layout):
+    header: VcfHeader
+    # Those that headers or indexes name, with their lengths where declared.
+    contigs: Mapping[str, int | None]
+    # Whether any record lies on one of these contigs. May read files that have no index.
+    has_records_on: Callable[[Sequence[str]], bool]
+
+    @functools.cached_property
+    def sample_columns(self) -> dict[str, int]:
+        return {name: column for column, name in enumerate(self.header.samples)}
+
+    @functools.cached_property
+    def keys(self) -> dict[str, dict[str, MetaLine]]:
+        """The declarations under `info` and under `calls`."""
+        return {"info": self.header.declared("INFO"), "calls": self.header.declared("FORMAT")}
+
+
+def make_layout(
+    headers: Sequence[tuple[str, VcfHeader]],
+    indexed_contigs: Iterable[str],
+    has_records_on: Callable[[Sequence[str]], bool],
+) -> VcfLayout:
+    header = merge_headers(headers)
+    contigs: dict[str, int | None] = {}
+    for name, line in header.declared("contig").items():
+        length = line.attributes.get("length", "")
+        contigs[name] = int(length) if re.fullmatch(r"[0-9]{1,18}", length) else None
+    contigs |= {name: None for name in indexed_contigs if name not in contigs}
+    return VcfLayout(MEMBERS, True, header, contigs, has_records_on)
