@@ -45,7 +45,9 @@ std::size_t Locator::offset_after(std::uint64_t address) const {
       segments, [&](const auto& segment) { return segment.second < address; });
   if (next == segments.begin()) return 0;
   const auto& [offset, start] = *std::prev(next);
-  return offset + (address - start);
+  // An address in a gap between segments, as Kafka's offsets have, stands for the next segment.
+  const std::size_t found = offset + (address - start);
+  return next == segments.end() ? found : std::min(found, next->first);
 }
 
 }  // namespace streamapi

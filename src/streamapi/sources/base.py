@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from streamapi import _native
 from streamapi.errors import StreamError, StreamWarning
@@ -58,6 +58,17 @@ class Reader(Protocol):
 
     def next(self, size: int) -> Piece | None:
         """About `size` more bytes; None at the present end, after which a live source may grow."""
+
+
+@runtime_checkable
+class RemoteReader(Reader, Protocol):
+    """One that waits for a network, and whose path another reader is unlikely to retrace."""
+
+    def share(self) -> None:
+        """From now on it serves a tail: it reads whatever arrives, and `next` never waits."""
+
+    def head_for(self, position: Position) -> None:
+        """Moves the present end to exactly this position, unless it has been passed."""
 
 
 class Source(Protocol):

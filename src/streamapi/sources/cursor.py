@@ -24,6 +24,8 @@ class Space(bytes, Enum):
     BEGINNING = b"^"
     BYTES = b"B"  # of the file's content once decompressed
     VIRTUAL = b"V"  # BGZF's virtual offsets
+    MESSAGES = b"K"  # of a Kafka topic's only partition
+    PARTITIONS = b"P"  # messages of one partition among several
 
 
 class Position(NamedTuple):
@@ -37,6 +39,16 @@ class Position(NamedTuple):
     @property
     def identity(self) -> bytes:
         return self.prefix[2:]
+
+    @property
+    def is_interleaved(self) -> bool:
+        """Whether the records around it may come in another order when read again."""
+        return self.prefix[1:2] == Space.PARTITIONS
+
+
+def interleaved() -> StreamError:
+    detail = "every, in a query or a grant, needs a topic with a single partition"
+    return StreamError("bad_query", detail)
 
 
 def make_prefix(space: Space, identity: bytes) -> bytes:
