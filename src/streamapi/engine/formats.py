@@ -1,5 +1,6 @@
 """The values of `format`: how records and control records become bytes."""
 
+import pkgutil
 from typing import Any
 
 import orjson
@@ -113,11 +114,17 @@ class ServerSentEvents(Ndjson):
         return [b"event: %b\n%bdata: %b\n\n" % (name.encode(), event_id, dump_json(record))]
 
 
-FORMATS: dict[str, type[Ndjson]] = {"ndjson": Ndjson, "sse": ServerSentEvents}
+# By name, because the other modules build on this one.
+FORMATS = {
+    "ndjson": "streamapi.engine.formats:Ndjson",
+    "sse": "streamapi.engine.formats:ServerSentEvents",
+    "vcf": "streamapi.engine.vcf_format:Vcf",
+}
 
 
 def make_format(dataset: str, plan: Plan, query: StreamQuery) -> Ndjson:
     if query.format not in FORMATS:
         hint = suggest(query.format, FORMATS) or f"; there are {', '.join(FORMATS)}"
         raise StreamError("bad_query", f"format: unknown{hint}")
-    return FORMATS[query.format](dataset, plan, query)
+    framing: type[Ndjson] = pkgutil.resolve_name(FORMATS[query.format])
+    return framing(dataset, plan, query)
