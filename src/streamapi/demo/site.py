@@ -3,13 +3,13 @@
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
-from hashlib import sha256
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from streamapi.demo.live import growing_feed
 from streamapi.demo.variants import vcf_lines, write_indexed_vcf
+from streamapi.engine.service import hash_key
 
 _CONFIG = """\
 [server]
@@ -63,7 +63,7 @@ def demo_site(port: int) -> Iterator[Site]:
         folder = Path(name)
         write_indexed_vcf(folder / "genomes.vcf.gz", vcf_lines(variants=2000, samples=20))
         keys = {user: secrets.token_hex(16) for user in ("premium", "basic")}
-        digests = {user: sha256(key.encode()).hexdigest() for user, key in keys.items()}
+        digests = {user: hash_key(key) for user, key in keys.items()}
         config_path = folder / "streamapi.toml"
         config_path.write_text(_CONFIG.format(port=port, **digests))
         with growing_feed(folder):
