@@ -123,7 +123,7 @@ def test_a_terminal_gets_a_progress_bar(server, out):
             while text := reader.read(4096):
                 shown += text
     assert b"100%" in shown
-    assert b"12,000 records" in shown
+    assert b"%.1f MB" % (out.stat().st_size / 1e6) in shown
 
 
 def test_a_vcf_download_keeps_one_header_and_only_checkpointed_lines(tmp_path):

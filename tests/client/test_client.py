@@ -147,3 +147,15 @@ def test_a_key_is_sent_and_a_dropped_stream_frees_its_place(serve, tmp_path):
     with pytest.raises(StreamError) as caught:
         Client(server.url, "wrong").datasets()
     assert caught.value.status == 401
+
+
+def test_a_batch_whose_reply_is_lost_is_published_once(serve, tmp_path):
+    append(tmp_path, RECORDS[:1])
+    server = serve(CONFIG + user("ann", "[users.ann.grants.feed]\npublish = true"))
+    with CuttingProxy(server.url, [0]) as proxy, Client(proxy.url, "ann") as client:
+        assert client.publish("feed", RECORDS[1:3]) == {"records": 2, "repeated": True}
+        assert client.publish("feed", RECORDS[3:4], "mine") == {"records": 1, "repeated": False}
+        with pytest.raises(StreamError) as caught:
+            client.publish("feed", [RECORDS[4], {"n": "a\ttab"}])
+        assert caught.value.code == "bad_record"
+        assert list(client.stream("feed")) == RECORDS[:4]

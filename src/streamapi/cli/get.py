@@ -96,8 +96,8 @@ def _progress(visible: bool) -> Iterator[Callable[[Batch], None]]:
         task = bar.add_task("connecting", total=1)
 
         def show(batch: Batch) -> None:
-            text = f"{batch.place.records:,} records, {filesize.decimal(batch.place.size)}"
-            bar.update(task, completed=batch.progress, description=text + ", live" * batch.live)
+            text = filesize.decimal(batch.place.size) + (", live" if batch.live else "")
+            bar.update(task, completed=batch.progress, description=text)
 
         yield show
 

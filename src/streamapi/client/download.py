@@ -23,7 +23,7 @@ class Place:
 
     cursor: str | None = None
     size: int = 0
-    records: int = 0
+    records: int = 0  # counted only under a limit
     times: dict[str, float] = field(default_factory=dict)
 
 
@@ -79,7 +79,8 @@ class Download:
             for data, warnings, control in _between_checkpoints(link, blocks):
                 header = _VCF_HEADER.match(data) if self._format == "vcf" else None
                 start = header.end() if header else 0
-                link.delivered += data.count(b"\n", start)
+                if link.limit is not None:
+                    link.delivered += data.count(b"\n", start)
                 if size:  # every response repeats the header
                     data = data[start:]
                 size += len(data)
