@@ -1,5 +1,6 @@
 """A stream as an iterator of dicts."""
 
+import io
 import json
 import warnings
 from collections.abc import Iterator
@@ -65,7 +66,7 @@ def _records(link: Link, keep_cursors: bool, blocks: Iterator[bytes]) -> Iterato
     loads = orjson.loads
     take = dict.__getitem__ if keep_cursors else dict.pop
     for block in blocks:
-        for line in block.split(b"\n")[:-1]:
+        for line in io.BytesIO(block):  # ends lines at b"\n" only, faster than split
             try:
                 record = loads(line)
             except ValueError:
