@@ -62,6 +62,7 @@ void register_outcome(py::module_& module) {
                              })
       .def_readonly("consumed", &Outcome::consumed)
       .def_readonly("records", &Outcome::records)
+      .def_readonly("denied", &Outcome::denied)
       .def_readonly("next_time", &Outcome::next_time)
       .def_readonly("notices", &Outcome::notices);
 }

@@ -50,7 +50,10 @@ class Selection {
     }
     record_->move_to(row);
     time_is_read_ = false;
-    if (!is_granted()) return true;
+    if (!is_granted()) {
+      ++outcome.denied;
+      return true;
+    }
 
     // The query's filters keep no state, so asking them before the grant's throttle changes no
     // result, and lets the pass stop at the horizon with the throttle untouched. History comes

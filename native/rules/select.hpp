@@ -39,6 +39,7 @@ struct Outcome {
   Stop stop = Stop::block_end;
   std::size_t consumed = 0;  // where the next pass begins
   std::size_t records = 0;
+  std::size_t denied = 0;           // by the grant
   std::optional<double> next_time;  // of the record beyond the horizon
   std::vector<Notice> notices;
 };

@@ -186,6 +186,7 @@ class Outcome:
     stop: Literal["block_end", "full", "limit", "horizon", "malformed"]
     consumed: int
     records: int
+    denied: int
     next_time: float | None
     notices: list[Notice]
 

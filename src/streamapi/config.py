@@ -130,6 +130,7 @@ class Limits(Section):
 class ServerSettings(Section):
     host: str = "127.0.0.1"
     port: Annotated[int, Field(ge=0, le=65535)] = 8080
+    workers: Annotated[Count, Field(le=256)] = 1
     tls_cert: Path | None = None
     tls_key: Path | None = None
     cors_origins: Annotated[list[Origin], BeforeValidator(as_list)] = []
@@ -247,6 +248,7 @@ class User(Section):
     key_sha256: Annotated[list[KeyHash], BeforeValidator(as_list)] = []
     expires: Annotated[datetime, BeforeValidator(_as_moment), AfterValidator(_in_utc)] | None = None
     max_streams: Count | None = None
+    metrics: bool = False
     grants: dict[str, Grant] = {}
 
 

@@ -23,6 +23,7 @@ STATUS_OF_CODE: Mapping[str, int] = {
     "bad_file": 500,
     "internal": 500,
     "server_stream_limit": 503,
+    "reconfigured": 503,
     "shutting_down": 503,
     "unavailable": 503,
 }

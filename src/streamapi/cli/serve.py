@@ -1,5 +1,6 @@
 """`streamapi serve`."""
 
+import functools
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ from streamapi import _native, server
 from streamapi.cli.options import config_option, kind_option
 from streamapi.config import Config, make_config, read_tables
 from streamapi.engine.local import file_settings
+from streamapi.errors import ConfigError
 
 
 @click.command()
@@ -18,8 +20,9 @@ from streamapi.engine.local import file_settings
 @click.option("--live", is_flag=True, help="The files are still being written.")
 @click.option("--host", help="[default: 127.0.0.1]")
 @click.option("--port", type=int, help="0 takes any free port.  [default: 8080]")
+@click.option("--workers", type=int, help="Processes that share the port.  [default: 1]")
 def serve(
-    files: tuple[str, ...], config_path: Path | None, kind: str | None, live: bool, **address: Any
+    files: tuple[str, ...], config_path: Path | None, kind: str | None, live: bool, **overrides: Any
 ) -> None:
     """Serve files, or the datasets of a configuration.
 
@@ -30,18 +33,27 @@ def serve(
         raise click.UsageError("name a FILE or --config")
     if not files and (kind or live):
         raise click.UsageError("--kind and --live are for a FILE; a dataset has its own settings")
+    bare = {
+        name: file_settings(paths, kind, live=live)
+        for name, paths in _by_dataset_name(files).items()
+    }
+    reread = functools.partial(_make_config, config_path, bare, overrides)
+    config = reread()
+    server.serve(config, lambda url: _announce(url, config), reread)
+
+
+def _make_config(
+    config_path: Path | None, bare: dict[str, Any], overrides: dict[str, Any]
+) -> Config:
     tables = read_tables(config_path) if config_path else {}
     folder = config_path.parent if config_path else Path()
     make_config(tables | {"users": {}}, folder)  # So that the tables below are tables.
-    overrides = {name: value for name, value in address.items() if value is not None}
-    tables["server"] = tables.get("server", {}) | overrides
-    datasets = tables.setdefault("datasets", {})
-    for name, paths in _by_dataset_name(files).items():
-        if name in datasets:
-            raise click.UsageError(f"the configuration already has a dataset {name!r}")
-        datasets[name] = file_settings(paths, kind, live=live)
-    config = make_config(tables, folder)
-    server.serve(config, on_ready=lambda url: _announce(url, config))
+    for name in bare.keys() & tables.get("datasets", {}).keys():
+        raise ConfigError(f"the configuration already has a dataset {name!r}")
+    given = {name: value for name, value in overrides.items() if value is not None}
+    tables["server"] = tables.get("server", {}) | given
+    tables["datasets"] = tables.get("datasets", {}) | bare
+    return make_config(tables, folder)
 
 
 def _by_dataset_name(files: tuple[str, ...]) -> dict[str, list[str]]:

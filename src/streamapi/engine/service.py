@@ -1,56 +1,63 @@
-"""Datasets, users and open streams: what every transport is an adapter to."""
+"""The current site and its open streams: what every transport is an adapter to."""
 
-import hashlib
 import threading
-from collections import Counter
-from dataclasses import dataclass
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
-from streamapi.config import ANONYMOUS, Config, Grant, User
+from streamapi.config import Config, Grant, Limits
 from streamapi.engine.dataset import Dataset
 from streamapi.engine.passes import Terms
 from streamapi.engine.pool import FairPool, usable_cores
 from streamapi.engine.prefetch import Workers
+from streamapi.engine.site import Caller, Site, hash_key
+from streamapi.engine.slots import Slots
 from streamapi.engine.stream import Stream
-from streamapi.errors import ConfigError, StreamError
-from streamapi.query.plan import Plan, full_grant
+from streamapi.errors import StreamError
+from streamapi.query.plan import Plan
 from streamapi.sources.catalog import Catalog
 from streamapi.sources.files import FileSource
 from streamapi.sources.index.background import Indexer
 
-
-def hash_key(key: str) -> str:
-    return hashlib.sha256(key.encode(errors="surrogateescape")).hexdigest()
+__all__ = ["Caller", "Service", "Session", "hash_key"]
 
 
-@dataclass(frozen=True)
-class Caller:
-    name: str
-    user: User
+@dataclass(frozen=True, eq=False)
+class Session:
+    """An open stream, and on what terms it was opened."""
+
+    caller: Caller
+    dataset: Dataset
+    stream: Stream
+    opened_at: float = field(default_factory=time.monotonic)
 
 
 class Service:
     def __init__(self, config: Config, workers: Workers | None = None) -> None:
-        self.config = config
-        self.limits = config.server.limits
+        self.site = Site(config)
         self.workers = workers or Workers(FairPool(usable_cores()))
-        self.datasets: dict[str, Dataset] = {}
-        for name, settings in config.datasets.items():
-            try:
-                dataset = self.datasets[name] = Dataset(name, settings, config.folder, self.limits)
-            except ConfigError as error:
-                raise ConfigError(f"datasets.{name}: {error}") from None
-            dataset.check(full_grant(settings), f"datasets.{name}")
-        for name, user in config.users.items():
-            for granted, grant in user.grants.items():
-                self.datasets[granted].check(grant, f"users.{name}.grants.{granted}")
-        self._owners = {key: name for name, user in config.users.items() for key in user.key_sha256}
-        self._lock = threading.Lock()
-        self._streams: set[Stream] = set()
-        self._stream_counts: Counter[str] = Counter()
-        self._refusal: StreamError | None = None
+        self.slots = Slots()
+        self.on_session_end: Callable[[Session], None] = lambda _: None
         # Only a server starts it.
-        self.indexer = Indexer(list(self.catalogs().values()), lambda: self.open_stream_count() > 0)
+        self.indexer = Indexer(lambda: self.catalogs().values(), lambda: self.slots.total() > 0)
+        self._lock = threading.Lock()
+        self._sessions: dict[Stream, Session] = {}
+        self._refusal: StreamError | None = None
+        self._has_reloaded = False
+        self._expiries_checked_at = datetime.now(UTC)
+
+    @property
+    def config(self) -> Config:
+        return self.site.config
+
+    @property
+    def limits(self) -> Limits:
+        return self.site.config.server.limits
+
+    @property
+    def datasets(self) -> dict[str, Dataset]:
+        return self.site.datasets
 
     def catalogs(self) -> dict[str, Catalog]:
         """Of the datasets that lie in files."""
@@ -58,69 +65,69 @@ class Service:
         return {name: s.catalog for name, s in sources.items() if isinstance(s, FileSource)}
 
     def owner(self) -> Caller:
-        """Whoever has the files at hand, and so may see everything."""
-        grants = {name: full_grant(dataset.settings) for name, dataset in self.datasets.items()}
-        return Caller(ANONYMOUS, User(grants=grants))
+        return self.site.owner
 
     def authenticate(self, key: str | None) -> Caller:
-        if not self.config.users:
-            return self.owner()
-        # Looking up the hash leaks nothing of the key through timing.
-        name = ANONYMOUS if key is None else self._owners.get(hash_key(key))
-        if name not in self.config.users:
-            needed = "send an API key as `Authorization: Bearer KEY`"
-            raise StreamError("unauthorized", needed if key is None else "the API key is not valid")
-        user = self.config.users[name]
-        if user.expires and datetime.now(UTC) >= user.expires:
-            raise StreamError("unauthorized", "the API key has expired")
-        return Caller(name, user)
+        return self.site.identify(None if key is None else hash_key(key))
 
     def find(self, caller: Caller, name: str) -> tuple[Dataset, Grant]:
-        if name not in caller.user.grants:
-            raise StreamError("not_found", f"you have no dataset {name[:80]!r}")
-        return self.datasets[name], caller.user.grants[name]
+        return self.site.find(caller, name)
 
     def open(self, caller: Caller, dataset: Dataset, plan: Plan, terms: Terms) -> Stream:
         """A stream that counts against the limits until it is closed. Pages count too."""
-        self._take_slot(caller)
+        self.slots.take(caller.name, caller.user.max_streams, self.limits.max_streams)
         try:
             stream = Stream(dataset.source, dataset.tail, plan, terms, self.workers, caller.name)
         except BaseException:
-            self._release(caller, None)
+            self.slots.release(caller.name)
             raise
-        stream.on_close = lambda closed: self._release(caller, closed)
+        stream.on_close = self._forget
         with self._lock:
-            self._streams.add(stream)
+            session = self._sessions[stream] = Session(caller, dataset, stream)
+        # A stop, reload or expiry may have come since the caller was identified.
         if self._refusal:
             stream.interrupt(self._refusal)
+        elif self._has_reloaded or (caller.key_hash and caller.user.expires):
+            self._review([session])
         return stream
+
+    def sessions(self) -> list[Session]:
+        with self._lock:
+            return list(self._sessions.values())
+
+    def open_stream_count(self) -> int:
+        return self.slots.total()
+
+    def reload(self, config: Config) -> None:
+        """Raises ConfigError, and changes nothing, unless the whole configuration is good."""
+        self._has_reloaded = True
+        self.site = Site(config, self.site)
+        self._review(self.sessions())
+
+    def end_expired(self) -> None:
+        """Call it several times a second."""
+        last, now = self._expiries_checked_at, datetime.now(UTC)
+        self._expiries_checked_at = now
+        if any(user.expires and last < user.expires <= now for user in self.config.users.values()):
+            self._review(self.sessions())
 
     def stop(self) -> None:
         """Ends every stream, now and from now on, with an error that invites a retry."""
         self._refusal = StreamError("shutting_down", "the server is stopping")
-        with self._lock:
-            streams = list(self._streams)
-        for stream in streams:
-            stream.interrupt(self._refusal)
+        for session in self.sessions():
+            session.stream.interrupt(self._refusal)
         self.indexer.stop()
 
-    def open_stream_count(self) -> int:
-        with self._lock:
-            return self._stream_counts.total()
+    def _review(self, sessions: list[Session]) -> None:
+        for session in sessions:
+            stream = session.stream
+            if objection := self.site.objection(session.caller, session.dataset, stream.plan.grant):
+                stream.interrupt(objection)
 
-    def _take_slot(self, caller: Caller) -> None:
+    def _forget(self, stream: Stream) -> None:
         with self._lock:
-            most = caller.user.max_streams
-            if most is not None and self._stream_counts[caller.name] >= most:
-                raise StreamError("user_stream_limit", f"you may have {most} streams open at once")
-            if self._stream_counts.total() >= self.limits.max_streams:
-                raise StreamError(
-                    "server_stream_limit", "the server has no room for another stream"
-                )
-            self._stream_counts[caller.name] += 1
-
-    def _release(self, caller: Caller, stream: Stream | None) -> None:
-        with self._lock:
-            self._stream_counts[caller.name] -= 1
-            if stream:
-                self._streams.discard(stream)
+            session = self._sessions.pop(stream)
+        try:
+            self.on_session_end(session)
+        finally:
+            self.slots.release(session.caller.name)

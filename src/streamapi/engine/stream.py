@@ -1,5 +1,6 @@
 """One request's way through a source: a state machine that never waits for its client."""
 
+import functools
 import logging
 import math
 import threading
@@ -18,6 +19,7 @@ from streamapi.sources.cursor import BEGINNING, Position, parse_cursor
 
 log = logging.getLogger("streamapi")
 POLL_SECONDS = 0.001
+_LIGHT_BYTES = 128 << 10
 _SKIPPING = ("malformed_line", "torn_line")
 
 
@@ -37,7 +39,9 @@ class Stream:
     ) -> None:
         self.plan = plan
         self.tail = tail
-        self.records = self.skipped = 0
+        self.records = self.bytes = self.skipped = self.denied = 0
+        self.ending = "client_left"  # until it ends otherwise
+        self.behind_since: float | None = None  # when a follower last had something waiting
         self.is_on_tail = False
         self.interruption: StreamError | None = None
         self.on_close: Callable[[Stream], None] = lambda _: None
@@ -67,7 +71,7 @@ class Stream:
         except Exception:
             log.exception("a stream failed")
             fault = StreamError("internal", "the server failed; its log says why")
-        fault.cursor = self.position.cursor
+        fault.cursor, self.ending = self.position.cursor, fault.code
         try:
             raise fault
         finally:
@@ -95,6 +99,8 @@ class Stream:
     def interrupt(self, error: StreamError) -> None:
         """From any thread: the next step raises `error`."""
         self.interruption = self.interruption or error
+        if self.ending == "client_left":
+            self.ending = error.code
         self._wake()
 
     def close(self) -> None:
@@ -103,6 +109,7 @@ class Stream:
         on_close(self)
 
     def _wake(self) -> None:
+        self.behind_since = self.behind_since or time.monotonic()
         (self.on_wake if self.is_on_tail else self._woken.set)()
 
     def _run(self, reader: Reader, start: Position) -> Generator[Event, None, None]:
@@ -128,10 +135,10 @@ class Stream:
                 elif not self.tail.poll():
                     yield self._pause(time.monotonic() + 5 * POLL_SECONDS)
                 yield from self._replay(reader)
-            reason = "complete"
+            self.ending = "complete"
         except _Limit:
-            reason = "limit"
-        yield End(reason, self.records, self.skipped, self.position)
+            self.ending = "limit"
+        yield End(self.ending, self.records, self.skipped, self.position)
 
     def _replay(self, reader: Reader) -> Iterator[Event]:
         def work(piece: Piece) -> tuple[Chunk, Pass | None]:
@@ -151,7 +158,7 @@ class Stream:
         is_first = True
         while taken := take():
             if isinstance(taken, Position):
-                self.position = taken
+                self.position, self.behind_since = taken, None
                 yield self._pause(math.inf)
             elif (
                 taken.block and is_first and taken.end and taken.end.prefix == self.position.prefix
@@ -170,7 +177,13 @@ class Stream:
             self.position = self.position if block else end
             yield self._batch(warnings=chunk.warnings)
         while block:
-            outcome, data = self._passes.run(block, begin, self.records, done)
+            run = functools.partial(self._passes.run, block, begin, self.records, done)
+            # A pass that could not run ahead still waits its turn among the other users' passes.
+            is_heavy = not (done or self.is_on_tail) and block.end - begin > _LIGHT_BYTES
+            outcome, data = (
+                self._workers.pool.submit(self._owner, run).result() if is_heavy else run()
+            )
+            self.denied += outcome.denied
             stop, consumed, done = outcome.stop, outcome.consumed, None
             if stop == "block_end":
                 self.position = end
@@ -201,6 +214,7 @@ class Stream:
         self, data: Any = b"", records: int = 0, warnings: Sequence[StreamWarning] = ()
     ) -> Batch:
         self.records += records
+        self.bytes += len(data)
         if warnings:
             self.skipped += sum(warning.code in _SKIPPING for warning in warnings)
         self._next_heartbeat = time.monotonic() + self._terms.heartbeat

@@ -14,7 +14,7 @@ from streamapi.config import Count, Every, Names, Seconds, Section, explain, par
 from streamapi.errors import StreamError
 
 _REPEATABLE = frozenset({"where", "region"})
-_COMMA_SEPARATED = frozenset({"fields", "samples", "topics"})
+COMMA_SEPARATED = frozenset({"fields", "samples", "topics"})
 
 
 def is_relative(moment: object) -> bool:
@@ -61,7 +61,17 @@ def _parse_shard(given: object) -> object:
     return int(match[1]), int(match[2])
 
 
-Moment = Annotated[float, Field(allow_inf_nan=False), BeforeValidator(_parse_moment)]
+Moment = Annotated[
+    float,
+    Field(allow_inf_nan=False),
+    BeforeValidator(_parse_moment, json_schema_input_type=float | str),
+]
+Shard = Annotated[
+    tuple[int, int],
+    BeforeValidator(
+        _parse_shard, json_schema_input_type=Annotated[str, Field(pattern=r"^\d+/\d+$")]
+    ),
+]
 CommaList = Annotated[list[str], BeforeValidator(_split_commas)]
 NameList = Annotated[CommaList, AfterValidator(_refuse_empty_names)]
 
@@ -69,21 +79,35 @@ NameList = Annotated[CommaList, AfterValidator(_refuse_empty_names)]
 class Query(Section):
     """Which records, and which parts of them."""
 
+    model_config = pydantic.ConfigDict(use_attribute_docstrings=True)
+
     # An event id is a cursor, with perhaps more after a tilde.
     cursor: Annotated[str, AfterValidator(lambda text: text.partition("~")[0] or text)] | None = (
         None
     )
+    """Start after this position; `now` is the current end."""
     since: Moment | None = None
+    """Only records at or after this: epoch seconds, ISO 8601, or such as -5m."""
     until: Moment | None = None
+    """Only records before this time."""
     where: Names = Field(default_factory=list)
+    """Expressions that a record must pass."""
     topics: Annotated[CommaList, AfterValidator(check_topics)] | None = None
+    """AMQP patterns: * is one word, # or ** any number."""
     fields: NameList | None = None
+    """Only these fields, in this order."""
     region: Names = Field(default_factory=list)
+    """Only variants that overlap one of these, such as 22:100-200."""
     samples: NameList | None = None
+    """Which samples, in which order."""
     calls: bool = True
+    """False leaves genotypes out."""
     every: Every | None = None
-    shard: Annotated[tuple[int, int], BeforeValidator(_parse_shard)] | None = None
+    """Per key, only the first record in each window of this many seconds."""
+    shard: Shard | None = None
+    """I/N: only keys with crc32(key) % N == I."""
     cursors: bool = False
+    """Give each record `_cursor`, the position just after it."""
 
     @property
     def period(self) -> tuple[float, float]:
@@ -95,16 +119,24 @@ class Query(Section):
 
 class PageQuery(Query):
     page_size: Count = 100
+    """The most records in a page."""
 
 
 class StreamQuery(Query):
     follow: bool = False
+    """At the end of a live dataset, wait for more."""
     speed: Seconds | None = None
+    """Replay at this many times real time."""
     limit: Annotated[int, Field(ge=0, lt=1 << 63)] | None = None
+    """Stop after this many records."""
     heartbeat: Annotated[Seconds, Field(ge=0.05, le=3600)] = 15
+    """Seconds between checkpoints while idle."""
     control: bool | None = None
+    """False sends data records only."""
     on_error: Literal["abort", "skip"] | None = None
+    """What a malformed line does. The default is skip, or abort without control records."""
     format: str = "ndjson"
+    """The encoding of the body."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -129,7 +161,7 @@ def gather(pairs: Iterable[tuple[str, str]]) -> dict[str, Any]:
     for name, value in pairs:
         values.setdefault(name, []).append(value)
     for name, texts in values.items():
-        if len(set(texts)) > 1 and name not in _REPEATABLE | _COMMA_SEPARATED:
+        if len(set(texts)) > 1 and name not in _REPEATABLE | COMMA_SEPARATED:
             raise StreamError("bad_query", f"{name[:80]!r} is given twice")
     return {
         name: texts if name in _REPEATABLE else ",".join(dict.fromkeys(texts))

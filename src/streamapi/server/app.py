@@ -11,6 +11,7 @@ from streamapi.engine.service import Service
 from streamapi.errors import StreamError
 from streamapi.server.exchange import Request, Response
 from streamapi.server.hub import Hub
+from streamapi.server.metrics import Metrics
 from streamapi.server.problems import PROBLEM_TYPE, problem_document, problem_headers
 from streamapi.server.routes import Route, find_route
 
@@ -46,7 +47,7 @@ def _allowed_origin(request: Request) -> str | None:
 def _guard_open_server(request: Request) -> None:
     """A page from elsewhere must not borrow what a browser on this machine may do without a key."""
     host, origin = request.header("Host"), request.header("Origin")
-    if not request.service.config.users and host and not is_loopback(_host_of(host)):
+    if request.service.site.is_open and host and not is_loopback(_host_of(host)):
         raise StreamError("forbidden", "a server with no users answers only to localhost")
     is_foreign = origin is not None and origin.partition("://")[2] != host
     if request.method == "POST" and is_foreign and not _allowed_origin(request):
@@ -107,12 +108,12 @@ def _error_page(status: str, message: str, **_: object) -> bytes:
     return problem_document(StreamError("internal" if is_ours else "bad_request", message))
 
 
-def make_application(service: Service) -> Any:
+def make_application(service: Service, metrics: Metrics) -> Any:
     hub = Hub()
 
     def handle() -> Any:
         incoming, outgoing = cherrypy.serving.request, cherrypy.serving.response
-        response = _answer(Request(incoming.wsgi_environ, service, hub))
+        response = _answer(Request(incoming.wsgi_environ, service, hub, metrics))
         if response.on_close:
             incoming.hooks.attach("on_end_request", response.on_close)
         outgoing.status = response.status

@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from streamapi.engine.formats import Part
 
 # How long a reader has to take its last bytes once its stream is interrupted.
-FAREWELL_SECONDS = 1.0
+FAREWELL_SECONDS = 0.4
 GONE = select.POLLRDHUP | select.POLLHUP | select.POLLERR
 _JOIN_BELOW = 32 << 10
 

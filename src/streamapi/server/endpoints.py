@@ -24,6 +24,12 @@ def health(request: Request) -> Response:
     return request.json_response({"status": "ok"})
 
 
+def metrics(request: Request) -> Response:
+    if not request.caller.user.metrics:
+        raise StreamError("forbidden", "metrics are for users with metrics = true")
+    return Response(request.metrics.exposition(), "text/plain; version=0.0.4; charset=utf-8")
+
+
 def list_datasets(request: Request) -> Response:
     service, caller = request.service, request.caller
     granted = [dataset for name, dataset in service.datasets.items() if name in caller.user.grants]

@@ -14,6 +14,7 @@ from streamapi.errors import StreamError
 from streamapi.query.params import gather
 from streamapi.server.compression import choose_compressor
 from streamapi.server.hub import Hub
+from streamapi.server.metrics import Metrics
 from streamapi.server.wire import WIRE_KEY, Wire
 
 _WORTH_COMPRESSING = 1024
@@ -29,9 +30,12 @@ class Response:
 
 
 class Request:
-    def __init__(self, environ: dict[str, Any], service: Service, hub: Hub) -> None:
+    def __init__(
+        self, environ: dict[str, Any], service: Service, hub: Hub, metrics: Metrics
+    ) -> None:
         self.service = service
         self.hub = hub
+        self.metrics = metrics
         self.wire: Wire = environ[WIRE_KEY]
         self.method: str = environ["REQUEST_METHOD"]
         self.path: str = environ["PATH_INFO"].encode("latin-1").decode(errors="replace")

@@ -2,13 +2,18 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import get_args
 from urllib.parse import quote
 
+from streamapi.config import Kind
+from streamapi.engine.formats import FORMATS
 from streamapi.errors import StreamError
+from streamapi.query.params import PageQuery, StreamQuery
 from streamapi.server import endpoints
 from streamapi.server.exchange import Request, Response
+from streamapi.server.openapi import TEXT, Operation, list_of, make_document, record_of
 from streamapi.server.problems import PROBLEM_TYPE, problem_document
 
 
@@ -22,6 +27,7 @@ class Route:
     path: str  # each {name} is one segment, and an argument of the endpoint
     endpoint: Callable[..., Response]
     refuse: Callable[[StreamError], Response] = _problem
+    about: Operation = field(default_factory=Operation)
 
     @cached_property
     def _pattern(self) -> re.Pattern[str]:
@@ -36,14 +42,75 @@ def _not_found(request: Request) -> Response:
     raise StreamError("not_found", "there is no such route; start at /v1/datasets")
 
 
+def _openapi(request: Request) -> Response:
+    return request.json_response(
+        make_document(
+            (method, route.path, route.about, route.refuse is _problem)
+            for route in ROUTES
+            for method in route.methods
+        )
+    )
+
+
+_JSON = "application/json"
+_DATASET = record_of(name=TEXT, kind={"enum": list(get_args(Kind))}, live={"type": "boolean"})
+_PAGE = record_of(
+    records=list_of({"type": "object"}),
+    warnings=list_of(record_of(code=TEXT, detail=TEXT)),
+    cursor=TEXT,
+    next={"type": ["string", "null"]},
+)
+
 NO_ROUTE = Route(("GET", "POST"), "", _not_found)
 ROUTES = [
-    Route(("GET",), "/healthz", endpoints.health),
-    Route(("GET",), "/v1/datasets", endpoints.list_datasets),
-    Route(("GET",), "/v1/datasets/{name}", endpoints.describe_dataset),
-    Route(("GET", "POST"), "/v1/datasets/{name}/stream", endpoints.stream),
-    Route(("GET",), "/v1/datasets/{name}/records", endpoints.records),
-    Route(("POST",), "/v1/datasets/{name}/publish", endpoints.publish),
+    Route(("GET",), "/healthz", endpoints.health, about=Operation("Whether the server is up")),
+    Route(
+        ("GET",),
+        "/metrics",
+        endpoints.metrics,
+        about=Operation("Prometheus metrics", gives={"text/plain": TEXT}),
+    ),
+    Route(("GET",), "/openapi.json", _openapi, about=Operation("This document")),
+    Route(
+        ("GET",),
+        "/v1/datasets",
+        endpoints.list_datasets,
+        about=Operation("Your datasets", gives={_JSON: record_of(datasets=list_of(_DATASET))}),
+    ),
+    Route(
+        ("GET",),
+        "/v1/datasets/{name}",
+        endpoints.describe_dataset,
+        about=Operation("A dataset, as far as you may see it", gives={_JSON: _DATASET}),
+    ),
+    Route(
+        ("GET", "POST"),
+        "/v1/datasets/{name}/stream",
+        endpoints.stream,
+        about=Operation(
+            "Records, with checkpoints to resume from",
+            StreamQuery,
+            {output.media_type.partition(";")[0]: {} for output in FORMATS.values()},
+            headers=("Last-Event-ID",),
+        ),
+    ),
+    Route(
+        ("GET",),
+        "/v1/datasets/{name}/records",
+        endpoints.records,
+        about=Operation("A page of records", PageQuery, {_JSON: _PAGE}),
+    ),
+    Route(
+        ("POST",),
+        "/v1/datasets/{name}/publish",
+        endpoints.publish,
+        about=Operation(
+            "Append records to a live feed, all or none",
+            gives={_JSON: record_of(records={"type": "integer"}, repeated={"type": "boolean"})},
+            takes={"application/x-ndjson": TEXT},
+            headers=("Idempotency-Key",),
+        ),
+    ),
 ]
 
 

@@ -10,9 +10,9 @@ _IDLE_SECONDS = 2
 
 
 class GrowingPool(Generic[T]):
-    def __init__(self, handle: Callable[[T], None], most: int) -> None:
+    def __init__(self, handle: Callable[[T], None]) -> None:
         self._handle = handle
-        self._most = most
+        self.most = 1
         self._lock = threading.Lock()
         self._handed: queue.SimpleQueue[T] = queue.SimpleQueue()
         self._idle = 0
@@ -23,7 +23,7 @@ class GrowingPool(Generic[T]):
         with self._lock:
             if self._idle:
                 self._idle -= 1
-            elif len(self._active) >= self._most:
+            elif len(self._active) >= self.most:
                 raise queue.Full
             else:
                 try:

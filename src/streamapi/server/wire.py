@@ -11,14 +11,15 @@ from typing import Any
 
 from cheroot import errors, server, wsgi
 
-from streamapi.config import ServerSettings
-from streamapi.errors import ConfigError, StreamError
+from streamapi.config import Limits
+from streamapi.errors import StreamError
 from streamapi.server.channel import Channel
 from streamapi.server.problems import PROBLEM_TYPE, problem_document
 from streamapi.server.threads import GrowingPool
 
 log = logging.getLogger("streamapi")
 WIRE_KEY = "streamapi.wire"
+BACKLOG = 4096
 _HEADERS_BYTES = 64 << 10
 _THREADS_BEYOND_STREAMS = 2048
 _SLOWEST_UPLOAD_BYTES_PER_SECOND = 16 << 10
@@ -136,7 +137,7 @@ class _Connection(server.HTTPConnection):  # type: ignore[misc]
     deadline = math.inf
     has_unread_input = False
 
-    def __init__(self, owner: "_Server", connection: socket.socket, makefile: Any) -> None:
+    def __init__(self, owner: "HttpServer", connection: socket.socket, makefile: Any) -> None:
         # cheroot would shake hands on the accepting thread, where one silent client stops all.
         self._must_shake_hands = owner.tls is not None
         if owner.tls:
@@ -179,25 +180,27 @@ class _Pool(GrowingPool[_Connection]):
         pass
 
 
-class _Server(wsgi.Server):  # type: ignore[misc]
+class HttpServer(wsgi.Server):  # type: ignore[misc]
     ConnectionClass = _Connection
     keep_alive_conn_limit = 4096
     expiration_interval = 0.1
 
-    def __init__(
-        self, settings: ServerSettings, application: Any, tls: ssl.SSLContext | None
-    ) -> None:
-        self.limits = limits = settings.limits
-        self.tls = tls
-        super().__init__(
-            (settings.host, settings.port),
-            application,
-            server_name="streamapi",
-            request_queue_size=4096,
-            timeout=limits.request_seconds,
-        )
+    def __init__(self, listener: socket.socket, application: Any) -> None:
+        address = listener.getsockname()[:2]
+        super().__init__(address, application, server_name="streamapi", request_queue_size=BACKLOG)
+        self._listener = listener
         self.gateway = _Gateway
-        self.requests = _Pool(self._handle, limits.max_streams + _THREADS_BEYOND_STREAMS)
+        self.requests = _Pool(self._handle)
+
+    def bind(self, *_: int) -> None:
+        self.socket = self._listener
+
+    def configure(self, limits: Limits, tls: ssl.SSLContext | None) -> None:
+        """Holds for the connections and requests that come from now on."""
+        self.limits = limits
+        self.tls = tls
+        self.timeout = limits.request_seconds
+        self.requests.most = limits.max_streams + _THREADS_BEYOND_STREAMS
         self.max_request_header_size = limits.query_bytes + _HEADERS_BYTES
         self.max_request_body_size = max(limits.query_bytes, limits.publish_bytes) + _HEADERS_BYTES
 
@@ -222,35 +225,18 @@ class _Server(wsgi.Server):  # type: ignore[misc]
         if level >= logging.ERROR:
             log.error("%s", msg, exc_info=traceback)
 
-
-class HttpServer:
-    def __init__(
-        self, settings: ServerSettings, application: Any, tls: ssl.SSLContext | None
-    ) -> None:
-        self._server = _Server(settings, application, tls)
-
-    def start(self) -> int:
-        """Listens, and returns the port."""
-        host, port = self._server.bind_addr
-        try:
-            self._server.prepare()
-            # cheroot omits this for port 0, and a restart could then not take the same port.
-            self._server.socket.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        except OSError as error:
-            cause = str(error).rpartition("] ")[2].rstrip(")")
-            raise ConfigError(f"cannot listen on {host} port {port}: {cause}") from None
-        threading.Thread(target=self._server.serve, name="accept", daemon=True).start()
-        return int(self._server.bind_addr[1])
+    def start_accepting(self) -> None:
+        self.prepare()
+        # Several workers wake for one connection, and those that lose it must not wait.
+        self.socket.setblocking(False)
+        threading.Thread(target=self.serve, name="accept", daemon=True).start()
 
     def enforce_deadlines(self) -> None:
         """Cuts off clients that drip their request, which no timeout on a single read catches."""
         now = time.monotonic()
-        for connection in self._server.requests.active():
+        for connection in self.requests.active():
             if connection.deadline < now:
                 connection.cut()
 
-    def is_busy(self) -> bool:
-        return any(connection.deadline == math.inf for connection in self._server.requests.active())
-
-    def stop(self) -> None:
-        self._server.stop()
+    def is_answering(self) -> bool:
+        return any(connection.deadline == math.inf for connection in self.requests.active())

@@ -4,7 +4,7 @@ import contextlib
 import logging
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 
 from streamapi.errors import StreamError
 from streamapi.sources.catalog import Catalog, Entry, Moved, open_listed
@@ -28,8 +28,10 @@ class _Stopped(Exception):
 
 
 class Indexer:
-    def __init__(self, catalogs: Sequence[Catalog], is_busy: Callable[[], bool]) -> None:
-        self._catalogs = [catalog for catalog in catalogs if build.is_indexed(catalog.settings)]
+    def __init__(
+        self, catalogs: Callable[[], Iterable[Catalog]], is_busy: Callable[[], bool]
+    ) -> None:
+        self._catalogs = catalogs  # A reload may change them.
         self._is_busy = is_busy
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name="indexer", daemon=True)
@@ -37,8 +39,7 @@ class Indexer:
         self._has_complained = False
 
     def start(self) -> None:
-        if self._catalogs:
-            self._thread.start()
+        self._thread.start()
 
     def stop(self) -> None:
         """Waits only for the block in hand. A draft left behind is taken over by the next run."""
@@ -60,7 +61,9 @@ class Indexer:
 
     def _round(self) -> None:
         done: dict[object, Stamp] = {}
-        for catalog in self._catalogs:
+        for catalog in self._catalogs():
+            if not build.is_indexed(catalog.settings):
+                continue
             # Streams report a dataset's faults. The newest files are the most sought in.
             with contextlib.suppress(StreamError, Moved):
                 for entry in reversed(catalog.entries()):

@@ -1,0 +1,73 @@
+"""Counts of open streams, held to the user's limit and the server's."""
+
+import contextlib
+import fcntl
+import os
+import threading
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+import orjson
+
+from streamapi.errors import StreamError
+
+
+class Slots:
+    """For one process."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._taken: Counter[str] = Counter()
+
+    def take(self, user: str, users_most: int | None, servers_most: int) -> None:
+        with self._changing() as elsewhere:
+            taken = self._taken + elsewhere if elsewhere else self._taken
+            if users_most is not None and taken[user] >= users_most:
+                detail = f"your limit of {users_most} open streams is reached"
+                raise StreamError("user_stream_limit", detail)
+            if taken.total() >= servers_most:
+                raise StreamError(
+                    "server_stream_limit", "the server has no room for another stream"
+                )
+            self._taken[user] += 1
+
+    def release(self, user: str) -> None:
+        with self._changing():
+            self._taken[user] -= 1
+
+    def total(self) -> int:
+        """Of this process."""
+        with self._lock:
+            return self._taken.total()
+
+    @contextlib.contextmanager
+    def _changing(self) -> Iterator[Counter[str]]:
+        """Gives what other processes have taken."""
+        with self._lock:
+            yield Counter()
+
+
+class SharedSlots(Slots):
+    """For the workers of one server. Each keeps its counts in a file of a folder that all share."""
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__()
+        self._folder = folder
+        self._own = self.file_of(folder, os.getpid())
+
+    @staticmethod
+    def file_of(folder: Path, process: int) -> Path:
+        return folder / f"{process}.slots"
+
+    @contextlib.contextmanager
+    def _changing(self) -> Iterator[Counter[str]]:
+        with self._lock, (self._folder / "lock").open("ab") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            elsewhere: Counter[str] = Counter()
+            for path in set(self._folder.glob("*.slots")) - {self._own}:
+                # A worker that has just died may leave no file, or half of one.
+                with contextlib.suppress(FileNotFoundError, orjson.JSONDecodeError):
+                    elsewhere.update(orjson.loads(path.read_bytes()))
+            yield elsewhere
+            self._own.write_bytes(orjson.dumps(self._taken))

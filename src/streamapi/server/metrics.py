@@ -1,0 +1,129 @@
+"""Prometheus metrics, and the audit line of each stream."""
+
+import logging
+import threading
+import time
+from datetime import UTC, datetime
+from pathlib import Path
+
+import orjson
+
+from streamapi.engine.formats import dump_json
+from streamapi.engine.service import Service, Session
+
+audit_log = logging.getLogger("streamapi.audit")
+_LONGEST_AUDITED_QUERY = 4096
+_COUNTS = {
+    "records": "Records sent.",
+    "bytes": "Bytes of records sent, before compression.",
+    "denied": "Lines that a grant held back.",
+    "skipped": "Malformed or torn lines that streams passed over.",
+}
+_METRIC_NAMES = {"denied": "denied_lines", "skipped": "malformed_lines"}
+
+
+class Metrics:
+    """Streams only count in plain attributes; `collect` carries the increase over."""
+
+    def __init__(self, service: Service, shared_folder: Path | None) -> None:
+        # Imported here because it looks at PROMETHEUS_MULTIPROC_DIR when first imported.
+        import prometheus_client as prometheus
+        from prometheus_client import multiprocess
+
+        self._service = service
+        self._lock = threading.Lock()
+        self._counted: dict[Session, dict[str, int]] = {}
+        self._labelled: set[str] = set()
+        self._registry = prometheus.CollectorRegistry()
+        own = None if shared_folder else self._registry
+        if shared_folder:
+            multiprocess.MultiProcessCollector(self._registry, str(shared_folder))  # type: ignore[no-untyped-call]
+        self._counters = {
+            count: prometheus.Counter(
+                f"streamapi_{_METRIC_NAMES.get(count, count)}",
+                text,
+                ["dataset", "user"],
+                registry=own,
+            )
+            for count, text in _COUNTS.items()
+        }
+        self._ended = prometheus.Counter(
+            "streamapi_streams",
+            "Streams that have ended.",
+            ["dataset", "user", "ended"],
+            registry=own,
+        )
+        self._open = prometheus.Gauge(
+            "streamapi_open_streams",
+            "Streams open now.",
+            ["dataset"],
+            registry=own,
+            multiprocess_mode="livesum",
+        )
+        self._lag = prometheus.Gauge(
+            "streamapi_follower_lag_seconds",
+            "The longest that any follower has been behind the end of the feed.",
+            ["dataset"],
+            registry=own,
+            multiprocess_mode="livemax",
+        )
+        self._render = prometheus.generate_latest
+        service.on_session_end = self._record_end
+
+    def exposition(self) -> bytes:
+        self.collect()
+        return self._render(self._registry)
+
+    def collect(self) -> None:
+        now = time.monotonic()
+        with self._lock:
+            sessions = self._service.sessions()
+            self._labelled.update(self._service.datasets, (s.dataset.name for s in sessions))
+            open_counts = dict.fromkeys(self._labelled, 0)
+            lags = dict.fromkeys(self._labelled, 0.0)
+            for session in sessions:
+                name = session.dataset.name
+                self._carry_over(session)
+                open_counts[name] += 1
+                if (since := session.stream.behind_since) is not None:
+                    lags[name] = max(lags[name], now - since)
+            for name in self._labelled:
+                self._open.labels(name).set(open_counts[name])
+                self._lag.labels(name).set(lags[name])
+
+    def _carry_over(self, session: Session) -> None:
+        counted = self._counted.setdefault(session, {})
+        for count, counter in self._counters.items():
+            total = getattr(session.stream, count)
+            if total != counted.get(count):
+                labels = (session.dataset.name, session.caller.name)
+                counter.labels(*labels).inc(total - counted.get(count, 0))
+                counted[count] = total
+
+    def _record_end(self, session: Session) -> None:
+        with self._lock:
+            self._carry_over(session)
+            del self._counted[session]
+        self._ended.labels(session.dataset.name, session.caller.name, session.stream.ending).inc()
+        audit_log.info("%s", audit_line(session))
+
+
+def audit_line(session: Session) -> str:
+    stream = session.stream
+    query = dump_json(stream.plan.query.model_dump(exclude_defaults=True))
+    is_short = len(query) <= _LONGEST_AUDITED_QUERY
+    cut_query = query[:_LONGEST_AUDITED_QUERY].decode(errors="ignore")
+    line = {
+        "event": "stream",
+        "time": datetime.now(UTC).isoformat(timespec="milliseconds"),
+        "user": session.caller.name,
+        "dataset": session.dataset.name,
+        "query": orjson.Fragment(query) if is_short else cut_query,
+        "records": stream.records,
+        "bytes": stream.bytes,
+        "skipped": stream.skipped,
+        "seconds": round(time.monotonic() - session.opened_at, 3),
+        "ended": stream.ending,
+        "cursor": stream.position.cursor,
+    }
+    return dump_json(line).decode()
