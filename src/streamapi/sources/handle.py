@@ -20,7 +20,7 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
-_DECODING_FAULTS = cast(
+DECODING_FAULTS = cast(
     tuple[type[Exception], ...], (OSError, EOFError, zlib_ng.error, zstd.ZstdError)
 )
 
@@ -80,7 +80,7 @@ class Handle:
     def naming_faults(self, raw: io.RawIOBase) -> Iterator[None]:
         try:
             yield
-        except _DECODING_FAULTS as error:
+        except DECODING_FAULTS as error:
             detail = f"{self.name} is truncated or corrupt before byte {raw.tell()}: {error}"
             raise StreamError("bad_file", detail) from None
 

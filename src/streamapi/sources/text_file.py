@@ -1,5 +1,6 @@
 """Files whose content, once decompressed, is lines that the core can read as they are."""
 
+import io
 from collections.abc import Iterator
 
 from streamapi import _native
@@ -18,9 +19,12 @@ class TextFile(DataFile):
         super().__init__(handle, settings, limits)
         self.opening = handle.read(0, min(self.size, 1024))
 
-    def head_lines(self, handle: Handle) -> Iterator[tuple[bytes, int, bool]]:
+    def head_lines(
+        self, handle: Handle, content: io.BufferedIOBase | None = None
+    ) -> Iterator[tuple[bytes, int, bool]]:
         """Each line that is not blank: its text, the address after it, and whether it is whole."""
-        content, raw = handle.content()
+        decompressed, raw = handle.content()
+        content = content or decompressed
         address = 0
         with handle.naming_faults(raw):
             while self.size and (line := content.readline(self.limits.line_bytes + 1)):

@@ -1,15 +1,22 @@
-"""VCF files."""
+"""VCF files: text, gzip, BGZF and BCF."""
 
 import contextlib
+import functools
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from streamapi import _native
 from streamapi.config import DatasetSettings, Limits
-from streamapi.sources.base import Hints, Layout
+from streamapi.errors import StreamWarning
+from streamapi.sources import bgzf, bgzf_scanner
+from streamapi.sources.base import Chunk, Hints, Layout, Piece
+from streamapi.sources.bcf import Bcf, BcfScanner, is_bcf
 from streamapi.sources.catalog import Moved, open_listed, restless
-from streamapi.sources.datafile import DataFile
+from streamapi.sources.cursor import Space
+from streamapi.sources.datafile import DataFile, Scanner
 from streamapi.sources.handle import Handle
+from streamapi.sources.seeking import WHOLE_FILE, Seeker, chunks
+from streamapi.sources.tabix import Span
 from streamapi.sources.text_file import TextFile
 from streamapi.sources.vcf_header import make_layout, parse_header
 
@@ -26,19 +33,18 @@ class VcfFile(TextFile):
         self._search_lock = threading.Lock()
         self._contigs_met: set[bytes] = set()
         self._is_searched = False
-        lines = self.head_lines(handle)
-        head: list[bytes] = []
-
-        def header_lines() -> Iterator[bytes]:
-            for text, self.first_address, _ in lines:
-                head.append(text)
-                yield text
-
-        self.header = parse_header(self.name, header_lines())
+        self._bcf = Bcf(handle, limits.line_bytes) if is_bcf(handle) else None
+        if bgzf.is_bgzf(handle):
+            self.space = Space.VIRTUAL
+        head, record = self._read_head(handle)
+        self.header = parse_header(self.name, head)
         self.format = self.header.make_format()
-        if record := next(lines, None):
-            self.identify([*head, record[0]])
-            self._contigs_met.add(record[0].partition(b"\t")[0])
+        self._seeker: Seeker | None = None
+        if record is not None:
+            self.identify([*head, record])
+            self._contigs_met.add(record.partition(b"\t")[0])
+            if self.space == Space.VIRTUAL:
+                self._prepare_seeking(handle)
 
     @classmethod
     def layout_of(cls, files: Sequence[DataFile]) -> Layout:
@@ -57,6 +63,66 @@ class VcfFile(TextFile):
             has_records_on,
         )
 
+    def scan(self, handle: Handle, address: int, hints: Hints) -> Scanner:
+        if not self._bcf and self.space == Space.BYTES:
+            return super().scan(handle, address, hints)
+        if not self._is_record_start(handle, address):
+            raise self.not_a_record_start()
+        if hints.regions is None or self._seeker is None:
+            return self._scan_spans(handle, WHOLE_FILE, address)
+        spans, warnings = self._seeker.spans(handle, hints.regions)
+        return _AfterWarnings(warnings, self._scan_spans(handle, spans, address))
+
+    def boundary_before(self, handle: Handle, address: int | None) -> int:
+        if self._bcf:
+            return DataFile.boundary_before(self, handle, address)
+        if self.space == Space.VIRTUAL and address is None:
+            return bgzf.end_of_content(handle) + 1
+        return super().boundary_before(handle, address)
+
+    def _read_head(self, handle: Handle) -> tuple[list[bytes], bytes | None]:
+        """The header's lines and the first record. Sets `first_address`."""
+        if self._bcf:
+            self.first_address = self._bcf.first_address
+            return self._bcf.header.splitlines(), self._bcf.first_line(handle)
+        is_virtual = self.space == Space.VIRTUAL
+        lines = self.head_lines(handle, bgzf.content(handle) if is_virtual else None)
+        head = []
+        for text, self.first_address, _ in lines:
+            head.append(text)
+            if not text.startswith(b"#") or text[:6].upper() == b"#CHROM":
+                break
+        if is_virtual and head:
+            self.first_address = bgzf.virtual_offset_of(handle, self.first_address - 1) + 1
+        return head, next((text for text, _, _ in lines), None)
+
+    def _prepare_seeking(self, handle: Handle) -> None:
+        keys = self.header.declared("INFO")
+        # From VCF 4.4 on, SVLEN takes over from END.
+        expects_lengths = "SVLEN" in keys and ("END" not in keys or self.header.version >= (4, 4))
+        self._seeker = Seeker(
+            functools.partial(self._scan_spans, address=self.first_address),
+            self._bcf.contigs if self._bcf else None,
+            expects_lengths=expects_lengths,
+        )
+        if index := self._seeker.index(handle)[0]:
+            self.indexed_contigs = list(index.extents)
+            self.has_own_index = True
+
+    def _is_record_start(self, handle: Handle, address: int) -> bool:
+        if address <= self.first_address:
+            return address == self.first_address
+        if not self._bcf:
+            return bgzf_scanner.is_past_newline(handle, address)
+        index = self._seeker.index(handle)[0] if self._seeker else None
+        known_start = index.record_start_before(address) if index else 0
+        return self._bcf.is_record_start(handle, address, known_start)
+
+    def _scan_spans(self, handle: Handle, spans: Sequence[Span], address: int) -> Scanner:
+        if self._bcf:
+            return BcfScanner(self, self._bcf, handle, address, spans)
+        return bgzf_scanner.BgzfScanner(self, handle, address, spans)
+
     def _search(self, contigs: set[bytes]) -> bool:
         """Reads until one of these contigs turns up. A file is read to its end at most once."""
         if self.indexed_contigs is not None or self.identity is None:
@@ -65,11 +131,23 @@ class VcfFile(TextFile):
             if not (self._is_searched or contigs & self._contigs_met):
                 handle = open_listed(self._path, self.inode)
                 scanner = self.scan(handle, self.first_address, Hints())
-                while piece := scanner.next(_SCAN_BYTES, is_final=True):
-                    if block := piece().block:
+                for chunk in chunks(scanner, _SCAN_BYTES):
+                    if block := chunk.block:
                         self._contigs_met = self._contigs_met | _native.find_contigs(block)
                     if contigs & self._contigs_met:
                         return True
                 self._is_searched = True
             return bool(contigs & self._contigs_met)
         raise restless()
+
+
+class _AfterWarnings:
+    def __init__(self, warnings: Sequence[StreamWarning], scanner: Scanner) -> None:
+        self._warnings = warnings
+        self._scanner = scanner
+
+    def next(self, size: int, *, is_final: bool) -> Piece | None:
+        warnings, self._warnings = self._warnings, ()
+        if warnings:
+            return lambda: Chunk("", warnings=warnings)
+        return self._scanner.next(size, is_final=is_final)
