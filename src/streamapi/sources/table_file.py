@@ -1,30 +1,92 @@
 """Files with a header row."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 
 from streamapi import _native
 from streamapi.config import DatasetSettings, Limits
 from streamapi.sources.base import Layout
 from streamapi.sources.datafile import DataFile
+from streamapi.sources.dates import find_date_order
 from streamapi.sources.handle import Handle
-from streamapi.sources.text_file import TextFile, apply_settings
+from streamapi.sources.header import Header, find_header
+from streamapi.sources.recoded_file import RecodedFile
+from streamapi.sources.rows import Dialect, RowReader, pack
+from streamapi.sources.spelling import Head, Lines, Spelling, is_blank, read_head, unreadable
+
+_HEAD_LINES = 10
 
 
-class TableFile(TextFile):
+@dataclass(frozen=True)
+class _TableRecoder:
+    spelling: Spelling
+    dialect: Dialect
+    format: _native.Format = field(compare=False)
+
+    @property
+    def native_delimiter(self) -> str | None:
+        is_native = self.spelling.is_native and not self.dialect.is_padded
+        return self.dialect.delimiter if is_native else None
+
+    def recode(self, lines: Lines, *, is_last: bool) -> Iterator[tuple[str, int]]:
+        for row, after in RowReader(lines, self.dialect).rows(is_last=is_last):
+            yield pack(row), after
+
+
+def read_table_head(handle: Handle, settings: DatasetSettings, limits: Limits) -> Head:
+    line_count = _HEAD_LINES + (settings.header_row or 0)
+    head = read_head(handle, settings.encoding, line_count, limits.line_bytes)
+    if settings.live and not head.is_last_line_whole:
+        texts, offsets = head.lines
+        return Head(head.spelling, Lines(texts[:-1], offsets[:-1]), is_last_line_whole=True)
+    return head
+
+
+class TableFile(RecodedFile):
     columns: Sequence[str] = ()
 
     def __init__(self, handle: Handle, settings: DatasetSettings, limits: Limits) -> None:
         super().__init__(handle, settings, limits)
-        lines = self.head_lines(handle)
-        if not (first := next(lines, None)):
+        head = read_table_head(handle, settings, limits)
+        if not (header := find_header(self.name, head.lines, settings, limits.line_bytes)):
             return
-        header, self.first_address, _ = first
-        self.columns = header.decode(errors="replace").split("\t")
-        self.format = _native.TableFormat(self.columns, len(self.columns), "\t", is_packed=False)
-        apply_settings(self.format, settings)
-        if record := next(lines, None):
-            text, _, self.is_first_record_whole = record
-            self.identify([header, text])
+        texts, offsets = head.lines
+        if offsets[header.next_line] - offsets[header.line] > limits.line_bytes + 1:
+            raise unreadable(self.name, "the header is longer than the line limit")
+        self._check_encoding(head)
+        self.columns = header.columns
+        self.first_address = offsets[header.next_line]
+        self._set_formats(head, header)
+        for line in range(header.next_line, len(texts)):
+            if not is_blank(texts[line].replace(header.dialect.delimiter, " ")):
+                self.identify_by_lines(head, [*range(header.line, header.next_line), line])
+                break
+
+    def _check_encoding(self, head: Head) -> None:
+        """One bad byte among good UTF-8, or from a live writer, gets only a warning."""
+        if self.settings.encoding or self.settings.live or head.spelling.encoding != "utf-8":
+            return
+        text = "".join(head.lines.texts)
+        valid = text.encode(errors="ignore")
+        if valid.isascii() and len(valid) < len(text):
+            raise unreadable(self.name, "not UTF-8; set encoding (--encoding), such as cp1252")
+
+    def _set_formats(self, head: Head, header: Header) -> None:
+        dialect = header.dialect
+        assert dialect.width
+        order = find_date_order(self.name, self._times(head, header), self.settings)
+        self.format, packed = (
+            self.configured(_native.TableFormat(self.columns, dialect.width, *spelt), order)
+            for spelt in ((dialect.delimiter, False), ("\t", True))
+        )
+        recoder = _TableRecoder(head.spelling, dialect, packed)
+        if dialect.quoted is not False or recoder.native_delimiter is None:
+            self.recoder = recoder
+
+    def _times(self, head: Head, header: Header) -> Iterator[str]:
+        if self.settings.time in header.columns:
+            place = header.columns.index(self.settings.time)
+            yield from (cells[place] for cells in header.records(head.lines))
 
     @classmethod
     def layout_of(cls, files: Sequence[DataFile]) -> Layout:

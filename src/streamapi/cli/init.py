@@ -1,0 +1,118 @@
+"""`streamapi init`."""
+
+import itertools
+import re
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+import click
+import orjson
+
+from streamapi.cli.options import by_dataset_name, given, kind_option, spelling_options
+from streamapi.engine import inference
+from streamapi.engine.local import file_settings, read
+from streamapi.errors import StreamWarning
+from streamapi.sources.dates import possible_orders
+from streamapi.sources.sniff import list_files
+
+_SAMPLE_RECORDS = 20_000
+_OPENING = """\
+# Save this as streamapi.toml, then run: streamapi serve --config streamapi.toml
+# With no [users], everything is open and the server listens on this machine only."""
+
+
+@click.command()
+@click.argument("files", nargs=-1, required=True, metavar="FILE...")
+@kind_option
+@spelling_options
+def init(files: tuple[str, ...], kind: str | None, **spelling: Any) -> None:
+    """Print a starter configuration for files, with types, time and key inferred.
+
+    Files that share their name up to the first dot form one dataset.
+    """
+    lines = [_OPENING]
+    datasets = by_dataset_name(files)
+    for name, paths in datasets.items():
+        table = file_settings(paths, kind, **given(spelling))
+        list_files(table["path"])
+        lines += ["", f"[datasets.{_key(name)}]", *_dataset(name, table)]
+    lines += ["", "# [users.NAME]", '# key_sha256 = "..."  # from `streamapi key`']
+    lines += [f"# [users.NAME.grants.{_key(name)}]" for name in datasets]
+    click.echo("\n".join(lines))
+
+
+def _dataset(name: str, table: dict[str, Any]) -> Iterator[str]:
+    for setting, value in table.items():
+        yield f"{setting} = {_value(value[0] if setting == 'path' and len(value) == 1 else value)}"
+    if table["kind"] == "vcf":
+        return
+    records = _sample(table)
+    columns = inference.gather_columns(records)
+    time = inference.infer_time(columns, len(records))
+    key = inference.infer_key(columns, len(records), time)
+    yield "# live = true  # if the newest file is still being written"
+    yield from _time(time, columns, has_order="date_order" in table)
+    yield _setting("key", key, "names the entity, for every and shard")
+
+    types = {
+        field: inference.infer_type(field, values)
+        for field, values in columns.items()
+        if field not in (time, key)
+    }
+    wordy = [f for f in types if types[f] == "string" and inference.starts_with_number(columns[f])]
+    if wordy:
+        rules = ", ".join(f"{_key(field)} = {_value(field + ':0')}" for field in wordy)
+        yield "# These hold several words. To keep only the first, a number:"
+        yield f"# extract = {{ {rules} }}"
+    if typed := {field: kind for field, kind in types.items() if kind != "string"}:
+        yield ""
+        yield f"# From {len(records):,} records. The other fields stay text, exactly as written."
+        yield f"[datasets.{_key(name)}.types]"
+        yield from (f'{_key(field)} = "{kind}"' for field, kind in typed.items())
+
+
+def _sample(table: dict[str, Any]) -> list[dict[str, Any]]:
+    """The first records of several of the files."""
+    paths = list_files(table["path"])
+    paths = paths[:: len(paths) // 10 + 1]
+    settings = {name: value for name, value in table.items() if name != "path"}
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", StreamWarning)
+        parts = (read(path, **settings, limit=_SAMPLE_RECORDS // len(paths)) for path in paths)
+        records = list(itertools.chain.from_iterable(parts))
+    for warning in caught[:5]:
+        click.echo(f"warning: {warning.message}", err=True)
+    return records
+
+
+def _time(field: str | None, columns: inference.Columns, *, has_order: bool) -> Iterator[str]:
+    setting = _setting("time", field, "for since, until, every and speed")
+    orders = None if field is None or has_order else possible_orders(columns[field])
+    if orders is None:
+        yield setting
+    elif len(orders) == 1:
+        yield setting
+        yield f'date_order = "{orders.pop()}"'
+    else:
+        advice = "Its dates may have the day or the month first. To use them, set date_order."
+        click.echo(f"warning: {_value(field)}: {advice}", err=True)
+        yield from (f"# {advice}", f"# {setting}", '# date_order = "day-first"  # or "month-first"')
+
+
+def _setting(name: str, field: str | None, purpose: str) -> str:
+    if field is None:
+        return f'# {name} = "FIELD"  # {purpose}'
+    return f"{name} = {_value(field)}  # {purpose}"
+
+
+def _value(value: object) -> str:
+    """JSON's strings, lists, integers and booleans are TOML's too, but for a bare DEL."""
+    try:
+        return orjson.dumps(value).decode().replace("\x7f", "\\u007f")
+    except orjson.JSONEncodeError:
+        raise click.UsageError(f"a configuration cannot hold {value!a}: not UTF-8") from None
+
+
+def _key(name: str) -> str:
+    return name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else _value(name)

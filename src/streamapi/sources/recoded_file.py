@@ -1,0 +1,35 @@
+"""What feeds and tables share: they come in many spellings, and their times in many forms."""
+
+from streamapi import _native
+from streamapi.sources.base import Hints
+from streamapi.sources.datafile import Scanner
+from streamapi.sources.handle import Handle
+from streamapi.sources.row_scanner import Recoder, RowScanner
+from streamapi.sources.spelling import BOM, Head
+from streamapi.sources.text_file import TextFile, apply_settings
+
+
+class RecodedFile(TextFile):
+    recoder: Recoder | None = None  # None where each line is a record that the core can read
+
+    def scan(self, handle: Handle, address: int, hints: Hints) -> Scanner:
+        if self.recoder is None:
+            return super().scan(handle, address, hints)
+        return RowScanner(self, handle, self.recoder).start_at(address)
+
+    def boundary_before(self, handle: Handle, address: int | None) -> int:
+        if self.recoder is None:
+            return super().boundary_before(handle, address)
+        return RowScanner(self, handle, self.recoder).boundary_before(address)
+
+    def configured(self, format: _native.CellFormat, order: _native.DateOrder) -> _native.Format:
+        apply_settings(format, self.settings)
+        format.date_order = order
+        return format
+
+    def identify_by_lines(self, head: Head, lines: list[int]) -> None:
+        """The last of these is where the first record starts."""
+        texts = [head.lines.texts[line].removeprefix(BOM).rstrip("\r\n") for line in lines]
+        # A line past the limit is read only in part, and how much of it may vary.
+        self.identify(head.spelling.to_utf8(text)[: self.limits.line_bytes] for text in texts)
+        self.is_first_record_whole = head.is_whole(lines[-1])

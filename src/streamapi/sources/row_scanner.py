@@ -1,0 +1,236 @@
+"""Cuts blocks from files in which a newline byte may not end a record: quoted or recoded ones.
+
+Addresses are byte offsets in the content, as for any text file. A stretch that the core can read
+as it is goes there untouched; any other is recoded, with segments that map its lines back.
+
+Whether an address starts a record cannot be seen from the bytes around it, so it is reached by
+reading on from one that is known to: the first record, or a mark left by an earlier reader.
+"""
+
+import itertools
+from collections.abc import Iterable
+from typing import Protocol
+
+from streamapi import _native
+from streamapi.errors import StreamWarning
+from streamapi.sources.base import Chunk, Piece
+from streamapi.sources.content import CompressedContent, PlainContent
+from streamapi.sources.handle import Handle
+from streamapi.sources.marks import marks_of
+from streamapi.sources.plain import line_start_before
+from streamapi.sources.spelling import Lines, Spelling
+from streamapi.sources.text_file import TextFile
+
+_STEP = 1 << 20
+
+
+class Recoder(Protocol):
+    """Hashable, and equal to another that finds the same records."""
+
+    @property
+    def spelling(self) -> Spelling: ...
+
+    @property
+    def format(self) -> _native.Format:
+        """Of what `recode` gives."""
+
+    @property
+    def native_delimiter(self) -> str | None:
+        """Where the core can read lines that have no quoted cell, what parts their cells."""
+
+    def recode(self, lines: Lines, *, is_last: bool) -> Iterable[tuple[str, int]]:
+        """Each whole record as a line for the core, and the index of the line after it."""
+
+
+class RowScanner:
+    def __init__(self, file: TextFile, handle: Handle, recoder: Recoder) -> None:
+        self._file = file
+        self._handle = handle
+        self._recoder = recoder
+        self._spelling = recoder.spelling
+        self._content = (CompressedContent if file.compression else PlainContent)(file, handle)
+        self._marks = marks_of((file.inode, file.identity, file.first_address, recoder))
+        self._address = file.first_address
+        self._seal = self._content.seal(self._address)
+        self._unreached: int | None = None
+        self._is_in_open_quote = False
+        self._waited_at: tuple[int, int] | None = None  # an address, and the file's size then
+        self._warned_at: int | None = None
+
+    def start_at(self, address: int) -> "RowScanner":
+        self._unreached = address
+        self._reach(is_final=not self._file.settings.live)
+        return self
+
+    def boundary_before(self, address: int | None) -> int:
+        return self._walk(1 << 62 if address is None else address, not self._file.settings.live)
+
+    def next(self, size: int, *, is_final: bool) -> Piece | None:
+        chunk = self._step(size, is_final) if self._reach(is_final=is_final) else None
+        if chunk is None and self._is_in_open_quote and self._warned_at != self._address:
+            self._warned_at = self._address
+            cause = "a quote is still open, and later rows wait for it; if quotes are plain text"
+            detail = f"{self._file.name}, byte {self._address}: {cause}, set quoted = false"
+            chunk = Chunk(self._file.name, warnings=[StreamWarning("open_quote", detail)])
+        return None if chunk is None else lambda: chunk
+
+    def _reach(self, *, is_final: bool) -> bool:
+        """Goes to the start. False while that lies past a quote which the writer may yet close."""
+        if self._unreached is None:
+            return True
+        if self._walk(self._unreached, is_final) == self._unreached:
+            self._unreached = None
+            return True
+        if self._is_in_open_quote and self._address < self._unreached <= self._handle.size():
+            return False
+        raise self._file.not_a_record_start()
+
+    def _walk(self, target: int, is_final: bool) -> int:
+        """Reads on until `target` or just past it; returns the last boundary not after it."""
+        self._leap_towards(target)
+        boundary = self._address
+        while self._address < target:
+            chunk = self._step(min(_STEP, target - self._address), is_final)
+            if chunk is None or chunk.end is None or self._address > target:
+                break
+            boundary = self._address
+        return boundary
+
+    def _leap_towards(self, target: int) -> None:
+        mark = self._marks.before(target)
+        if mark and mark[0] > self._address:
+            if self._content.seal(mark[0]) == mark[1]:
+                self._address, self._seal = mark
+            else:
+                self._marks.clear()
+        # No record is longer than the limit, so a quote further back cannot reach the target.
+        reach = self._file.limits.line_bytes + 1
+        delimiter = self._recoder.native_delimiter
+        target = min(target, self._handle.size())
+        if delimiter is None or self._file.compression or target - self._address < 2 * reach:
+            return
+        line_start = line_start_before(self._handle, target, self._address)
+        for address in range(max(self._address, line_start - reach), line_start, _STEP):
+            stretch = self._content.read(address, min(_STEP, line_start - address))
+            if _native.has_quoted_cell(stretch, len(stretch), delimiter):
+                return
+        self._move_to(line_start)
+
+    def _move_to(self, address: int) -> None:
+        seal = self._content.seal(address)
+        self._verify()
+        self._address, self._seal = address, seal
+        self._marks.add(address, seal)
+
+    def _verify(self) -> None:
+        if self._content.seal(self._address) != self._seal or self._content.is_rewritten():
+            raise self._file.changed()
+
+    def _step(self, size: int, is_final: bool) -> Chunk | None:
+        """The records that end within `size`; failing that, the first one."""
+        state = (self._address, self._handle.size())
+        if state == self._waited_at and not is_final:
+            self._verify()
+            return None
+        self._is_in_open_quote = False
+        chunk = self._read(size, is_final)
+        if chunk is None:
+            self._verify()
+            self._waited_at = state
+        elif chunk.end:
+            self._move_to(chunk.end.address)
+            chunk.progress = min(1, self._content.progress(self._address))
+        return chunk
+
+    def _read(self, size: int, is_final: bool) -> Chunk | None:
+        limit = self._file.limits.line_bytes + len(self._spelling.newline)
+        most = None
+        while buffer := self._content.read(self._address, size):
+            if chunk := self._as_it_lies(buffer, most):
+                return chunk
+            data, is_at_end = bytes(buffer), len(buffer) < size
+            is_last = is_at_end and is_final and not self._content.fault
+            lines = self._spelling.whole_lines(data)
+            if chunk := self._recoded(lines, most, is_last=False):
+                return chunk
+            if is_last and lines.offsets[-1] < len(data):
+                if self._file.settings.trusts_last_line:
+                    lines = self._spelling.whole_lines(self._spelling.terminated(data))
+                elif not lines.texts:
+                    return self._torn()
+            if is_last or len(data) > limit:
+                most = most if is_last else 1
+                return self._recoded(lines, most, is_last=True) or self._too_long(is_final)
+            if is_at_end:
+                self._is_in_open_quote = len(lines.texts) > 1
+                break
+            size, most = min(max(4 * size, 4096), limit + 1), 1
+        if self._content.fault:
+            raise self._content.fault
+        return None
+
+    def _as_it_lies(self, buffer: _native.Buffer, most: int | None) -> Chunk | None:
+        if (delimiter := self._recoder.native_delimiter) is None:
+            return None
+        end = buffer.find_newline(0) + 1 if most else _after_last_newline(buffer)
+        if not end or _native.has_quoted_cell(buffer, end, delimiter):
+            return None
+        return self._chunk(buffer, end, self._file.format, [(0, self._address)], end)
+
+    def _recoded(self, lines: Lines, most: int | None, *, is_last: bool) -> Chunk | None:
+        texts, segments = [], []
+        offset = line = 0
+        for text, after in itertools.islice(self._recoder.recode(lines, is_last=is_last), most):
+            texts.append(recoded := self._spelling.to_utf8(text))
+            if recoded:
+                segments.append((offset, self._address + lines.offsets[line]))
+            offset, line = offset + len(recoded) + 1, after
+            segments.append((offset - 1, self._address + lines.offsets[line] - 1))
+        if not texts:
+            return None
+        buffer = _native.Buffer(offset)
+        with memoryview(buffer) as view:
+            view[:] = b"\n".join([*texts, b""])
+        return self._chunk(buffer, offset, self._recoder.format, segments, lines.offsets[line])
+
+    def _chunk(
+        self,
+        buffer: _native.Buffer,
+        end: int,
+        format: _native.Format,
+        segments: list[tuple[int, int]],
+        consumed: int,
+    ) -> Chunk:
+        position = self._file.position(self._address + consumed)
+        block = _native.Block(buffer, 0, end, format, position.prefix, segments)
+        return Chunk(self._file.name, position, block)
+
+    def _torn(self) -> Chunk | None:
+        if self._warned_at == self._address:
+            return None
+        self._warned_at = self._address
+        return self._file.skipped("torn_line", self._address)
+
+    def _too_long(self, is_final: bool) -> Chunk | None:
+        address = self._address
+        while data := bytes(self._content.read(address, _STEP)):
+            if end := self._spelling.first_line_end(data):
+                return self._file.skipped("malformed_line", self._address, address + end)
+            address += len(data)
+        if self._content.fault:
+            raise self._content.fault
+        if not is_final:
+            return None
+        if not self._file.settings.trusts_last_line:
+            return self._torn()
+        end = address + len(self._spelling.newline)
+        return self._file.skipped("malformed_line", self._address, end)
+
+
+def _after_last_newline(buffer: _native.Buffer) -> int:
+    with memoryview(buffer) as view:
+        for end in range(len(view), 0, -4096):
+            start = max(0, end - 4096)
+            if (found := bytes(view[start:end]).rfind(b"\n")) >= 0:
+                return start + found + 1
+    return 0

@@ -1,0 +1,122 @@
+"""Tells a file's kind from its name and first lines, or says that it cannot."""
+
+import itertools
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from streamapi.config import DatasetSettings, Kind, Limits
+from streamapi.errors import ConfigError, StreamError
+from streamapi.sources import names
+from streamapi.sources.feed_file import split_pairs
+from streamapi.sources.handle import Handle
+from streamapi.sources.header import DELIMITERS, SAMPLE_ROWS, find_header, is_value, sample_rows
+from streamapi.sources.spelling import BOM, Head, is_blank, read_head
+
+_MOST_FILES = 20
+_TABLE_SETTINGS = ("delimiter", "quoted", "header_row", "columns")
+_ASK = "say which with --kind feed, --kind table or --kind vcf"
+
+
+class Choice(NamedTuple):
+    kind: Kind
+    reason: str
+
+
+def list_files(patterns: Sequence[str]) -> list[Path]:
+    for pattern in patterns:
+        if not names.expand([pattern], Path()):
+            raise ConfigError(f"no file matches {pattern}")
+    return [Path(path) for path in sorted(names.expand(patterns, Path()), key=names.age_order)]
+
+
+def open_file(path: Path) -> Handle:
+    try:
+        return Handle(path)
+    except OSError as error:
+        raise ConfigError(f"{path}: {error.strerror}") from None
+
+
+def choose_kind(as_table: DatasetSettings) -> Choice:
+    """For the files of these settings, whose own kind counts for nothing."""
+    if any(getattr(as_table, name) is not None for name in _TABLE_SETTINGS):
+        return Choice("table", "a table, as its settings say")
+    paths = list_files(as_table.path)[:_MOST_FILES]
+    try:
+        choices = {path: choice for path in paths if (choice := _sniff(path, as_table))}
+    except StreamError as error:
+        raise ConfigError(str(error)) from None
+    if not choices:
+        raise ConfigError(f"cannot tell what kind of file {paths[0].name} is; {_ASK}")
+    (first_path, first), *others = choices.items()
+    for path, choice in others:
+        if choice.kind != first.kind:
+            raise ConfigError(
+                f"{first_path.name} looks like a {first.kind} and {path.name} like a {choice.kind},"
+                f" but one stream has one kind; {_ASK}"
+            )
+    return first
+
+
+def _sniff(path: Path, settings: DatasetSettings) -> Choice | None:
+    suffixes = {suffix.lower() for suffix in path.suffixes}
+    if suffixes & {".vcf", ".bcf", ".gvcf"}:
+        return Choice("vcf", "variants (vcf)")
+    line_bytes = Limits().line_bytes
+    head = read_head(open_file(path), settings.encoding, 3, line_bytes)
+    filled = (text.removeprefix(BOM) for text in head.lines.texts if not is_blank(text))
+    lines = list(itertools.islice(filled, SAMPLE_ROWS))
+    if lines and lines[0].lstrip().startswith(("##fileformat=VCF", "BCF\x02")):
+        return Choice("vcf", "variants (vcf)")
+    if _is_feed(lines):
+        return Choice("feed", "a feed")
+    return _as_table(path.name, head, settings, line_bytes, is_csv=".csv" in suffixes)
+
+
+def _is_feed(lines: list[str]) -> bool:
+    """Whether names at odd places come back line after line, those of the first line too."""
+    records = [pairs for line in lines if (pairs := split_pairs(line))]
+    if not records or 2 * len(records) < len(lines):
+        return False
+    if len(records) == 1:
+        pairs = records[0]
+        has_values = any(map(is_value, pairs.values()))
+        return len(lines) == 1 and has_values and not any(map(is_value, pairs))
+    counts = Counter(key for record in records for key in record)
+    shared = {key for key, count in counts.items() if count > 1 and key and not is_value(key)}
+    first_line = next(line for line in lines if "\t" in line.strip())
+    first_keys = first_line.split("\t")[::2]
+    is_mostly_shared = 2 * sum(counts[key] for key in shared) >= counts.total()
+    starts_with_names = not any(is_value(key) for key in first_keys)
+    return starts_with_names and is_mostly_shared and not shared.isdisjoint(first_keys)
+
+
+def _as_table(
+    name: str, head: Head, settings: DatasetSettings, line_bytes: int, *, is_csv: bool
+) -> Choice | None:
+    try:
+        header = find_header(name, head.lines, settings, line_bytes)
+    except StreamError:
+        if is_csv or ".tsv" in name.lower():
+            raise
+        return None
+    if header is None:
+        return Choice("table", "a table") if is_csv else None
+    rows = sample_rows(head.lines, header.dialect, SAMPLE_ROWS, header.next_line)
+    fitting = sum(len(row.cells) in (len(header.columns), header.dialect.width) for row in rows)
+    # Years may name columns, but a line that alternates names and numbers may be a feed's.
+    could_be_feed = header.dialect.delimiter == "\t" and len(header.columns) % 2 == 0
+    named = header.columns[: None if could_be_feed else 1]
+    has_names = not any(is_value(column) or column.startswith(("{", "[")) for column in named)
+    is_tabular = len(header.columns) > 1 and bool(rows) and 2 * fitting >= len(rows)
+    if not (is_csv or (has_names and is_tabular)):
+        return None
+    facts = [f"{len(header.columns)} columns parted by {DELIMITERS[header.dialect.delimiter]}"]
+    if len(header.columns) == 1:
+        facts = ["one column"]
+    if header.line:
+        facts.append(f"header on line {header.line + 1}")
+    if head.spelling.encoding != "utf-8":
+        facts.append(head.spelling.encoding)
+    return Choice("table", f"a table ({', '.join(facts)})")

@@ -1,0 +1,144 @@
+"""How a file spells its text: the encoding, and what ends a line."""
+
+import itertools
+import re
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from streamapi.errors import StreamError
+from streamapi.sources.handle import Handle
+
+BOM = "\ufeff"
+# UTF-32's little-endian mark starts with UTF-16's.
+_MARKED = ("utf-32-le", "utf-32-be", "utf-8", "utf-16-le", "utf-16-be")
+_WITHOUT_MARK = {"utf-8-sig": "utf-8", "utf-16": "utf-16-le", "utf-32": "utf-32-le"}
+_NOT_TEXT = {
+    b"PK\x03\x04": "a workbook or a zip archive; save it as CSV, or unpack it",
+    b"\xd0\xcf\x11\xe0": "a workbook; save it as CSV",
+    b"PAR1\x15": "a Parquet file; export it as CSV",
+    b"BZh91AY": "compressed with bzip2; use gzip or zstd",
+    b"\xfd7zXZ": "compressed with xz; use gzip or zstd",
+}
+_HEAD_BYTES = 64 << 10
+
+
+def unreadable(name: str, cause: str) -> StreamError:
+    return StreamError("bad_file", f"{name}: {cause}")
+
+
+class Lines(NamedTuple):
+    texts: list[str]  # each with its line end; empty where it cannot be decoded
+    offsets: list[int]  # where each starts in the bytes, and then where the last one ends
+
+
+@dataclass(frozen=True)
+class Spelling:
+    encoding: str
+    newline: bytes
+
+    @property
+    def is_native(self) -> bool:
+        """Whether the core can read the bytes as they are."""
+        return self.encoding == "utf-8" and self.newline == b"\n"
+
+    def first_line_end(self, data: bytes, start: int = 0) -> int:
+        """Just past the first newline from `start` on, or 0."""
+        found = data.find(self.newline, start)
+        while found > 0 and found % len(self.newline):  # the halves of two wide characters
+            found = data.find(self.newline, found + 1)
+        return 0 if found < 0 else found + len(self.newline)
+
+    def whole_lines(self, data: bytes) -> Lines:
+        offsets = [0]
+        while end := self.first_line_end(data, offsets[-1]):
+            offsets.append(end)
+        texts = [self._decode(data[begin:end]) for begin, end in itertools.pairwise(offsets)]
+        return Lines(texts, offsets)
+
+    def terminated(self, data: bytes) -> bytes:
+        return data + bytes(-len(data) % len(self.newline)) + self.newline
+
+    def to_utf8(self, text: str) -> bytes:
+        return text.encode("utf-8", self._errors)
+
+    @property
+    def _errors(self) -> str:
+        # Either handler keeps bad bytes bad, so that the core warns of those that it sends.
+        return "surrogateescape" if self.encoding == "utf-8" else "surrogatepass"
+
+    def _decode(self, line: bytes) -> str:
+        try:
+            return line.decode(self.encoding, self._errors)
+        except UnicodeError:
+            return ""
+
+
+class Head(NamedTuple):
+    """The start of a file's content."""
+
+    spelling: Spelling
+    lines: Lines
+    is_last_line_whole: bool
+
+    def is_whole(self, line: int) -> bool:
+        return self.is_last_line_whole or line + 1 < len(self.lines.texts)
+
+
+def is_blank(line: str) -> bool:
+    return bool(line) and not line.strip(BOM + " \t\r\n")
+
+
+def read_head(handle: Handle, encoding: str | None, line_count: int, line_bytes: int) -> Head:
+    """At least `line_count` lines that are not blank, where the file and the limit allow."""
+    size = _HEAD_BYTES
+    while True:
+        data = _read_start(handle, size)
+        spelling = _find_spelling(handle.name, data, encoding)
+        lines = spelling.whole_lines(data)
+        if lines.offsets[-1] == len(data) < size:
+            return Head(spelling, lines, is_last_line_whole=True)
+        if len(data) < size:
+            lines = spelling.whole_lines(spelling.terminated(data))
+            return Head(spelling, lines, is_last_line_whole=False)
+        if sum(not is_blank(text) for text in lines.texts) >= line_count:
+            return Head(spelling, lines, is_last_line_whole=True)
+        if size > line_bytes + _HEAD_BYTES:
+            lines = spelling.whole_lines(spelling.terminated(data))
+            return Head(spelling, lines, is_last_line_whole=True)
+        size = min(4 * size, line_bytes + 2 * _HEAD_BYTES)
+
+
+def _read_start(handle: Handle, size: int) -> bytes:
+    content, raw = handle.content()
+    data = bytearray()
+    try:
+        with handle.naming_faults(raw):
+            while len(data) < size and (more := content.read1(size - len(data))):
+                data += more
+    except StreamError:
+        # What lies before a fault is still served, and the scan then reports it.
+        if b"\n" not in data:
+            raise
+        del data[data.rfind(b"\n") + 1 :]
+    return bytes(data)
+
+
+def _find_spelling(name: str, data: bytes, encoding: str | None) -> Spelling:
+    for magic, cause in _NOT_TEXT.items():
+        if data.startswith(magic):
+            raise unreadable(name, cause)
+    marked = next((codec for codec in _MARKED if data.startswith(BOM.encode(codec))), None)
+    if not (marked or encoding) and re.match(rb"(?:[^\0]\0){3}|(?:\0[^\0]){3}", data):
+        guess = "utf-16-le" if data[0] else "utf-16-be"
+        raise unreadable(name, f"not UTF-8; set encoding (--encoding), perhaps to {guess}")
+    encoding = marked or _WITHOUT_MARK.get(encoding or "", encoding) or "utf-8"
+    text = data.decode(encoding, "replace")
+    return Spelling(encoding, ("\r" if _ends_lines_with_cr(text) else "\n").encode(encoding))
+
+
+def _ends_lines_with_cr(text: str) -> bool:
+    """As spreadsheets for the Macintosh do, which still break lines within a cell with LF."""
+    first_line = text.partition("\n")[0].rstrip("\r")
+    if "\r" not in first_line or "\r\n" in text or text.endswith("\n"):
+        return False
+    return "\n" not in text or '"' in first_line.rpartition("\r")[2]
