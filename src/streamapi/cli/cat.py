@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from streamapi.cli.options import config_option, kind_option
+from streamapi.cli.options import config_option, kind_option, pop_spelling, spelling_options
 from streamapi.config import load_config, suggest
 from streamapi.engine.events import Batch
 from streamapi.engine.formats import Ndjson
@@ -41,6 +41,7 @@ from streamapi.query.params import gather
 @click.option("--follow", is_flag=True, help="Wait for more at the end.")
 @click.option("--on-error", metavar="skip|abort", help="At a malformed line.  [default: skip]")
 @click.option("--format", metavar="FORMAT", help="[default: ndjson]")
+@spelling_options
 def cat(
     files: tuple[str, ...],
     kind: str | None,
@@ -50,6 +51,7 @@ def cat(
 ) -> None:
     """Print the records of files, or with --config of one dataset. Warnings go to stderr."""
     settings = {name: value for name in ("time", "key", "topic") if (value := options.pop(name))}
+    settings |= pop_spelling(options)
     query = gather(
         (name, str(value))
         for name, given in options.items()

@@ -4,12 +4,13 @@ import itertools
 import re
 import warnings
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import click
 import orjson
 
-from streamapi.cli.options import by_dataset_name, given, kind_option, spelling_options
+from streamapi.cli.options import by_dataset_name, kind_option, pop_spelling, spelling_options
 from streamapi.engine import inference
 from streamapi.engine.local import file_settings, read
 from streamapi.errors import StreamWarning
@@ -26,16 +27,16 @@ _OPENING = """\
 @click.argument("files", nargs=-1, required=True, metavar="FILE...")
 @kind_option
 @spelling_options
-def init(files: tuple[str, ...], kind: str | None, **spelling: Any) -> None:
+def init(files: tuple[str, ...], kind: str | None, **options: Any) -> None:
     """Print a starter configuration for files, with types, time and key inferred.
 
     Files that share their name up to the first dot form one dataset.
     """
+    spelling = pop_spelling(options)
     lines = [_OPENING]
     datasets = by_dataset_name(files)
     for name, paths in datasets.items():
-        table = file_settings(paths, kind, **given(spelling))
-        list_files(table["path"])
+        table = file_settings(paths, kind, **spelling)
         lines += ["", f"[datasets.{_key(name)}]", *_dataset(name, table)]
     lines += ["", "# [users.NAME]", '# key_sha256 = "..."  # from `streamapi key`']
     lines += [f"# [users.NAME.grants.{_key(name)}]" for name in datasets]
@@ -45,9 +46,10 @@ def init(files: tuple[str, ...], kind: str | None, **spelling: Any) -> None:
 def _dataset(name: str, table: dict[str, Any]) -> Iterator[str]:
     for setting, value in table.items():
         yield f"{setting} = {_value(value[0] if setting == 'path' and len(value) == 1 else value)}"
+    paths = list_files(table["path"])
     if table["kind"] == "vcf":
         return
-    records = _sample(table)
+    records = _sample(paths, table)
     columns = inference.gather_columns(records)
     time = inference.infer_time(columns, len(records))
     key = inference.infer_key(columns, len(records), time)
@@ -72,9 +74,8 @@ def _dataset(name: str, table: dict[str, Any]) -> Iterator[str]:
         yield from (f'{_key(field)} = "{kind}"' for field, kind in typed.items())
 
 
-def _sample(table: dict[str, Any]) -> list[dict[str, Any]]:
+def _sample(paths: list[Path], table: dict[str, Any]) -> list[dict[str, Any]]:
     """The first records of several of the files."""
-    paths = list_files(table["path"])
     paths = paths[:: len(paths) // 10 + 1]
     settings = {name: value for name, value in table.items() if name != "path"}
     with warnings.catch_warnings(record=True) as caught:

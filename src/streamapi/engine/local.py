@@ -1,5 +1,6 @@
 """Reading files with no server: `streamapi.read` and `streamapi cat`."""
 
+import logging
 import os
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -17,6 +18,9 @@ from streamapi.engine.stream import Stream
 from streamapi.errors import ConfigError
 from streamapi.query.params import StreamQuery, parse_query
 from streamapi.query.plan import Plan
+from streamapi.sources.sniff import choose_kind
+
+log = logging.getLogger("streamapi")
 
 AnyPath = str | os.PathLike[str]
 MakeOutput = Callable[[str, Plan, StreamQuery], Ndjson]
@@ -25,9 +29,13 @@ _NAME = "files"
 
 def file_settings(paths: Sequence[AnyPath], kind: str | None, **settings: Any) -> dict[str, Any]:
     """The dataset table for files named outside any configuration."""
+    table = {"kind": kind, "path": [str(Path(path).absolute()) for path in paths], **settings}
     if kind is None:
-        raise ConfigError("say what kind of file this is: feed, table or vcf")
-    return {"kind": kind, "path": [str(Path(path).absolute()) for path in paths], **settings}
+        choice = choose_kind(files_config(table | {"kind": "table"}).datasets[_NAME])
+        others = f" and {len(paths) - 1} more" if len(paths) > 1 else ""
+        log.info("Reading %s%s as %s; --kind overrides this", paths[0], others, choice.reason)
+        table["kind"] = choice.kind
+    return table
 
 
 def files_config(table: dict[str, Any]) -> Config:
