@@ -140,7 +140,8 @@ std::optional<double> take_time_of_day(std::string_view& text) {
 // "March 5, 2024", or with the time before the year, as `date` prints it.
 std::optional<double> take_after_month(std::string_view& text, int month) {
   skip_punctuation(text);
-  const int day = take_number(text, 2).value;
+  const int day = take_number(text, 4).value;
+  if (day > 31) return std::nullopt;
   skip_ordinal(text);
   skip_punctuation(text);
   if (text.substr(0, 3).find(':') == std::string_view::npos || text.find(' ') == text.npos) {

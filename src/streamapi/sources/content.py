@@ -7,7 +7,8 @@ from streamapi.errors import StreamError
 from streamapi.sources.handle import Handle
 from streamapi.sources.text_file import TextFile
 
-_STEP = 1 << 20
+# A read that meets a fault loses what it had decompressed.
+_STEP = 128 << 10
 _SEAL_BYTES = 256
 
 

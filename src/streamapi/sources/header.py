@@ -76,7 +76,7 @@ def find_header(
     for delimiter in [settings.delimiter] if settings.delimiter else DELIMITERS:
         dialect = Dialect(delimiter, line_bytes, settings.quoted, is_guarded=settings.is_guarded)
         samples[dialect] = sample_rows(lines, dialect, SAMPLE_ROWS, start)
-    dialect, width = _choose_delimiter(name, samples)
+    dialect, width = _choose_delimiter(name, samples, is_live=settings.live)
     if not (rows := samples[dialect]):
         if any(text.strip(' \t\r\n\ufeff",;|') for text in lines.texts[start:]):
             raise unreadable(name, "no line reads as a header; set quoted = false (--no-quoted)?")
@@ -88,7 +88,8 @@ def find_header(
     at = 0 if settings.header_row else _skip_titles(name, rows, width, is_live=settings.live)
     header, records = rows[at], rows[at + 1 :]
     if _has_broken_line(lines, dialect, start, header.line):
-        raise unreadable(name, "a quote in the header is not closed; or set header_row")
+        cause = "a quote in the header is not closed; if it is plain text, set quoted = false"
+        raise unreadable(name, f"{cause} (--no-quoted), or set header_row (--header-row)")
     if dialect.delimiter != "\t" and all(cell[:1] == " " for cell in header.cells[1:] or [""]):
         dialect = replace(dialect, is_padded=True)
         header, *records = sample_rows(lines, dialect, SAMPLE_ROWS, header.line)
@@ -110,7 +111,9 @@ def _has_broken_line(lines: Lines, dialect: Dialect, start: int, end: int) -> bo
     )
 
 
-def _choose_delimiter(name: str, samples: dict[Dialect, list[SampleRow]]) -> tuple[Dialect, int]:
+def _choose_delimiter(
+    name: str, samples: dict[Dialect, list[SampleRow]], *, is_live: bool
+) -> tuple[Dialect, int]:
     """The one that cuts the most rows alike, and into how many cells."""
     scores = {}
     for dialect, rows in samples.items():
@@ -121,11 +124,10 @@ def _choose_delimiter(name: str, samples: dict[Dialect, list[SampleRow]]) -> tup
             continue
         count, width = max((count, width) for width, count in widths.items())
         is_tab = dialect.delimiter == "\t"
-        starts_table = len(body) == len(rows) and len(body[0].cells) == width
-        if is_tab or (
-            (widths.total() > max(single, 1) or (starts_table and count >= single))
-            and "\t" not in "".join(body[0].cells).strip()
-        ):
+        starts_table = len(body) == len(rows) and len(body[0].cells) == width and count >= single
+        is_bare_header = len(body) == 1 and not body[0].has_values and (is_live or width > 2)
+        is_common = widths.total() > max(single, 1) or starts_table or is_bare_header
+        if is_tab or (is_common and "\t" not in "".join(body[0].cells).strip()):
             scores[dialect] = (count, is_tab, width)
     if not scores:
         default = "," if ".csv" in name.lower() else "\t"

@@ -4,7 +4,6 @@ import bisect
 import functools
 import threading
 
-
 _SPACING = 32 << 10
 _MOST_MARKS = 4096
 

@@ -62,6 +62,11 @@ class RowScanner:
         self._reach(is_final=not self._file.settings.live)
         return self
 
+    def skip_to(self, address: int) -> None:
+        """For an address that is known to start a record, as those of an index are."""
+        self._unreached = None
+        self._move_to(address)
+
     def boundary_before(self, address: int | None) -> int:
         return self._walk(1 << 62 if address is None else address, not self._file.settings.live)
 

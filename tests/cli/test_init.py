@@ -1,0 +1,61 @@
+import subprocess
+import sys
+import tomllib
+
+from click.testing import CliRunner
+
+import streamapi
+from streamapi.cli.init import init
+from streamapi.config import make_config
+from tests.support.tables import written
+
+
+def proposed(*arguments):
+    result = CliRunner().invoke(init, list(map(str, arguments)), catch_exceptions=False)
+    tables = tomllib.loads(result.stdout)
+    make_config(tables, arguments[0].parent)
+    (dataset,) = tables["datasets"].values()
+    return dataset, result
+
+
+def test_types_time_and_key_are_inferred_and_identifiers_stay_text(tmp_path):
+    path = written(
+        tmp_path,
+        'seen,flight_id,gate,hex,alt ft,"l""at",ok,tags,serial\n'
+        "13/03/2024 10:00,1,0123,4010E5,100,1.5,true,[1],12345678901234567890\n"
+        "01/04/2024 10:00,1,7000,123456,NA,2,FALSE,{},1\n",
+        "my flights.csv",
+    )
+    dataset, _ = proposed(path)
+    assert dataset == {
+        "kind": "table",
+        "path": str(path),
+        "time": "seen",
+        "date_order": "day-first",
+        "key": "flight_id",
+        "types": {"alt ft": "integer", 'l"at': "number", "ok": "boolean", "tags": "json"},
+    }
+    (record,) = streamapi.read(**dataset, until="2024-03-20")
+    assert (record["gate"], record["alt ft"], record["ok"]) == ("0123", 100, True)
+
+
+def test_ambiguous_dates_are_left_for_the_user_to_settle(tmp_path):
+    path = written(tmp_path, "day,n\n01/02/2024,1\n")
+    dataset, result = proposed(path)
+    assert "time" not in dataset
+    assert "date_order" in result.stderr
+    assert proposed(path, "--date-order", "month-first")[0]["time"] == "day"
+
+
+def test_a_real_receivers_feed(shared):
+    dataset, result = proposed(shared / "feed" / "piaware.tsv")
+    assert (dataset["kind"], dataset["time"], dataset["key"]) == ("feed", "clock", "hexid")
+    assert 'alt = "alt:0"' in result.stdout
+
+
+def test_cat_prints_its_choice_and_takes_the_settings_as_options(tmp_path):
+    path = written(tmp_path, "Cities\nid;city\n1;Zürich\n".encode("cp1252"))
+    command = [sys.executable, "-m", "streamapi", "cat", path, "--encoding", "cp1252"]
+    result = subprocess.run(command, capture_output=True, encoding="utf-8", check=True)
+    assert result.stdout == '{"id":"1","city":"Zürich"}\n'
+    assert "a table (2 columns parted by semicolons, header on line 2" in result.stderr
