@@ -7,7 +7,13 @@ from typing import Any
 import click
 
 from streamapi import _native, server
-from streamapi.cli.options import config_option, kind_option
+from streamapi.cli.options import (
+    by_dataset_name,
+    config_option,
+    kind_option,
+    pop_spelling,
+    spelling_options,
+)
 from streamapi.config import Config, make_config, read_tables
 from streamapi.engine.local import file_settings
 from streamapi.errors import ConfigError
@@ -21,6 +27,7 @@ from streamapi.errors import ConfigError
 @click.option("--host", help="[default: 127.0.0.1]")
 @click.option("--port", type=int, help="0 takes any free port.  [default: 8080]")
 @click.option("--workers", type=int, help="Processes that share the port.  [default: 1]")
+@spelling_options
 def serve(
     files: tuple[str, ...], config_path: Path | None, kind: str | None, live: bool, **overrides: Any
 ) -> None:
@@ -31,11 +38,14 @@ def serve(
     """
     if not files and config_path is None:
         raise click.UsageError("name a FILE or --config")
-    if not files and (kind or live):
-        raise click.UsageError("--kind and --live are for a FILE; a dataset has its own settings")
+    spelling = pop_spelling(overrides)
+    if not files and (kind or live or spelling):
+        raise click.UsageError(
+            "--kind, --live and the like are for a FILE; a dataset has its own settings"
+        )
     bare = {
-        name: file_settings(paths, kind, live=live)
-        for name, paths in _by_dataset_name(files).items()
+        name: file_settings(paths, kind, live=live, **spelling)
+        for name, paths in by_dataset_name(files).items()
     }
     reread = functools.partial(_make_config, config_path, bare, overrides)
     config = reread()
@@ -54,13 +64,6 @@ def _make_config(
     tables["server"] = tables.get("server", {}) | given
     tables["datasets"] = tables.get("datasets", {}) | bare
     return make_config(tables, folder)
-
-
-def _by_dataset_name(files: tuple[str, ...]) -> dict[str, list[str]]:
-    groups: dict[str, list[str]] = {}
-    for file in files:
-        groups.setdefault(Path(file).name.lstrip(".").partition(".")[0], []).append(file)
-    return groups
 
 
 def _announce(url: str, config: Config) -> None:

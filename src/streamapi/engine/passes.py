@@ -98,6 +98,8 @@ class Passes:
                 self._warned.add((code, cause))
                 kind = code.removeprefix("not_a_")
                 cause = f"{cause} is not a {kind} here; records like this one do not match"
+                if kind == "time":
+                    cause += " (a date such as 01/02/2024 needs the date_order setting)"
             elif code == "invalid_utf8":
                 cause = "bytes that are not UTF-8 were replaced by U+FFFD"
             place = chunk.describe(block.address_of(notice.offset))

@@ -163,7 +163,9 @@ class Appender:
             if size == 0:
                 return newest
             # Ending a torn line would make it a record, perhaps with a shorter pedigree.
-            can_append = not handle.compression() and handle.read(size - 1, 1) == b"\n"
+            ending = handle.read(max(0, size - 2), 2)
+            is_utf16 = ending == b"\0\n"
+            can_append = not (handle.compression() or is_utf16) and ending.endswith(b"\n")
             if can_append and size < self._settings.roll_bytes:
                 return newest
         fresh = names.successor(self._pattern, newest.name if newest else None)

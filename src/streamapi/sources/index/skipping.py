@@ -14,6 +14,7 @@ from streamapi.sources.index.build import is_indexed
 from streamapi.sources.index.entry import ROW, Entry
 from streamapi.sources.index.fingerprint import Stamp
 from streamapi.sources.plain import PlainScanner
+from streamapi.sources.row_scanner import RowScanner
 
 
 def scan(file: DataFile, handle: Handle, address: int, hints: Hints) -> Scanner:
@@ -79,7 +80,7 @@ class _SkippingScanner:
             self._scanner = self._file.scan(self._handle, self._address, self._hints)
         if not self._is_spent and self._address >= self._wanted_until and (move := self._skip()):
             return lambda: move
-        if isinstance(self._scanner, PlainScanner) and self._address < self._wanted_until:
+        if self._skipper() and self._address < self._wanted_until:
             size = min(size, self._wanted_until - self._address)
         piece = self._scanner.next(size, is_final=is_final)
         if piece is None or self._is_spent:
@@ -91,6 +92,13 @@ class _SkippingScanner:
         chunk = piece()
         self._address = chunk.end.address if chunk.end else self._address
         return lambda: chunk
+
+    def _skipper(self) -> PlainScanner | RowScanner | None:
+        """The scanner, if it can be moved without checking the address again."""
+        scanner = self._scanner
+        if self._can_seek and isinstance(scanner, PlainScanner | RowScanner):
+            return scanner
+        return None
 
     def _skip(self) -> Chunk | None:
         """The move to the next block worth reading, unless this is one."""
@@ -109,8 +117,8 @@ class _SkippingScanner:
             return None
         last_skipped = entry[wanted - 1]
         self._address = last_skipped.end
-        if isinstance(self._scanner, PlainScanner):
-            self._scanner.skip_to(self._address)
+        if skipper := self._skipper():
+            skipper.skip_to(self._address)
         elif self._can_seek:
             self._scanner = self._file.scan(self._handle, self._address, self._hints)
         else:
