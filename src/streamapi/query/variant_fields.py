@@ -10,13 +10,11 @@ GROUPS = ("info", "calls")
 COUNTS = frozenset({"AC", "AN", "AF"})
 _STRUCTURAL = frozenset({"END", "SVTYPE", "SVLEN"})
 # Hiding a field hides those that spell it out.
+_EXTENT = frozenset({"end", "info.END", "info.SVLEN"})
 _GIVEN_AWAY_BY = {
     "pos": {"end", "info.END"},
-    "ref": {"end"},
-    "end": {"info.END", "info.SVLEN"},
-    "info": {"end"},
-    "info.END": {"end"},
-    "info.SVLEN": {"end"},
+    "ref": {"end", "info.END"},
+    **dict.fromkeys(("info", *_EXTENT), _EXTENT),
 }
 
 

@@ -19,9 +19,6 @@ class VariantAccess:
         self.layout = layout
         self.grant = grant
         self.shown = shown_by(grant)
-        for field in (*grant.hide, *(grant.fields or ())):
-            self._check_name(field)
-        self._check_hidden_keys()
         self._permitted: Sequence[int] = range(len(layout.header.samples))
         if grant.samples is not None:
             self._permitted = sorted(self._columns_of(grant.samples))
@@ -30,6 +27,9 @@ class VariantAccess:
             regions = [parse_region(text, layout.contigs) for text in grant.regions]
             self._regions = in_all_spellings(regions, layout.contigs)
         self._granted_contigs = {region.contig for region in self._regions or ()}
+        for field in (*grant.hide, *(grant.fields or ())):
+            self._check_name(field)
+        self._check_hidden_keys()
 
     @property
     def samples(self) -> list[str]:
@@ -103,7 +103,7 @@ class VariantAccess:
 
     def _check_name(self, field: str) -> None:
         member, dot, key = field.partition(".")
-        if member not in MEMBERS or (dot and not (key and member in GROUPS)):
+        if member not in MEMBERS or (dot and not (key and key.isprintable() and member in GROUPS)):
             names = self._field_names()
             hint = suggest(field, names) or suggest(f"info.{field}", names)
             raise StreamError("bad_query", f"a variant has no field {field[:80]!r}{hint}")
