@@ -1,6 +1,7 @@
-// The VCF format, the rules for variants, and the sink that writes VCF.
+// The VCF format, the rules for variants, and the sinks that only take variants.
 #include <pybind11/stl.h>
 
+#include "encode/ga4gh_sink.hpp"
 #include "encode/vcf_sink.hpp"
 #include "formats/vcf/format.hpp"
 #include "formats/vcf/rules.hpp"
@@ -85,6 +86,8 @@ void register_variants(py::module_& module) {
       .def(py::init(&make_rules), py::kw_only(), "shown"_a, "permitted"_a, "recounts"_a,
            "carriers_only"_a, "sent"_a, "info_keys"_a, "call_keys"_a, "chosen"_a, "regions"_a);
   py::class_<VcfSink, Sink>(module, "VcfSink").def(py::init());
+  py::class_<Ga4ghSink, Sink>(module, "Ga4ghSink")
+      .def(py::init<bool, std::string, Names>(), "cursors"_a, "set_id"_a, "call_sets"_a);
   module.def("find_contigs", &find_contigs, "block"_a);
 }
 

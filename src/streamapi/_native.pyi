@@ -122,6 +122,9 @@ class VariantRules(FormatRules):
         regions: Sequence[Sequence[tuple[str, int, int]]],
     ) -> None: ...
 
+class Ga4ghSink(Sink):
+    def __init__(self, cursors: bool, set_id: str, call_sets: Sequence[bytes]) -> None: ...
+
 def find_contigs(block: Block) -> set[bytes]: ...
 
 class Filter:

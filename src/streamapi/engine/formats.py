@@ -119,6 +119,7 @@ FORMATS = {
     "ndjson": "streamapi.engine.formats:Ndjson",
     "sse": "streamapi.engine.formats:ServerSentEvents",
     "vcf": "streamapi.engine.vcf_format:Vcf",
+    "ga4gh": "streamapi.engine.ga4gh_format:Ga4ghVariants",
 }
 
 

@@ -42,7 +42,7 @@ class VariantAccess:
         """Those of the headers and indexes that the grant touches, with their lengths."""
         if not self.shown.has("chrom"):
             return {}
-        return {name: size for name, size in self.layout.contigs.items() if self._touches(name)}
+        return {name: size for name, size in self.layout.contigs.items() if self.touches(name)}
 
     def chosen_samples(self, query: Query) -> list[str]:
         """The order of the lists under `calls`."""
@@ -139,7 +139,7 @@ class VariantAccess:
                     raise StreamError("forbidden", detail)
         return self._columns_of(samples)
 
-    def _touches(self, contig: str) -> bool:
+    def touches(self, contig: str) -> bool:
         return self._regions is None or contig in self._granted_contigs
 
     def _resolve(self, texts: Sequence[str]) -> list[Region]:
@@ -156,7 +156,7 @@ class VariantAccess:
         for reading in dict.fromkeys((region, Region(text))):
             names = spellings(reading.contig, known)
             # Outside the grant, a contig is empty whether or not it exists.
-            if not any(map(self._touches, names)) and reading is region:
+            if not any(map(self.touches, names)) and reading is region:
                 return region
             if any(name in known for name in names) or self.layout.has_records_on(names):
                 return reading

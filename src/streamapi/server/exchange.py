@@ -45,14 +45,28 @@ class Request:
         value: str | None = self._environ.get("HTTP_" + name.upper().replace("-", "_"))
         return value
 
-    @cached_property
-    def caller(self) -> Caller:
+    @property
+    def origin(self) -> str:
+        """The server's address as the caller knows it."""
+        is_secure = (
+            self.service.config.server.tls_cert or self.header("X-Forwarded-Proto") == "https"
+        )
+        if not (host := self.header("Host")):
+            raise StreamError("bad_request", "this route needs a Host header")
+        return f"{'https' if is_secure else 'http'}://{host}"
+
+    @property
+    def key(self) -> str | None:
         authorization = self.header("Authorization")
         if authorization is None:
-            return self.service.authenticate(dict(self._pairs).get("key"))
+            return dict(self._pairs).get("key")
         scheme, _, key = authorization.partition(" ")
         sent = key.strip().encode("latin-1").decode(errors="surrogateescape")
-        return self.service.authenticate(sent if scheme.lower() == "bearer" else "")
+        return sent if scheme.lower() == "bearer" else ""
+
+    @cached_property
+    def caller(self) -> Caller:
+        return self.service.authenticate(self.key)
 
     def parameters(self) -> dict[str, Any]:
         """Those of the URL, and for a POST those of its JSON body."""

@@ -4,14 +4,16 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
+from pkgutil import resolve_name
 from typing import get_args
 from urllib.parse import quote
 
+from streamapi.compat import htsget
 from streamapi.config import Kind
 from streamapi.engine.formats import FORMATS
 from streamapi.errors import StreamError
 from streamapi.query.params import PageQuery, StreamQuery
-from streamapi.server import endpoints
+from streamapi.server import endpoints, genomics
 from streamapi.server.exchange import Request, Response
 from streamapi.server.openapi import TEXT, Operation, list_of, make_document, record_of
 from streamapi.server.problems import PROBLEM_TYPE, problem_document
@@ -90,7 +92,7 @@ ROUTES = [
         about=Operation(
             "Records, with checkpoints to resume from",
             StreamQuery,
-            {output.media_type.partition(";")[0]: {} for output in FORMATS.values()},
+            {resolve_name(name).media_type.partition(";")[0]: {} for name in FORMATS.values()},
             headers=("Last-Event-ID",),
         ),
     ),
@@ -110,6 +112,34 @@ ROUTES = [
             takes={"application/x-ndjson": TEXT},
             headers=("Idempotency-Key",),
         ),
+    ),
+    Route(
+        ("POST",),
+        "/ga4gh/{collection}/search",
+        genomics.ga4gh_search,
+        genomics.ga4gh_refusal,
+        Operation("A page of a GA4GH collection", takes={_JSON: {"type": "object"}}),
+    ),
+    Route(
+        ("GET",),
+        "/ga4gh/{collection}/{id}",
+        genomics.ga4gh_get,
+        genomics.ga4gh_refusal,
+        Operation("One item of a GA4GH collection"),
+    ),
+    Route(
+        ("GET",),
+        "/htsget/variants/service-info",
+        genomics.htsget_service_info,
+        genomics.htsget_refusal,
+        Operation("What this htsget service offers"),
+    ),
+    Route(
+        ("GET",),
+        "/htsget/variants/{name}",
+        lambda request, name: genomics.htsget_ticket(request, name, stream_path(name)),
+        genomics.htsget_refusal,
+        Operation("An htsget ticket", htsget.TicketQuery, {htsget.MEDIA_TYPE: {}}),
     ),
 ]
 

@@ -1,0 +1,1 @@
+"""Other people's protocols, as adapters to the engine."""

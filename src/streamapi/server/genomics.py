@@ -1,0 +1,59 @@
+"""The routes under /ga4gh and /htsget."""
+
+from collections.abc import Callable
+from urllib.parse import urlencode
+
+from streamapi.compat import ga4gh, htsget
+from streamapi.compat.ga4gh import Ga4gh
+from streamapi.engine.formats import dump_json
+from streamapi.errors import StreamError
+from streamapi.server.exchange import Request, Response
+
+_SEARCHES = {
+    "datasets": Ga4gh.search_datasets,
+    "variantsets": Ga4gh.search_variant_sets,
+    "callsets": Ga4gh.search_call_sets,
+    "variants": Ga4gh.search_variants,
+}
+_GETTERS: dict[str, Callable[[Ga4gh, str], object]] = {
+    "datasets": Ga4gh.get_dataset,
+    "variantsets": Ga4gh.get_variant_set,
+    "callsets": Ga4gh.get_call_set,
+    "variants": Ga4gh.get_variant,
+}
+
+
+def ga4gh_search(request: Request, collection: str) -> Response:
+    api = _api(request, collection)
+    return request.json_response(_SEARCHES[collection](api, request.json_body()))
+
+
+def ga4gh_get(request: Request, collection: str, id: str) -> Response:
+    api = _api(request, collection)
+    return request.json_response(_GETTERS[collection](api, id))
+
+
+def _api(request: Request, collection: str) -> Ga4gh:
+    if collection not in _SEARCHES:
+        raise StreamError("not_found", f"the collections are {', '.join(_SEARCHES)}")
+    return Ga4gh(request.service, request.caller)
+
+
+def ga4gh_refusal(error: StreamError) -> Response:
+    return Response(dump_json(ga4gh.error_message(error)), "application/json", error.status)
+
+
+def htsget_service_info(request: Request) -> Response:
+    return request.json_response(htsget.service_info(request.origin))
+
+
+def htsget_ticket(request: Request, name: str, stream_path: str) -> Response:
+    service = request.service
+    query = htsget.stream_parameters(service, request.caller, name, request.parameters())
+    url = f"{request.origin}{stream_path}?{urlencode(query)}"
+    key = request.key if service.config.users else None
+    return Response(dump_json(htsget.ticket(url, key)), htsget.MEDIA_TYPE)
+
+
+def htsget_refusal(error: StreamError) -> Response:
+    return Response(dump_json(htsget.error_message(error)), "application/json", error.status)
