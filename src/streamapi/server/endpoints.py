@@ -8,7 +8,7 @@ import orjson
 from streamapi import _native
 from streamapi.engine.dataset import Dataset
 from streamapi.engine.formats import END_OF_EVENTS, Part, ServerSentEvents, make_format
-from streamapi.engine.pages import read_page
+from streamapi.engine.pages import read_page, sample_fields
 from streamapi.engine.passes import Terms
 from streamapi.engine.publish import publish as publish_batch
 from streamapi.errors import StreamError
@@ -39,7 +39,12 @@ def list_datasets(request: Request) -> Response:
 def describe_dataset(request: Request, name: str) -> Response:
     dataset, grant = request.service.find(request.caller, name)
     plan = dataset.plan(grant, Query())
-    return request.json_response(_summary(dataset) | plan.describe())
+    facts = plan.describe()
+    if dataset.settings.kind == "feed":
+        facts["fields"] = list(
+            dict.fromkeys([*sample_fields(dataset.source, plan), *facts["fields"]])
+        )
+    return request.json_response(_summary(dataset) | facts)
 
 
 def _summary(dataset: Dataset) -> dict[str, Any]:

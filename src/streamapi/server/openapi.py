@@ -72,7 +72,9 @@ def _describe(method: str, path: str, operation: Operation, is_problem: bool) ->
             {"name": name, "in": "query", "schema": schema, "explode": name not in COMMA_SEPARATED}
             for name, schema in _query_schema(operation.query)["properties"].items()
         ]
-    refusal = {PROBLEM_TYPE: _PROBLEM} | ({} if is_problem else {"application/json": {}})
+    refusal: dict[str, Schema] = {PROBLEM_TYPE: _PROBLEM} | (
+        {} if is_problem else {"application/json": {}}
+    )
     described = {
         "summary": operation.summary,
         "parameters": parameters,
