@@ -9,6 +9,7 @@ STATUS_OF_CODE: Mapping[str, int] = {
     "bad_cursor": 400,
     "bad_record": 400,
     "bad_request": 400,
+    "bad_range": 400,  # htslib takes a 416 for the end of the file
     "unauthorized": 401,
     "forbidden": 403,
     "not_found": 404,
@@ -17,7 +18,6 @@ STATUS_OF_CODE: Mapping[str, int] = {
     "key_reused": 409,
     "data_gone": 410,
     "too_large": 413,
-    "bad_range": 416,
     "user_stream_limit": 429,
     "malformed_line": 500,
     "bad_file": 500,
