@@ -143,9 +143,33 @@ class ServerSettings(Section):
         return self
 
 
+def _dotted(table: object) -> object:
+    """TOML reads the unquoted name a.b as a table in a table."""
+    if not isinstance(table, dict):
+        return table
+    flat: dict[str, object] = {}
+    for name, value in table.items():
+        if isinstance(inner := _dotted(value), dict):
+            flat |= {f"{name}.{rest}": leaf for rest, leaf in inner.items()}
+        else:
+            flat[name] = value
+    return flat
+
+
+class KafkaSettings(Section):
+    brokers: Annotated[Names, Field(min_length=1)]
+    topic: Annotated[str, _matching(r"[\w.-]{1,249}", "letters, digits, dots, _ and -")]
+    options: Annotated[
+        dict[str, str | bool | int], BeforeValidator(_dotted), Field(repr=False)
+    ] = {}
+    timeout_seconds: Annotated[Seconds, Field(le=300)] = 5
+    max_time_lead: Annotated[float, Field(ge=0)] = 3600
+
+
 class DatasetSettings(Section):
     kind: Kind
-    path: Annotated[Names, Field(min_length=1)]
+    path: Names = []
+    kafka: KafkaSettings | None = None
     live: bool = False
     time: str | None = None
     key: str | None = None
@@ -193,8 +217,17 @@ class DatasetSettings(Section):
         """Whether a last line with no newline is a record. Elsewhere it may be torn."""
         return not self.live and self.sources is None
 
+    @model_validator(mode="before")
+    @classmethod
+    def _make_kafka_live(cls, given: Any) -> Any:
+        return {"live": True} | given if isinstance(given, dict) and given.get("kafka") else given
+
     @model_validator(mode="after")
     def _check(self) -> Self:
+        if bool(self.path) == bool(self.kafka):
+            raise ValueError("needs either path or kafka")
+        if self.kafka and (self.kind != "feed" or self.encoding not in (None, "utf-8")):
+            raise ValueError("kafka is for kind feed, in UTF-8")
         if self.sources is not None:
             _native.PedigreeEvaluator(self.sources, [])
         for name in ("delimiter", "quoted", "header_row", "columns"):

@@ -22,7 +22,7 @@ class Dataset:
         self.folder = folder
         self.limits = limits
         self.source = make_source(settings, folder, limits)
-        self.appender = Appender(settings, folder, limits)
+        self.appender = Appender(settings, folder, limits) if settings.is_publishable else None
         self.tail = Tail(self.source, self._topic_plan)
 
     def check(self, grant: Grant, place: str) -> None:

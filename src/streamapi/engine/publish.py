@@ -52,6 +52,7 @@ def publish(
         return 0, False
     batch = b"".join(lines)
     scoped_key = None if key is None else _digest(orjson.dumps([dataset.name, user, key]))
+    assert dataset.appender  # Only a dataset that has one can have `publish` in a grant.
     return len(lines), dataset.appender.append(batch, Receipt(scoped_key, _digest(batch)))
 
 

@@ -14,8 +14,8 @@ from streamapi.engine.prefetch import Workers, prefetch
 from streamapi.engine.tail import Tail
 from streamapi.errors import StreamError, StreamWarning
 from streamapi.query.plan import Plan
-from streamapi.sources.base import Chunk, Piece, Reader, Source
-from streamapi.sources.cursor import BEGINNING, Position, parse_cursor
+from streamapi.sources.base import Chunk, Piece, Reader, RemoteReader, Source
+from streamapi.sources.cursor import BEGINNING, Position, interleaved, parse_cursor
 
 log = logging.getLogger("streamapi")
 POLL_SECONDS = 0.001
@@ -57,6 +57,7 @@ class Stream:
         start = source.end() if cursor == "now" else parse_cursor(cursor) if cursor else BEGINNING
         reader = source.open(start, plan.hints, follow=terms.follow)
         self.position = reader.start
+        self._require_order(self.position)
         self._events = self._run(reader, start)
 
     def step(self) -> Event:
@@ -132,8 +133,11 @@ class Stream:
                         self.tail.leave(subscription)
                     yield Idle(0)
                     reader = self._source.open(self.position, self.plan.hints, follow=True)
-                elif not self.tail.poll():
-                    yield self._pause(time.monotonic() + 5 * POLL_SECONDS)
+                else:
+                    if not self.tail.poll():
+                        yield self._pause(time.monotonic() + 5 * POLL_SECONDS)
+                    if isinstance(reader, RemoteReader):
+                        reader.head_for(self.tail.position)
                 yield from self._replay(reader)
             self.ending = "complete"
         except _Limit:
@@ -172,6 +176,7 @@ class Stream:
     def _send(self, chunk: Chunk, begin: int, done: Pass | None = None) -> Iterator[Event]:
         self._progress = 1 if self._is_live else chunk.progress or self._progress
         block, end = chunk.block, chunk.end or self.position
+        self._require_order(end)
         if chunk.warnings or not block:
             self._abort_on_skipped(chunk.warnings)
             self.position = self.position if block else end
@@ -204,6 +209,10 @@ class Stream:
                 while time.monotonic() < due:
                     yield self._pause(due)
             begin = consumed
+
+    def _require_order(self, position: Position) -> None:
+        if self._passes.throttles and position.is_interleaved:
+            raise interleaved()
 
     def _abort_on_skipped(self, warnings: Sequence[StreamWarning]) -> None:
         for warning in warnings if self._terms.abort_on_malformed else ():

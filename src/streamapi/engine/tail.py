@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from streamapi import _native
 from streamapi.errors import StreamError
-from streamapi.sources.base import Chunk, Hints, Reader, Source
+from streamapi.sources.base import Chunk, Hints, Reader, RemoteReader, Source
 from streamapi.sources.cursor import BEGINNING, Position
 
 _CHUNK_BYTES = 128 << 10
@@ -51,6 +51,11 @@ class Tail:
         self._kept_bytes = 0
         self._serial = 0
 
+    @property
+    def position(self) -> Position:
+        """How far it has read. A follower can join here, for as long as the chunks are kept."""
+        return self._position
+
     def join(
         self, position: Position, patterns: Sequence[str] | None, wake: Callable[[], None]
     ) -> Subscription | None:
@@ -61,6 +66,8 @@ class Tail:
                 self._plan = self._topic_plan()
                 self._reader = self._source.open(position, Hints(), follow=True)
                 self._position = self._reader.start
+                if isinstance(self._reader, RemoteReader):
+                    self._reader.share()
             first = self._serial_at(position)
             if first is None:
                 self._release_if_unused()

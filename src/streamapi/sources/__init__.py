@@ -1,5 +1,6 @@
 """Where lines come from. A source turns a position into blocks of whole lines."""
 
+from importlib.util import find_spec
 from pathlib import Path
 
 from streamapi.config import DatasetSettings, Limits
@@ -17,6 +18,12 @@ _FILE_CLASSES: dict[str, type[DataFile]] = {"feed": FeedFile, "table": TableFile
 
 
 def make_source(settings: DatasetSettings, folder: Path, limits: Limits) -> Source:
+    if settings.kafka:
+        if not find_spec("confluent_kafka"):
+            raise ConfigError("reading Kafka needs an extra: pip install 'streamapi[kafka]'")
+        from streamapi.sources.kafka import KafkaSource
+
+        return KafkaSource(settings, settings.kafka, folder)
     catalog = Catalog(settings, folder, limits, _FILE_CLASSES[settings.kind])
     # A live dataset's first file may be yet to come.
     for pattern in () if settings.live else settings.path:

@@ -1,0 +1,83 @@
+"""A Kafka topic whose messages are feed lines."""
+
+from pathlib import Path
+
+from streamapi import _native
+from streamapi.config import DatasetSettings, KafkaSettings
+from streamapi.errors import StreamError
+from streamapi.sources.base import Hints, Layout
+from streamapi.sources.cursor import BEGINNING, Position, interleaved
+from streamapi.sources.kafka_cursor import Offsets, read_offsets
+from streamapi.sources.kafka_reader import KafkaReader, expired, padded, replaced
+from streamapi.sources.kafka_topic import Extent, Topic
+from streamapi.sources.text_file import apply_settings
+
+# This many messages before the place that the time index gives are read, to see if it is right.
+_SAMPLE_MESSAGES = 100
+_SAMPLE_BYTES = 256 << 10
+_TYPICAL_MESSAGE_BYTES = 512
+
+
+class KafkaSource:
+    def __init__(self, settings: DatasetSettings, kafka: KafkaSettings, folder: Path) -> None:
+        self._topic = Topic(kafka, folder)
+        self._time_field = settings.time
+        self._max_time_lead = kafka.max_time_lead
+        self._format = _native.FeedFormat()
+        apply_settings(self._format, settings)
+
+    def layout(self) -> Layout:
+        return Layout((), is_exhaustive=False)
+
+    def open(self, position: Position, hints: Hints, *, follow: bool = False) -> KafkaReader:
+        extent, first = self._locate(position)
+        start = first.position if position == BEGINNING else position
+        if hints.since is not None:
+            first = self._skip_to(hints.since, first, extent)
+        goal = Offsets(extent.identity, extent.end)
+        return KafkaReader(self._topic, self._format, start, first, goal)
+
+    def end(self) -> Position:
+        extent = self._topic.extent()
+        return Offsets(extent.identity, extent.end).position
+
+    def before(self, position: Position, distance: int) -> Position:
+        extent, offsets = self._locate(position)
+        if len(offsets.next) > 1:
+            raise interleaved()
+        offset = offsets.next[0] - distance // _TYPICAL_MESSAGE_BYTES
+        return Position(position.prefix, offset) if offset > extent.first[0] else BEGINNING
+
+    def _locate(self, position: Position) -> tuple[Extent, Offsets]:
+        given = None if position == BEGINNING else read_offsets(position)
+        extent = self._topic.extent()
+        if given is None:
+            return extent, Offsets(extent.identity, extent.first)
+        if given.identity != extent.identity:
+            raise replaced()
+        offsets = padded(given.next, len(extent.end))
+        if len(offsets) > len(extent.end) or any(map(int.__gt__, offsets, extent.end)):
+            raise StreamError("data_changed", "the cursor lies past the end of the topic")
+        if any(map(int.__lt__, offsets, extent.first)):
+            raise expired()
+        return extent, Offsets(extent.identity, offsets)
+
+    def _skip_to(self, since: float, first: Offsets, extent: Extent) -> Offsets:
+        """Past what Kafka's timestamps rule out, unless the records' own times belie them."""
+        if sum(extent.end) - sum(first.next) <= _SAMPLE_MESSAGES:
+            return first
+        indexed = self._topic.offsets_at(since - self._max_time_lead, extent)
+        cut = first._replace(next=list(map(max, first.next, indexed)))
+        sample = [max(a, b - _SAMPLE_MESSAGES) for a, b in zip(first.next, cut.next, strict=True)]
+        return first if self._has_record_since(since, first._replace(next=sample), cut) else cut
+
+    def _has_record_since(self, since: float, first: Offsets, goal: Offsets) -> bool:
+        assert self._time_field is not None
+        plan = _native.Plan()
+        plan.time = plan.add_field(self._time_field, raw=True)
+        plan.query.since = since
+        reader = KafkaReader(self._topic, self._format, first.position, first, goal)
+        while piece := reader.next(_SAMPLE_BYTES):
+            if (block := piece().block) and _native.select(plan, block, _native.Sink()).records:
+                return True
+        return False

@@ -1,0 +1,226 @@
+"""Turns a topic's messages into blocks, each of one partition."""
+
+import functools
+import itertools
+import math
+import time
+from collections import defaultdict, deque
+from collections.abc import Sequence
+from typing import Any
+
+from confluent_kafka import KafkaError
+
+from streamapi import _native
+from streamapi.errors import StreamError, StreamWarning
+from streamapi.sources.base import Chunk, Piece
+from streamapi.sources.cursor import Position
+from streamapi.sources.kafka_cursor import Offsets, read_offsets
+from streamapi.sources.kafka_topic import Extent, Fetcher, Topic, Watch
+
+# After waiting this long it gives an empty chunk, so that its stream can be interrupted.
+_WAIT_SECONDS = 0.1
+_REVIEW_SECONDS = 1
+# A consumer reads on in a topic that was deleted and made again, though not this quickly. So
+# messages are held until the topic is known to have been the same this shortly before they came.
+_TRUST_SECONDS = 0.1
+_OUT_OF_RANGE = (KafkaError.OFFSET_OUT_OF_RANGE, KafkaError._AUTO_OFFSET_RESET)
+
+
+def replaced() -> StreamError:
+    return StreamError("data_gone", "the cursor is from another topic, or from one since deleted")
+
+
+def expired() -> StreamError:
+    return StreamError("data_gone", "Kafka no longer holds the messages that follow the cursor")
+
+
+def padded(offsets: Sequence[int], count: int) -> list[int]:
+    """A partition that was added later is read from its very start."""
+    return [*offsets, *[0] * (count - len(offsets))]
+
+
+class KafkaReader:
+    """Reads as far as its goal, and holds a consumer only on the way there.
+
+    Once shared, it has no goal and never waits.
+    """
+
+    def __init__(
+        self, topic: Topic, format: _native.Format, start: Position, first: Offsets, goal: Offsets
+    ) -> None:
+        """`first` is `start`, or lies past it by messages that the stream cannot use."""
+        self.start = self._position = start
+        self._topic = topic
+        self._format = format
+        self._identity = first.identity
+        self._first = sum(first.next)
+        self._next = list(first.next)
+        self._goal = goal
+        self._is_shared = False
+        self._fetcher: Fetcher | None = None
+        self._assigned: set[int] = set()
+        self._ready: deque[Chunk] = deque()
+        self._fault: StreamError | None = None
+        self._message_bytes = 1024
+        self._starved_since: float | None = None
+        self._watch = Watch(topic)
+        self._held: list[Any] = []
+        self._held_since = 0.0
+        if self._next != padded(read_offsets(start).next, len(self._next)):
+            self._add_chunk(0)
+
+    def share(self) -> None:
+        self._is_shared = True
+
+    def head_for(self, position: Position) -> None:
+        goal = read_offsets(position)
+        if goal.identity != self._identity:
+            self._check(self._topic.extent())
+            return
+        mine = padded(self._next, len(goal.next))
+        if len(mine) == len(goal.next) and all(map(int.__le__, mine, goal.next)):
+            self._next, self._goal = mine, goal
+            if mine == goal.next and self._position != position:
+                self._add_chunk(goal.leading)
+
+    def next(self, size: int) -> Piece | None:
+        if not self._ready:
+            if self._fault:
+                raise StreamError(self._fault.code, self._fault.detail)
+            if self._is_shared or self._is_behind():
+                self._fetch(size)
+        if not self._ready and (self._is_shared or not self._is_behind()):
+            return None
+        chunk = self._ready.popleft() if self._ready else Chunk(self._topic.name)
+        return lambda: chunk
+
+    def _is_behind(self) -> bool:
+        return any(map(int.__lt__, self._next, self._goal.next))
+
+    def _stop_of(self, partition: int) -> float:
+        return math.inf if self._is_shared else self._goal.next[partition]
+
+    def _fetch(self, size: int) -> None:
+        fetcher = self._fetcher = self._fetcher or self._topic.fetcher()
+        if len(self._assigned) < len(self._next):
+            fresh = {n: at for n, at in enumerate(self._next) if n not in self._assigned}
+            fetcher.add({n: at for n, at in fresh.items() if at < self._stop_of(n)})
+            self._assigned.update(fresh)
+        messages = self._take(fetcher, max(1, size // self._message_bytes))
+        for partition, its_messages in self._sort(messages).items():
+            if self._next[partition] < self._stop_of(partition):
+                self._add_messages(partition, its_messages)
+                if self._next[partition] == self._stop_of(partition):
+                    fetcher.remove(partition)
+        if self._ready or not self._is_behind():
+            self._starved_since = None
+        elif self._starved_since is None:
+            self._starved_since = time.monotonic()
+        elif time.monotonic() - self._starved_since > self._topic.patience:
+            raise self._topic.unavailable("it has messages that no broker delivers")
+        if not self._is_shared and not self._is_behind():
+            self._fetcher = None
+            self._assigned.clear()
+            if self._position != self._goal.position:
+                self._add_chunk(self._goal.leading)
+
+    def _take(self, fetcher: Fetcher, most: int) -> list[Any]:
+        """Also learns of an outage, a new partition, or a topic made again."""
+        seconds = 0 if self._is_shared else _WAIT_SECONDS
+        if not self._held:
+            self._held, self._held_since = fetcher.take(most, seconds), time.monotonic()
+        needed = self._held_since - (_TRUST_SECONDS if self._held else _REVIEW_SECONDS)
+        if extent := self._watch.news(needed, seconds):
+            self._check(extent)
+            if self._is_shared and len(extent.end) >= len(self._next):
+                self._next = padded(self._next, len(extent.end))
+                self._goal = Offsets(self._identity, extent.end)
+        if self._watch.as_of < needed:
+            return []
+        messages, self._held = self._held, []
+        return messages
+
+    def _sort(self, messages: list[Any]) -> dict[int, list[tuple[int, bytes | None]]]:
+        """Each partition's offsets and values, as far as the first fault."""
+        partitions: dict[int, list[tuple[int, bytes | None]]] = defaultdict(list)
+        for message in messages:
+            if (error := message.error()) is None:
+                partitions[message.partition()].append((message.offset(), message.value()))
+            elif error.code() == KafkaError._PARTITION_EOF:
+                # The offsets before the end may belong to transaction markers or aborted messages.
+                partitions[message.partition()].append((message.offset() - 1, None))
+            elif error.code() != KafkaError.GROUP_AUTHORIZATION_FAILED:
+                # The library goes on past a batch that it cannot decode. A stream must not.
+                is_gone = error.code() in _OUT_OF_RANGE
+                self._fault = expired() if is_gone else self._topic.unavailable(error.str())
+                break
+        return partitions
+
+    def _add_messages(self, partition: int, messages: list[tuple[int, bytes | None]]) -> None:
+        stop, reached = self._stop_of(partition), self._next[partition]
+        offsets: list[int] = []
+        lines: list[bytes] = []
+        for offset, value in messages:
+            if offset >= stop:
+                reached = int(stop)
+                break
+            if offset < reached:
+                continue
+            reached = offset + 1
+            if not value:
+                continue
+            if b"\n" not in value or b"\n" not in (value := value.rstrip(b"\r\n")):
+                offsets.append(offset)
+                lines.append(value)
+                continue
+            # A cursor cannot point inside a message, so one message cannot be two records.
+            if lines:
+                self._next[partition] = offset
+                self._add_chunk(partition, offsets, lines)
+                offsets, lines = [], []
+            self._next[partition] = reached
+            place = f"{self._topic.name}, {_describe(partition, offset)}"
+            warning = StreamWarning("malformed_line", f"{place}: more than one line in a message")
+            self._add_chunk(partition).warnings = [warning]
+        if reached > self._next[partition]:
+            self._next[partition] = reached
+            self._add_chunk(partition, offsets, lines)
+
+    def _add_chunk(
+        self, partition: int, offsets: Sequence[int] = (), lines: Sequence[bytes] = ()
+    ) -> Chunk:
+        end = self._position = Offsets(self._identity, self._next, partition).position
+        chunk = Chunk(self._topic.name, end, describe=functools.partial(_describe, partition))
+        if lines:
+            chunk.block = make_block(offsets, lines, self._format, end.prefix)
+            self._message_bytes = chunk.block.end // len(lines)
+        if (total := sum(self._goal.next) - self._first) > 0:
+            chunk.progress = min(1, (sum(self._next) - self._first) / total)
+        self._ready.append(chunk)
+        return chunk
+
+    def _check(self, extent: Extent) -> None:
+        if extent.identity != self._identity:
+            raise replaced()
+
+
+def _describe(partition: int, offset: int) -> str:
+    return f"partition {partition}, offset {offset}"
+
+
+def make_block(
+    offsets: Sequence[int], lines: Sequence[bytes], format: _native.Format, prefix: bytes
+) -> _native.Block:
+    """A line's first byte and its newline both have the message's offset as their address."""
+    text = b"\n".join(itertools.chain(lines, [b""]))
+    buffer = _native.Buffer(len(text))
+    memoryview(buffer)[:] = text
+    segments = []
+    start, expected = 0, -1
+    for offset, line in zip(offsets, lines, strict=True):
+        if offset != expected:
+            segments.append((start, offset))
+        start += len(line) + 1
+        segments.append((start - 1, offset))
+        expected = offset + 1
+    return _native.Block(buffer, 0, len(text), format, prefix, segments)

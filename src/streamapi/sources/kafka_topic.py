@@ -1,0 +1,200 @@
+"""What is asked of Kafka's brokers about one topic. Nothing connects until a stream needs it."""
+
+import hashlib
+import logging
+import threading
+import time
+import weakref
+from collections import deque
+from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import Future, wait
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import confluent_kafka as kafka
+from confluent_kafka.admin import AdminClient, OffsetSpec
+
+from streamapi.config import KafkaSettings
+from streamapi.errors import ConfigError, StreamError
+from streamapi.sources.kafka_cursor import IDENTITY_BYTES
+
+log = logging.getLogger("streamapi")
+
+_DEFAULTS = {
+    "client.id": "streamapi",
+    # The library wants a group, though none is joined and nothing is committed.
+    "group.id": "streamapi",
+    # It would write each failed connection to stderr. The cause is logged once for each outage.
+    "log_level": 0,
+    "queued.max.messages.kbytes": 4096,
+    "fetch.queue.backoff.ms": 5,
+    "fetch.wait.max.ms": 100,
+    "reconnect.backoff.max.ms": 1000,
+    "socket.nagle.disable": True,
+}
+# With any other value, records could be lost, repeated or made up.
+_FIXED = {
+    "allow.auto.create.topics": False,
+    "auto.offset.reset": "error",
+    "enable.auto.commit": False,
+    "enable.partition.eof": True,
+    "isolation.level": "read_committed",
+}
+
+
+class Extent(NamedTuple):
+    """Which offsets each partition holds now."""
+
+    identity: bytes
+    first: Sequence[int]
+    end: Sequence[int]
+
+
+class Fetcher:
+    """A consumer of chosen partitions, closed when it is dropped."""
+
+    def __init__(self, options: dict[str, Any], topic: str) -> None:
+        self._topic = topic
+        self._consumer = consumer = kafka.Consumer(options)
+        # Closing waits for the library's threads, and the hub may be the one that drops this.
+        closer = threading.Thread(target=consumer.close, name="kafka-close")
+        weakref.finalize(self, closer.start).atexit = False
+
+    def add(self, offsets: Mapping[int, int]) -> None:
+        self._consumer.incremental_assign(
+            [kafka.TopicPartition(self._topic, *start) for start in offsets.items()]
+        )
+
+    def remove(self, partition: int) -> None:
+        self._consumer.incremental_unassign([kafka.TopicPartition(self._topic, partition)])
+
+    def take(self, most: int, seconds: float) -> list[Any]:
+        """What has arrived; it waits only if nothing has."""
+        if (messages := self._consumer.consume(most, 0)) or not seconds:
+            return messages
+        first = self._consumer.poll(seconds)
+        return [] if first is None else [first, *self._consumer.consume(most, 0)]
+
+
+class Topic:
+    def __init__(self, settings: KafkaSettings, folder: Path) -> None:
+        self.name = settings.topic
+        self.patience = settings.timeout_seconds
+        options = _client_options(settings, folder)
+        try:
+            kafka.Consumer(options).close()
+        except kafka.KafkaException as error:
+            raise ConfigError(f"kafka.options: {error.args[0].str()}") from None
+        self._options = options | {"bootstrap.servers": ",".join(settings.brokers)}
+        self._lock = threading.Lock()
+        self._admin: AdminClient | None = None
+        self._complaints: deque[kafka.KafkaError] = deque(maxlen=8)
+        self._is_failing = False
+
+    def fetcher(self) -> Fetcher:
+        return Fetcher(self._options, self.name)
+
+    def extent(self) -> Extent:
+        deadline = time.monotonic() + self.patience
+        asked = self._client().describe_topics(
+            kafka.TopicCollection([self.name]), request_timeout=self.patience
+        )
+        (description,) = self._answers(asked.values(), deadline)
+        # A topic that is made again under its old name has a new id.
+        unique = f"{self.name} {description.topic_id}".encode()
+        identity = hashlib.blake2b(unique, digest_size=IDENTITY_BYTES).digest()
+        count = len(description.partitions)
+        asked_first = self._ask_offsets(count, OffsetSpec.earliest())
+        asked_end = self._ask_offsets(count, OffsetSpec.latest())
+        offsets = [found.offset for found in self._answers(asked_first + asked_end, deadline)]
+        if self._is_failing:
+            self._is_failing = False
+            log.info("Kafka topic %s can be read again", self.name)
+        return Extent(identity, offsets[:count], offsets[count:])
+
+    def offsets_at(self, seconds: float, extent: Extent) -> list[int]:
+        """For each partition, an offset before which every timestamp is earlier."""
+        spec = OffsetSpec.for_timestamp(int(min(max(0, seconds * 1000), 2**62)))
+        asked = self._ask_offsets(len(extent.end), spec)
+        answers = self._answers(asked, time.monotonic() + self.patience)
+        return [
+            end if found.offset < 0 else min(found.offset, end)
+            for found, end in zip(answers, extent.end, strict=True)
+        ]
+
+    def unavailable(self, cause: str) -> StreamError:
+        """The cause may name brokers, so it goes to the log alone."""
+        if not self._is_failing:
+            self._is_failing = True
+            log.warning("Kafka topic %s cannot be read: %s", self.name, cause)
+        return StreamError("unavailable", "Kafka cannot be read now; the server's log says why")
+
+    def _client(self) -> AdminClient:
+        with self._lock:
+            if self._admin is None:
+                self._admin = AdminClient(self._options | {"error_cb": self._complaints.append})
+            return self._admin
+
+    def _ask_offsets(self, count: int, spec: OffsetSpec) -> list[Future[Any]]:
+        partitions = [kafka.TopicPartition(self.name, number) for number in range(count)]
+        asked = self._client().list_offsets(
+            dict.fromkeys(partitions, spec),
+            isolation_level=kafka.IsolationLevel.READ_COMMITTED,
+            request_timeout=self.patience,
+        )
+        return [asked[partition] for partition in partitions]
+
+    def _answers(self, asked: Iterable[Future[Any]], deadline: float) -> list[Any]:
+        futures = list(asked)
+        wait(futures, deadline - time.monotonic())
+        self._complaints.clear()
+        self._client().poll(0)
+        for future in futures:
+            if (error := future.exception() if future.done() else "no answer") is not None:
+                causes = [error, *(complaint.str() for complaint in list(self._complaints))]
+                raise self.unavailable("; ".join(dict.fromkeys(map(str, causes))))
+        return [future.result() for future in futures]
+
+
+class Watch:
+    """Asks for a topic's extent on another thread."""
+
+    def __init__(self, topic: Topic) -> None:
+        self.as_of = self._asked_at = time.monotonic()  # when the last answer was asked for
+        self._topic = topic
+        self._answer: Future[Extent] | None = None
+
+    def news(self, needed: float, seconds: float) -> Extent | None:
+        """An answer that has come. It asks anew if the last is from before the moment `needed`."""
+        if self._answer is None:
+            if self.as_of >= needed:
+                return None
+            self._answer, self._asked_at = Future(), time.monotonic()
+            threading.Thread(target=_ask, args=(self._topic, self._answer), daemon=True).start()
+        if not wait([self._answer], seconds).done:
+            return None
+        answer, self._answer = self._answer, None
+        if isinstance(error := answer.exception(), StreamError):
+            raise StreamError(error.code, error.detail)
+        self.as_of = self._asked_at
+        return answer.result()
+
+
+def _ask(topic: Topic, answer: Future[Extent]) -> None:
+    try:
+        answer.set_result(topic.extent())
+    except Exception as error:
+        answer.set_exception(error)
+
+
+def _client_options(settings: KafkaSettings, folder: Path) -> dict[str, Any]:
+    options = dict(settings.options)
+    for name, value in options.items():
+        if name.removeprefix("topic.") in _FIXED or name in (
+            "bootstrap.servers",
+            "metadata.broker.list",
+        ):
+            raise ConfigError(f"kafka.options: {name} is set by streamapi")
+        if name.startswith("ssl.") and name.endswith(".location") and value != "probe":
+            options[name] = str(folder / str(value))
+    return _DEFAULTS | options | _FIXED

@@ -1,0 +1,348 @@
+import contextlib
+import itertools
+import json
+import signal
+import subprocess
+import threading
+import time
+from pathlib import Path
+
+import pytest
+
+from streamapi.config import make_config
+from streamapi.engine.events import Batch, Idle
+from streamapi.engine.local import open_local
+from streamapi.engine.service import Service
+from streamapi.errors import StreamError
+from streamapi.sources.cursor import Position, Space, make_prefix
+from tests.support.kafka import free_ports
+from tests.support.server import COMMAND, user, wait_until
+
+pytestmark = pytest.mark.xdist_group("kafka")
+EPOCH = 1_700_000_000
+
+
+def lines(numbers):
+    return [f"n\t{n}\tt\t{EPOCH + n}\tid\tf{n % 4}" for n in numbers]
+
+
+def spread(topic, numbers, partitions=3):
+    topic.send_each((n % partitions, *lines([n])) for n in numbers)
+
+
+def numbers_of(records):
+    return [int(record["n"]) for record in records]
+
+
+def by_partition(records, partitions=3):
+    """A stable sort, so it shows any disorder within a partition."""
+    return sorted(numbers_of(records), key=lambda n: n % partitions)
+
+
+def in_partition_order(numbers):
+    return sorted(numbers, key=lambda n: n % 3)
+
+
+class Site:
+    """A dataset on a topic, read in this process."""
+
+    def __init__(self, broker, topic, **kafka):
+        kafka = {"brokers": broker.address, "topic": topic.name} | kafka
+        types = {"n": "integer"}
+        dataset = {"kind": "feed", "kafka": kafka, "time": "t", "key": "id", "types": types}
+        self.service = Service(make_config({"datasets": {"d": dataset}}, Path()))
+
+    def open(self, **query):
+        return open_local(self.service, self.service.owner(), "d", query)[1]
+
+    def read(self, **query):
+        stream = self.open(**query)
+        batches = [event for event in stream if isinstance(event, Batch)]
+        self.cursor = stream.position.cursor
+        self.warnings = [str(warning) for batch in batches for warning in batch.warnings]
+        return [json.loads(line) for batch in batches for line in bytes(batch.data).splitlines()]
+
+    def refusal(self, **query):
+        with pytest.raises(StreamError) as raised:
+            self.read(**query)
+        return raised.value
+
+
+class Follower:
+    def __init__(self, site, **query):
+        self.stream = site.open(follow=True, **query)
+        self.records = []
+
+    def step(self):
+        event = self.stream.step()
+        if isinstance(event, Idle):
+            self.stream.wait(event, 0.005)
+        else:
+            self.records += map(json.loads, bytes(event.data).splitlines())
+
+    def until(self, condition):
+        deadline = time.monotonic() + 30
+        while not condition():
+            assert time.monotonic() < deadline
+            self.step()
+        return self
+
+    def caught_up(self, count):
+        return self.until(lambda: self.stream.is_on_tail and len(self.records) >= count)
+
+    def fault(self):
+        with pytest.raises(StreamError) as raised:
+            self.until(lambda: False)
+        return raised.value
+
+
+def test_each_partition_keeps_its_order_and_any_cursor_resumes(broker):
+    spread(topic := broker.topic(3), range(3000))
+    site = Site(broker, topic)
+    records = site.read(cursors=True)
+    assert by_partition(records) == in_partition_order(range(3000))
+    assert site.read(cursor=site.cursor) == []
+    for count in (1, 64, 999, 1000, 1001, 2500, 2999):
+        rest = site.read(cursor=records[count - 1]["_cursor"])
+        assert by_partition(records[:count] + rest) == in_partition_order(range(3000))
+    first = site.read(limit=1234)
+    assert by_partition(first + site.read(cursor=site.cursor)) == in_partition_order(range(3000))
+
+
+def test_a_message_is_one_record_or_none(broker):
+    values = ["n\t0\n", None, "", "n\t3\r\n", "n\t4\nn\t44", "\n", "odd", "n\t7", None]
+    (topic := broker.topic()).send(values)
+    site = Site(broker, topic)
+    records = site.read(cursors=True)
+    assert numbers_of(records) == [0, 3, 7]
+    assert site.warnings == [
+        f"{topic.name}, partition 0, offset 4: more than one line in a message",
+        f"{topic.name}, partition 0, offset 6: odd number of fields",
+    ]
+    rests = [numbers_of(site.read(cursor=record["_cursor"])) for record in records]
+    assert rests == [[3, 7], [7], []]
+    assert site.refusal(on_error="abort").code == "malformed_line"
+
+
+def test_only_committed_transactions_are_sent(broker):
+    topic, producer = broker.topic(), broker.producer(**{"transactional.id": "writer"})
+    producer.init_transactions(60)
+    site = Site(broker, topic)
+    follower = Follower(site).caught_up(0)
+    for numbers, finish in [
+        ([0, 1], producer.commit_transaction),
+        ([2, 3], producer.abort_transaction),
+        ([4], producer.commit_transaction),
+        ([5], lambda: None),
+    ]:
+        producer.begin_transaction()
+        topic.send(lines(numbers), producer=producer)
+        finish()
+    assert numbers_of(follower.caught_up(3).records) == [0, 1, 4]
+    assert numbers_of(site.read()) == [0, 1, 4]
+    late = Follower(site, cursor="now").caught_up(0)
+    producer.commit_transaction()
+    assert numbers_of(late.caught_up(1).records) == [5]
+
+
+def test_followers_of_a_busy_topic_come_to_share_one_consumer(broker):
+    spread(topic := broker.topic(3), range(300))
+    site, sent, stop = Site(broker, topic), [300], threading.Event()
+
+    def keep_sending():
+        while not stop.wait(0.002):
+            spread(topic, range(sent[0], sent[0] + 7))
+            sent[0] += 7
+
+    (sender := threading.Thread(target=keep_sending)).start()
+    try:
+        followers = [Follower(site).caught_up(300) for _ in range(4)]
+        recent = Follower(site, cursor="now").caught_up(20)
+    finally:
+        stop.set()
+        sender.join()
+    for follower in followers:
+        assert by_partition(follower.caught_up(sent[0]).records) == in_partition_order(
+            range(sent[0])
+        )
+    recent.until(lambda: {sent[0] - 3, sent[0] - 2, sent[0] - 1} <= set(numbers_of(recent.records)))
+    for partition in range(3):
+        got = [n for n in numbers_of(recent.records) if n % 3 == partition]
+        assert got == list(range(got[0], sent[0], 3))
+        assert got[0] >= 300
+
+
+def test_a_partition_added_later_is_read_from_its_start(broker):
+    (topic := broker.topic()).send(lines([0]))
+    site = Site(broker, topic)
+    site.read()
+    follower, thinned = Follower(site).caught_up(1), Follower(site, every=10).caught_up(1)
+    topic.grow(2)
+    topic.send(lines([1]), partition=1)
+    assert numbers_of(follower.caught_up(2).records) == [0, 1]
+    assert thinned.fault().code == "bad_query"
+    assert numbers_of(thinned.records) == [0]
+    assert site.refusal(cursor=site.cursor, every=10).code == "bad_query"
+    assert numbers_of(site.read(cursor=site.cursor)) == [1]
+
+
+def test_every_resumes_exactly_on_a_single_partition(broker):
+    (topic := broker.topic()).send(lines(range(2000)))
+    site = Site(broker, topic)
+    records = site.read(every=100, cursors=True)
+    assert numbers_of(records) == [n for n in range(2000) if n % 100 < 4]
+    for at in (1, 41, 78):
+        assert (
+            site.read(every=100, cursors=True, cursor=records[at]["_cursor"]) == records[at + 1 :]
+        )
+
+
+@pytest.mark.parametrize(
+    ("stamp_of", "skips"),
+    [
+        pytest.param(lambda time: time * 1000, True, id="alike"),
+        pytest.param(lambda time: (time - 50) * 1000, True, id="a slow clock"),
+        pytest.param(lambda time: (time + 9999) * 1000, False, id="written later"),
+        pytest.param(lambda time: time, False, id="seconds for milliseconds"),
+    ],
+)
+def test_since_is_exact_whatever_kafka_s_timestamps_are(broker, stamp_of, skips):
+    topic = broker.topic(3)
+    topic.send(["odd"], timestamp=stamp_of(EPOCH))
+    for first in range(0, 1200, 10):
+        messages = [(n % 3, *lines([n])) for n in range(first, first + 10)]
+        topic.send_each(messages, timestamp=stamp_of(EPOCH + first))
+    site = Site(broker, topic, max_time_lead=60)
+    assert by_partition(site.read(since=EPOCH + 905)) == in_partition_order(range(905, 1200))
+    assert len(site.warnings) == (0 if skips else 1)
+    assert site.read(since=EPOCH + 99_999) == site.read(cursor=site.cursor) == []
+
+
+def test_a_cursor_that_retention_has_passed_is_gone(broker):
+    spread(topic := broker.topic(3), range(30))
+    site = Site(broker, topic)
+    opened = site.open()
+    topic.expire(1, 4)
+    assert site.refusal(cursor=opened.position.cursor).status == 410
+    with pytest.raises(StreamError) as raised:
+        list(opened)
+    assert (raised.value.code, raised.value.retry) == ("data_gone", False)
+    assert set(range(30)) - set(numbers_of(site.read())) == {1, 4, 7, 10}
+
+
+def test_a_topic_made_again_does_not_take_the_old_one_s_cursors(broker):
+    (topic := broker.topic()).send(lines(range(3)))
+    site = Site(broker, topic)
+    site.read()
+    follower = Follower(site).caught_up(3)
+    topic.delete()
+    topic.create(1)
+    topic.send(lines(range(10, 20)))
+    assert site.refusal(cursor=site.cursor).status == 410
+    assert follower.fault().code in ("data_gone", "unavailable")
+    assert numbers_of(follower.records) == [0, 1, 2]
+    assert numbers_of(site.read()) == list(range(10, 20))
+
+
+def test_foreign_and_future_cursors_are_refused(broker):
+    site = Site(broker, broker.topic())
+    prefix = site.open().position.prefix
+    assert site.refusal(cursor=Position(prefix, 1).cursor).status == 409
+    of_a_file = Position(make_prefix(Space.BYTES, b"identity"), 0)
+    assert site.refusal(cursor=of_a_file.cursor).status == 400
+
+
+def test_an_outage_is_a_retryable_error_with_a_cursor(broker, caplog):
+    (topic := broker.topic()).send(lines([0]))
+    site = Site(broker, topic, timeout_seconds=1.5)
+    follower = Follower(site).caught_up(1)
+    broker.process.send_signal(signal.SIGSTOP)
+    try:
+        fault = follower.fault()
+    finally:
+        broker.process.send_signal(signal.SIGCONT)
+    assert (fault.code, fault.retry) == ("unavailable", True)
+    assert f"Kafka topic {topic.name} cannot be read" in caplog.text
+    topic.send(lines([1]))
+    assert numbers_of(site.read(cursor=fault.cursor)) == [1]
+
+
+def test_sasl_options_reach_the_broker_and_not_the_log(broker, caplog):
+    (topic := broker.topic()).send(lines([0]))
+
+    def site(password, seconds):
+        sasl = {"mechanism": "PLAIN", "username": "reader", "password": password}
+        options = {"security.protocol": "SASL_PLAINTEXT", "sasl": sasl}
+        return Site(
+            broker, topic, brokers=broker.sasl_address, options=options, timeout_seconds=seconds
+        )
+
+    assert numbers_of(site("open-sesame", 10).read()) == [0]
+    assert site("open-barley", 1.5).refusal().code == "unavailable"
+    assert "Authentication failed" in caplog.text
+    assert "barley" not in caplog.text
+
+
+def test_a_server_applies_grants_and_closes_its_consumers(broker, serve):
+    spread(topic := broker.topic(3), range(40))
+    server = serve(f"""
+        [datasets.d]
+        kind = "feed"
+        kafka = {{ brokers = "{broker.address}", topic = "{topic.name}" }}
+        time = "t"
+        key = "id"
+        {user("narrow", 'grants.d = { where = "id = f1", hide = ["t"] }')}
+        {user("thinned", "grants.d = { every = 10 }")}
+    """)
+    records = sorted(server.records("d", key="narrow"), key=lambda record: int(record["n"]))
+    assert records == [{"n": str(n), "id": "f1"} for n in range(1, 40, 4)]
+    assert server.request("/v1/datasets/d/stream", key="thinned").status == 400
+    assert server.request("/v1/datasets/d/stream", key="narrow", every=1).status == 403
+    assert server.request("/v1/datasets/d/publish", method="POST", key="narrow").status == 403
+
+    def clients():
+        names = []
+        for path in Path(f"/proc/{server.process.pid}/task").glob("*/comm"):
+            with contextlib.suppress(OSError):
+                names.append(path.read_text())
+        return names.count("rdk:main\n")
+
+    options = {"key": "narrow", "lazy": True, "follow": "true", "cursor": "now"}
+    responses = [server.request("/v1/datasets/d/stream", **options) for _ in range(5)]
+    spread(topic, [41])
+    for response in responses:
+        heard = map(
+            json.loads, itertools.chain.from_iterable(map(bytes.splitlines, response.stream()))
+        )
+        assert next(line for line in heard if "n" in line)["n"] == "41"
+        response.heard = heard
+    wait_until(lambda: clients() == 2)
+    for response in responses:
+        response.close()
+    wait_until(lambda: clients() == 1)
+
+
+def test_a_server_starts_while_its_brokers_are_down(serve):
+    pytest.importorskip("confluent_kafka")
+    (port,) = free_ports(1)
+    server = serve(f"""
+        [datasets.d]
+        kind = "feed"
+        kafka = {{ brokers = "127.0.0.1:{port}", topic = "t", timeout_seconds = 0.3 }}
+    """)
+    assert server.request("/v1/datasets").status == 200
+    for _ in range(3):
+        response = server.request("/v1/datasets/d/stream")
+        assert (response.status, response.json()["code"]) == (503, "unavailable")
+        assert "Retry-After" in response.headers
+        assert str(port) not in response.data.decode()
+    assert sum("Connection refused" in line for line in server.log.read_text().splitlines()) == 1
+
+
+def test_cat_reads_a_topic_and_exits(broker, tmp_path):
+    (topic := broker.topic()).send(["a\t1"])
+    config = tmp_path / "config.toml"
+    kafka = f'{{ brokers = "{broker.address}", topic = "{topic.name}" }}'
+    config.write_text(f'[datasets.d]\nkind = "feed"\nkafka = {kafka}')
+    done = subprocess.run([*COMMAND, "cat", "d", "--config", config], capture_output=True)
+    assert (done.returncode, done.stdout, done.stderr) == (0, b'{"a":"1"}\n', b"")
