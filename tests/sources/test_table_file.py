@@ -27,6 +27,7 @@ FORMS = {
     "empty rows": "\n" + CLEAN.replace("\n", '\n,,\n\n"","",""\n'),
     "title": "Flights\nof March\n" + CLEAN,
     "title with a comma": "Flights, March 2024\n\n" + CLEAN,
+    "title as wide as the table": "Flights, all airports, by day\n\n" + CLEAN,
     "padded titles": "Flights,,\nExported,2024-03-01,\n,,\n" + CLEAN,
     "comment": "# made by a script, on Monday\n" + CLEAN,
     "sep": "sep=;\n" + CLEAN.replace(",", ";"),
@@ -134,3 +135,16 @@ def test_rules_apply_by_name_across_files_that_differ_in_form(tmp_path):
         {"type": "fix", "at": "1.5 2", "lat": 1.5},
         {"at": "{5 6}", "type": "fix", "lat": 5},
     ]
+
+
+def test_a_file_without_its_header_does_not_get_past_a_grant(tmp_path):
+    written(tmp_path, "name,pin\nann,x\n", "1.csv")
+    written(tmp_path, "bob,y\neve,z\n", "2.csv")
+    with pytest.raises(ConfigError, match=r"2\.csv: .* not those of 1\.csv"):
+        Served(tmp_path / "*.csv", grant={"hide": ["pin"]})
+
+
+def test_publishing_is_refused_where_it_would_mix_encodings(tmp_path):
+    settings = {"kind": "feed", "live": True, "encoding": "cp1252"}
+    with pytest.raises(ConfigError, match="UTF-8"):
+        Served(written(tmp_path, "a\t1\n"), grant={"publish": True}, **settings)

@@ -127,7 +127,8 @@ def _choose_delimiter(
         starts_table = len(body) == len(rows) and len(body[0].cells) == width and count >= single
         is_bare_header = len(body) == 1 and not body[0].has_values and (is_live or width > 2)
         is_common = widths.total() > max(single, 1) or starts_table or is_bare_header
-        if is_tab or (is_common and "\t" not in "".join(body[0].cells).strip()):
+        is_tsv = is_tab and len(body) == len(rows)
+        if is_tsv or (is_common and (is_tab or "\t" not in "".join(body[0].cells).strip())):
             scores[dialect] = (count, is_tab, width)
     if not scores:
         default = "," if ".csv" in name.lower() else "\t"
@@ -146,7 +147,7 @@ def _skip_titles(name: str, rows: list[SampleRow], width: int, *, is_live: bool)
     fits = 4 * sum(len(row.cells) == len(first.cells) for row in later) > len(later)
     fits = fits or len(first.cells) >= width
     if fits and first.extent == len(first.cells):
-        return at
+        return at + _stands_above_a_table(first, later, width)
     # It is narrower than the table: a title such as "Exported, 3 March", or a header with gaps.
     for place, row in enumerate(later[:_LONGEST_TITLE], at + 1):
         if len(row.cells) == width and row.extent > first.extent:
@@ -162,6 +163,15 @@ def _skip_titles(name: str, rows: list[SampleRow], width: int, *, is_live: bool)
         f"line {first.line + 1} has {len(first.cells)} cells but most rows have {width}; set"
         " header_row (--header-row) to the header's line, or to 0 with columns (--columns)",
     )
+
+
+def _stands_above_a_table(row: SampleRow, later: list[SampleRow], width: int) -> bool:
+    """Whether an empty line parts it from a row of names that has values right beneath."""
+    if len(later) < 2:
+        return False
+    names, values = later[:2]
+    is_set_apart = names.line > row.next_line and values.line == names.next_line
+    return is_set_apart and names.extent == width and not names.has_values and values.has_values
 
 
 def _is_plainly_title(row: SampleRow, width: int) -> bool:

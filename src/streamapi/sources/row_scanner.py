@@ -25,7 +25,9 @@ _STEP = 1 << 20
 
 
 class Recoder(Protocol):
-    """Hashable, and equal to another that finds the same records."""
+    """Equal to another that finds the same records."""
+
+    def __hash__(self) -> int: ...
 
     @property
     def spelling(self) -> Spelling: ...

@@ -1,5 +1,6 @@
 """Files with a header row."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -90,5 +91,13 @@ class TableFile(RecodedFile):
 
     @classmethod
     def layout_of(cls, files: Sequence[DataFile]) -> Layout:
-        names = [name for file in files if isinstance(file, cls) for name in file.columns]
-        return Layout(list(dict.fromkeys(names)), is_exhaustive=bool(names))
+        tables = [file for file in files if isinstance(file, cls) and file.columns]
+        for earlier, table in itertools.pairwise(tables):
+            # Were a record taken for the header, its values would go out as names, past any grant.
+            if 2 * len(set(table.columns) & set(earlier.columns)) < min(
+                len(table.columns), len(earlier.columns)
+            ):
+                cause = f"most of its columns are not those of {earlier.name}; has each a header?"
+                raise unreadable(table.name, cause)
+        names = dict.fromkeys(name for table in tables for name in table.columns)
+        return Layout(list(names), is_exhaustive=bool(names))
