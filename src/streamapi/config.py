@@ -275,6 +275,8 @@ class Grant(Section):
                 raise ValueError(f"{rule} is only for datasets of kind vcf")
         if self.publish and not dataset.is_publishable:
             raise ValueError("publish needs a live feed in one folder, with no pedigree in extract")
+        if self.publish and dataset.encoding not in (None, "utf-8", "utf-8-sig"):
+            raise ValueError("publish writes UTF-8, but the dataset has another encoding")
 
 
 class User(Section):
