@@ -194,8 +194,10 @@ std::optional<double> parse_time(std::string_view text, DateOrder order) {
   const auto date = take_date(text, order);
   if (!date || text.empty()) return date;
   // The colon is that of web servers' logs.
-  if (!take(text, "Tt ,:_")) return std::nullopt;
+  const std::size_t size_after_date = text.size();
+  take(text, "Tt,:_");
   skip_spaces(text);
+  if (text.size() == size_after_date) return std::nullopt;
   take_word(text, "at ");
   const auto time = take_time_of_day(text);
   return time && text.empty() ? std::optional(*date + *time) : std::nullopt;

@@ -7,6 +7,7 @@ import random
 
 import pytest
 
+from streamapi import Client
 from streamapi.errors import StreamError
 from streamapi.sources import content
 from streamapi.sources.cursor import parse_cursor
@@ -208,3 +209,16 @@ def test_a_last_row_that_may_be_torn_is_skipped_where_there_are_pedigrees(tmp_pa
     result = Served(path, sources=["public", "acars"], grant={"sources": ["public"]}).read()
     assert result.records == [{"id": "1", "pedigree": "public"}]
     assert [warning.code for warning in result.warnings] == ["torn_line"]
+
+
+def test_a_follower_gets_rows_whole_as_they_are_written(serve, tmp_path):
+    path = written(tmp_path, "id;note\n1;a\n")
+    server = serve(None, path, "--live")
+    with Client(server.url) as client:
+        stream = iter(client.stream("t", follow=True))
+        assert next(stream) == {"id": "1", "note": "a"}
+        with path.open("ab", buffering=0) as file:
+            file.write(b'2;b\n3;"c\n')
+            assert next(stream) == {"id": "2", "note": "b"}
+            file.write(b'd"\n')
+            assert next(stream) == {"id": "3", "note": "c\nd"}

@@ -148,3 +148,14 @@ def test_publishing_is_refused_where_it_would_mix_encodings(tmp_path):
     settings = {"kind": "feed", "live": True, "encoding": "cp1252"}
     with pytest.raises(ConfigError, match="UTF-8"):
         Served(written(tmp_path, "a\t1\n"), grant={"publish": True}, **settings)
+
+
+@pytest.mark.parametrize(
+    ("time", "unit"),
+    [("45356.5", "day numbers"), ("20240305", "hyphens"), ("1700000000123", "milliseconds")],
+)
+def test_numbers_that_may_not_be_seconds_get_a_warning(tmp_path, caplog, time, unit):
+    Served(written(tmp_path, "t,n\n1700000000,1\n"), time="t")
+    assert not caplog.text
+    Served(written(tmp_path, f"t,n\n{time},1\n"), time="t")
+    assert unit in caplog.text
