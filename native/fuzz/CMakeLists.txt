@@ -1,0 +1,5 @@
+foreach(reader feed table vcf)
+  add_executable(fuzz_${reader} ${reader}.cpp harness.cpp json_check.cpp)
+  target_link_libraries(fuzz_${reader} PRIVATE core)
+  target_link_options(fuzz_${reader} PRIVATE -fsanitize=fuzzer)
+endforeach()

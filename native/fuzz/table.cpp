@@ -1,0 +1,19 @@
+#include "formats/table.hpp"
+
+#include "fuzz/harness.hpp"
+
+using namespace streamapi;
+
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  fuzz::Input input({data, size});
+  std::vector<std::string> names = {"j"};
+  if (input.flag()) names.insert(names.end(), {"t", "k"});
+  if (input.flag()) names.insert(names.end(), {"i", "n", "b", "s"});
+  if (input.flag())
+    names.insert(names.end(), {"pedigree", "views", "_stream", "a \"long\" name é"});
+  const std::size_t width = names.size() + (input.flag() ? 2 : 0);
+  const bool is_packed = input.flag();
+  const char delimiter = input.flag() && !is_packed ? ',' : '\t';
+  fuzz::check_cells(input, std::make_shared<TableFormat>(names, width, delimiter, is_packed));
+  return 0;
+}
