@@ -196,6 +196,7 @@ void register_dicts(py::module_& module) {
       .def(py::init<bool, py::object>(), "cursors"_a, "loads"_a)
       // The dicts are made by whoever uses them, and not on a pool thread, which would hold many.
       .def("take", [](py::object sink) { return sink; })
+      .def("__len__", [](const DictSink& sink) { return sink.out.size(); })
       .def("next_dicts", &DictSink::next_dicts);
 }
 
