@@ -1,21 +1,24 @@
 """`streamapi index`."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 import click
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
-from streamapi.cli.options import config_option, kind_option
+from streamapi.cli.options import config_option, kind_option, pop_spelling, spelling_options
 from streamapi.config import Config, load_config, suggest
 from streamapi.engine.local import file_settings, files_config
 from streamapi.engine.service import Service
-from streamapi.errors import Error
+from streamapi.errors import ConfigError, Error
 from streamapi.sources.catalog import Entry, Moved, open_listed
+from streamapi.sources.cursor import Space
 from streamapi.sources.index import build
 from streamapi.sources.index.entry import cache_folder, remove_unused
+from streamapi.sources.index.tabix import make_tabix
 
 _RETRY_SECONDS = 0.2
 
@@ -26,42 +29,59 @@ _RETRY_SECONDS = 0.2
 @config_option
 @click.option("--time", "time_field", metavar="FIELD", help="The files' time field.")
 @click.option("--key", metavar="FIELD", help="The field that names the entity.")
+@spelling_options
 def index(
     files: tuple[str, ...],
     kind: str | None,
     config_path: Path | None,
     time_field: str | None,
     key: str | None,
+    **options: Any,
 ) -> None:
     """Build indexes ahead of time, for files or for the datasets of a configuration.
 
     With --config, name datasets to index only those.
     """
-    if config_path is None:
-        if not files:
-            raise click.UsageError("name a FILE or --config")
-        config = files_config(file_settings(files, kind, time=time_field, key=key))
-        if not any(map(build.is_indexed, config.datasets.values())):
-            raise click.UsageError("a feed or table is indexed by --time, --key or both")
-    elif kind or time_field or key:
-        raise click.UsageError("with --config, the settings come from there")
+    spelling = pop_spelling(options)
+    if config_path is not None:
+        if kind or time_field or key or spelling:
+            raise click.UsageError("with --config, the settings come from there")
+        entries = list(_of_datasets(load_config(config_path), files))
+    elif files:
+        settings = {"time": time_field, "key": key, **spelling}
+        entries = [entry for file in files for entry in _of_file(file, kind, settings)]
     else:
-        config = load_config(config_path)
-    _index_datasets(config, files if config_path and files else tuple(config.datasets))
+        raise click.UsageError("name a FILE or --config")
+    _index_all(entries)
+    remove_unused()
 
 
-def _index_datasets(config: Config, names: tuple[str, ...]) -> None:
-    for name in names:
-        if name not in config.datasets:
-            raise click.UsageError(f"there is no dataset {name!r}{suggest(name, config.datasets)}")
+def _of_file(file: str, kind: str | None, settings: dict[str, Any]) -> list[Entry]:
+    """Files that are named together need not be of one kind, or form one dataset."""
+    config = files_config(file_settings([file], kind, **settings))
+    [dataset] = config.datasets.values()
+    if not build.is_indexed(dataset):
+        raise click.UsageError("a feed or table is indexed by --time, --key or both")
+    try:
+        [catalog] = Service(config).catalogs().values()
+    except ConfigError as error:
+        raise ConfigError(str(error).partition(": ")[2]) from None
+    return catalog.entries()
+
+
+def _of_datasets(config: Config, names: tuple[str, ...]) -> Iterator[Entry]:
     catalogs = Service(config).catalogs()
-    entries: list[Entry] = []
-    for name in names:
-        if name in catalogs and build.is_indexed(config.datasets[name]):
-            entries += catalogs[name].entries()
+    for name in names or catalogs:
+        if name not in catalogs:
+            raise click.UsageError(f"no dataset {name!r} lies in files{suggest(name, catalogs)}")
+        if build.is_indexed(config.datasets[name]):
+            yield from catalogs[name].entries()
         else:
             cause = "it has no time or key" if config.datasets[name].index else "index = false"
             click.echo(f"{name}: not indexed; {cause}", err=True)
+
+
+def _index_all(entries: list[Entry]) -> None:
     console = Console(stderr=True, highlight=False, markup=False, emoji=False, soft_wrap=True)
     name_column = TextColumn("{task.description}", markup=False)
     columns = (name_column, BarColumn(), TaskProgressColumn(), TimeRemainingColumn())
@@ -79,10 +99,16 @@ def _index_datasets(config: Config, names: tuple[str, ...]) -> None:
             show(0)
             console.print(f"{entry.file.name}: {_index_file(entry, show)}")
             before += entry.file.size
-    remove_unused()
 
 
 def _index_file(entry: Entry, show: Callable[[float], None]) -> str:
+    remark = ""
+    if entry.file.has_own_index:
+        return "the index beside it is up to date"
+    if entry.file.space == Space.VIRTUAL:
+        if made := make_tabix(entry.path):
+            return f"made {made.name}"
+        remark = "; a .tbi or .csi needs a sorted, sound file in a writable folder"
     while True:
         try:
             for share in build.update(entry.file, open_listed(entry.path, entry.file.inode)):
@@ -94,4 +120,4 @@ def _index_file(entry: Entry, show: Callable[[float], None]) -> str:
         except (OSError, RuntimeError) as error:
             raise Error(build.explain(error)) from None
         else:
-            return f"indexed in {cache_folder()}"
+            return f"indexed in {cache_folder()}{remark}"

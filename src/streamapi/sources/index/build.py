@@ -19,6 +19,7 @@ BLOCK_BYTES = 1 << 20
 FIRST_EDITION_BLOCKS = 1024
 _DATA_BYTES_PER_FILTER_BYTE = 128
 _MOST_CONTIGS = 100
+_PLACE = ("chrom", "pos", "end")
 # Longer than a tick of the clock that stamps files.
 _TICK_SECONDS = 0.02
 
@@ -66,6 +67,21 @@ def _is_current(entry: Entry, handle: Handle) -> bool:
     )
 
 
+def _rules_for_places() -> _native.VariantRules:
+    no_keys = (False, frozenset[str]())
+    return _native.VariantRules(
+        shown=_PLACE,
+        permitted=(),
+        recounts=False,
+        carriers_only=False,
+        sent=(),
+        info_keys=no_keys,
+        call_keys=no_keys,
+        chosen=(),
+        regions=(),
+    )
+
+
 class _Builder:
     def __init__(self, file: DataFile, handle: Handle, draft: Draft) -> None:
         self._file = file
@@ -81,12 +97,10 @@ class _Builder:
             None if name is None else plan.add_field(name, raw=True)
             for name in (settings.time, settings.key)
         )
-        is_variants = settings.kind == "vcf"
-        self._place = (
-            [plan.add_field(name, raw=True) for name in ("chrom", "pos", "end")]
-            if is_variants
-            else None
-        )
+        self._place = None
+        if settings.kind == "vcf":
+            self._place = [plan.add_field(name, raw=True) for name in _PLACE]
+            plan.format_rules = _rules_for_places()
 
     def run(self, old: Entry | None, only_appended: bool) -> Generator[float, None, bool]:
         """Publishes one edition, and returns whether it is the last."""

@@ -67,6 +67,7 @@ def entry_path(file: DataFile) -> Path:
         file.position(file.first_address).cursor,
         file.settings.model_dump(mode="json", exclude=_IRRELEVANT),
         file.settings.trusts_last_line,
+        file.settings.is_guarded,
         file.limits.line_bytes,
         int(file.format.date_order),
     ]

@@ -8,11 +8,13 @@ import orjson
 
 from streamapi import _native
 from streamapi.sources.base import Chunk, Hints, Piece
+from streamapi.sources.cursor import Space
 from streamapi.sources.datafile import DataFile, Scanner
 from streamapi.sources.handle import Handle
 from streamapi.sources.index.build import is_indexed
 from streamapi.sources.index.entry import ROW, Entry
 from streamapi.sources.index.fingerprint import Stamp
+from streamapi.sources.index.tabix import lying_beside
 from streamapi.sources.plain import PlainScanner
 from streamapi.sources.row_scanner import RowScanner
 
@@ -22,6 +24,8 @@ def scan(file: DataFile, handle: Handle, address: int, hints: Hints) -> Scanner:
     scanner = file.scan(handle, address, hints)
     if hints == Hints() or not is_indexed(file.settings):
         return scanner
+    if file.space == Space.VIRTUAL and lying_beside(handle.path):
+        return scanner  # It seeks by that index, or warns that it cannot.
     entry = Entry.load(file)
     if not entry or not entry.describes(handle, may_grow=file.settings.live):
         return scanner
