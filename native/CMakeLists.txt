@@ -18,7 +18,7 @@ if(STREAMAPI_SANITIZE)
 endif()
 
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS
-     scan/*.cpp formats/*.cpp rules/*.cpp encode/*.cpp topics/*.cpp sketches/*.cpp)
+     scan/*.cpp formats/*.cpp rules/*.cpp encode/*.cpp topics/*.cpp sketches/*.cpp checks/*.cpp)
 add_library(core STATIC ${core_sources})
 target_include_directories(core PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 

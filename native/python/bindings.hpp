@@ -11,6 +11,7 @@ void register_rules(pybind11::module_& module);
 void register_select(pybind11::module_& module);
 void register_index(pybind11::module_& module);
 void register_dicts(pybind11::module_& module);
+void register_checks(pybind11::module_& module);
 void register_variants(pybind11::module_& module);
 
 }  // namespace streamapi

@@ -9,5 +9,6 @@ PYBIND11_MODULE(_native, module) {
   streamapi::register_select(module);
   streamapi::register_index(module);
   streamapi::register_dicts(module);
+  streamapi::register_checks(module);
   streamapi::register_variants(module);
 }

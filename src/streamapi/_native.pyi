@@ -165,6 +165,9 @@ class DictSink(Sink):
     """For feeds and tables. `take` gives the sink itself."""
 
     def __init__(self, cursors: bool, loads: Callable[[bytes], object]) -> None: ...
+    def __len__(self) -> int:
+        """In bytes, as of other sinks' results."""
+
     def next_dicts(self) -> list[dict[str, object]]: ...
 
 class OutlineSink(Sink):
@@ -179,6 +182,31 @@ class KeyProbe:
     def may_be_in(self, key_filter: bytes, /) -> bool: ...
 
 class VcfSink(Sink): ...
+
+# A line's offset, a field, a cause, and a sample's column or -1.
+_Fault = tuple[int, str, str, int]
+
+class CellChecks:
+    def __init__(
+        self,
+        longest_line: int,
+        required: Sequence[str],
+        types: dict[str, Type],
+        time: str | None,
+        opened: Sequence[str],
+    ) -> None: ...
+    def run(self, block: Block, /) -> tuple[list[_Fault], list[tuple[int, str, bytes]]]: ...
+
+class VariantChecks:
+    def __init__(
+        self,
+        longest_line: int,
+        looks_at_info: bool,
+        looks_at_samples: bool,
+        info: dict[str, tuple[str, str, bool]],
+        calls: dict[str, tuple[str, str, bool]],
+    ) -> None: ...
+    def run(self, block: Block, /) -> list[_Fault]: ...
 
 class Notice:
     code: Literal["malformed_line", "invalid_utf8", "not_a_number", "not_a_time"]

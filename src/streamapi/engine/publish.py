@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 import orjson
 
 from streamapi import _native
+from streamapi.checks.cells import first_fault
 from streamapi.config import Grant
 from streamapi.engine.dataset import Dataset
 from streamapi.errors import StreamError
@@ -31,7 +32,7 @@ def publish(
     """Appends a batch durably. Gives its record count, and whether it was already there."""
     sources = dataset.settings.sources
     evaluator = _native.PedigreeEvaluator(sources, grant.sources or []) if sources else None
-    lines = []
+    lines, numbers = [], []
     for number, text in enumerate(body.removeprefix(b"\xef\xbb\xbf").split(b"\n"), 1):
         if not text.strip():
             continue
@@ -48,8 +49,11 @@ def publish(
             detail = f"line {number}: field 'pedigree' must name only sources that your grant holds"
             raise StreamError("forbidden", detail)
         lines.append(line)
+        numbers.append(number)
     if not lines:
         return 0, False
+    if fault := first_fault(lines, dataset.settings, dataset.limits):
+        raise StreamError("bad_record", f"line {numbers[fault.at]}: {fault}")
     batch = b"".join(lines)
     scoped_key = None if key is None else _digest(orjson.dumps([dataset.name, user, key]))
     assert dataset.appender  # Only a dataset that has one can have `publish` in a grant.

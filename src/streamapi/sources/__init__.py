@@ -14,7 +14,7 @@ from streamapi.sources.files import FileSource
 from streamapi.sources.table_file import TableFile
 from streamapi.sources.vcf_file import VcfFile
 
-_FILE_CLASSES: dict[str, type[DataFile]] = {"feed": FeedFile, "table": TableFile, "vcf": VcfFile}
+FILE_CLASSES: dict[str, type[DataFile]] = {"feed": FeedFile, "table": TableFile, "vcf": VcfFile}
 
 
 def make_source(settings: DatasetSettings, folder: Path, limits: Limits) -> Source:
@@ -24,7 +24,7 @@ def make_source(settings: DatasetSettings, folder: Path, limits: Limits) -> Sour
         from streamapi.sources.kafka import KafkaSource
 
         return KafkaSource(settings, settings.kafka, folder)
-    catalog = Catalog(settings, folder, limits, _FILE_CLASSES[settings.kind])
+    catalog = Catalog(settings, folder, limits, FILE_CLASSES[settings.kind])
     # A live dataset's first file may be yet to come.
     for pattern in () if settings.live else settings.path:
         if not names.expand([pattern], folder):

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <optional>
+
+#include "checks/fault.hpp"
+#include "scan/strings.hpp"
+
+namespace streamapi {
+
+// What to ask of the rows of a feed or table, beyond their structure.
+struct CellChecks {
+  std::size_t longest_line;
+  std::vector<std::string> required;
+  StringMap<Type> types;
+  std::optional<std::string> time;
+  StringSet opened;  // json fields whose values the caller wants to look into
+};
+
+struct JsonValue {
+  std::size_t offset;  // of the line
+  std::string field;
+  std::string text;
+};
+
+std::vector<Fault> check_cells(const CellChecks& checks, const Block& block,
+                               std::vector<JsonValue>& opened);
+
+}  // namespace streamapi

@@ -1,0 +1,87 @@
+"""Checks a whole file, a block at a time."""
+
+import functools
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from streamapi.checks.base import Fault
+from streamapi.checks.cells import CellChecker, json_root
+from streamapi.checks.lines import LineCounter
+from streamapi.checks.variants import VariantChecker
+from streamapi.checks.vcf_header import check_header
+from streamapi.config import DatasetSettings, Level, Limits, suggest
+from streamapi.errors import StreamError
+from streamapi.sources import FILE_CLASSES
+from streamapi.sources.base import Hints
+from streamapi.sources.bcf import is_bcf
+from streamapi.sources.datafile import DataFile
+from streamapi.sources.handle import Handle
+from streamapi.sources.table_file import TableFile
+from streamapi.sources.vcf_file import VcfFile
+
+_BLOCK_BYTES = 256 << 10
+
+
+def check_file(
+    path: Path, settings: DatasetSettings, limits: Limits, level: Level, *, is_growing: bool
+) -> Iterator[str]:
+    """Each fault, to follow the file's name: its place, field and cause."""
+    try:
+        handle = Handle(path)
+        is_binary = settings.kind == "vcf" and is_bcf(handle)
+        if settings.kind == "vcf" and not is_binary:
+            for fault in check_header(_lines(handle, limits), level):
+                yield f", line {fault.at}: {fault}"
+        file = FILE_CLASSES[settings.kind](handle, settings, limits)
+        if lacking := list(_missing_columns(file)):
+            yield from lacking
+        elif file.identity:
+            yield from _check_records(file, handle, level, is_growing, is_binary)
+    except StreamError as error:
+        cause = error.detail.removeprefix(path.name)
+        yield cause if cause.startswith((":", ",")) else f": {cause.removeprefix(' is ').lstrip()}"
+    except OSError as error:
+        yield f": {error.strerror}"
+
+
+def _lines(handle: Handle, limits: Limits) -> Iterator[bytes]:
+    content, raw = handle.content()
+    with handle.naming_faults(raw):
+        yield from iter(functools.partial(content.readline, limits.line_bytes + 1), b"")
+
+
+def _missing_columns(file: DataFile) -> Iterator[str]:
+    """Said once, and not of every row."""
+    if isinstance(file, TableFile) and file.columns:
+        known = [*file.columns, *file.settings.extract]
+        for name in file.settings.required:
+            if name not in known and not json_root(name, file.settings):
+                yield f": {Fault(0, name, 'required, but no column' + suggest(name, known))}"
+
+
+def _check_records(
+    file: DataFile, handle: Handle, level: Level, is_growing: bool, is_binary: bool
+) -> Iterator[str]:
+    checker = (
+        VariantChecker(file.header, file.limits, level)
+        if isinstance(file, VcfFile)
+        else CellChecker(file.settings, file.limits, level)
+    )
+    counter = LineCounter(file, handle)
+
+    def place(address: int, describe: Callable[[int], str]) -> str:
+        return describe(address) if is_binary else f"line {counter.line_at(address)}"
+
+    address = file.first_address
+    scanner = file.scan(handle, address, Hints())
+    while piece := scanner.next(_BLOCK_BYTES, is_final=not is_growing):
+        chunk = piece()
+        for warning in chunk.warnings:
+            cause = warning.detail.removeprefix(file.name).partition(": ")[2]
+            yield f", {place(address, chunk.describe)}: {cause}"
+        if block := chunk.block:
+            for fault in checker.check(block):
+                yield f", {place(block.address_of(fault.at), chunk.describe)}: {fault}"
+        if chunk.fault:
+            raise chunk.fault
+        address = chunk.end.address if chunk.end else address

@@ -1,0 +1,100 @@
+"""`streamapi check`."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, get_args
+
+import click
+
+from streamapi.checks.files import check_file
+from streamapi.checks.settings import check_settings
+from streamapi.cli.options import config_option, kind_option, pop_spelling, spelling_options
+from streamapi.config import Config, DatasetSettings, Level, load_config, suggest
+from streamapi.engine.local import file_settings, files_config
+from streamapi.engine.service import Service
+from streamapi.errors import Error
+from streamapi.sources import names
+
+_MOST_SHOWN = 1000  # of each file's faults
+
+
+@click.command()
+@click.argument("files", nargs=-1, metavar="[FILE]...")
+@kind_option
+@config_option
+@click.option(
+    "--level",
+    type=click.Choice(get_args(Level)),
+    default="recursive",
+    show_default=True,
+    help="required: structure and required fields. strict: also types. "
+    "recursive: also inside json values and samples.",
+)
+@click.option("--time", metavar="FIELD", help="The files' time field.")
+@spelling_options
+def check(
+    files: tuple[str, ...], kind: str | None, config_path: Path | None, level: Level, **options: Any
+) -> None:
+    """Check files, or a configuration with its grants and data. Exits with 1 on any fault.
+
+    With --config, name datasets to check only their data.
+    """
+    settings = pop_spelling(options) | ({"time": options["time"]} if options["time"] else {})
+    if config_path is None:
+        if not files:
+            raise click.UsageError("name a FILE or --config")
+        faults = (fault for file in files for fault in _of_file(file, kind, settings, level))
+    elif kind or settings:
+        raise click.UsageError("with --config, the settings come from there")
+    else:
+        faults = _of_config(config_path, files, level)
+    count = 0
+    for fault in faults:
+        count += 1
+        if fault:
+            click.echo(fault)
+    total = "No faults" if count == 0 else f"{count:,} fault{'s' * (count > 1)}"
+    click.echo(f"{total} at level {level}", err=True)
+    if count:
+        raise SystemExit(1)
+
+
+def _of_file(file: str, kind: str | None, settings: dict[str, Any], level: Level) -> Iterator[str]:
+    """Files that are named together need not be of one kind, or form one dataset."""
+    try:
+        config = files_config(file_settings([file], kind, **settings))
+    except Error as error:
+        yield str(error)
+        return
+    [dataset] = config.datasets.values()
+    if not names.expand(dataset.path, config.folder):
+        yield f"{file}: no such file"
+    yield from _of_data(dataset, config, level)
+
+
+def _of_config(path: Path, chosen: tuple[str, ...], level: Level) -> Iterator[str]:
+    config = load_config(path)
+    for name in chosen:
+        if name not in config.datasets:
+            raise click.UsageError(f"there is no dataset {name!r}{suggest(name, config.datasets)}")
+    try:
+        for name, catalog in Service(config).catalogs().items():
+            for cause in check_settings(catalog.settings, catalog.layout()):
+                yield f"{path}: datasets.{name}.{cause}"
+    except Error as error:
+        yield f"{path}: {error}"
+    for name in chosen or config.datasets:
+        yield from _of_data(config.datasets[name], config, level)
+
+
+def _of_data(dataset: DatasetSettings, config: Config, level: Level) -> Iterator[str]:
+    """A fault past the most that are shown is empty."""
+    paths = sorted(names.expand(dataset.path, config.folder), key=names.age_order)  # type: ignore[arg-type]
+    for path in map(Path, paths):
+        is_growing = dataset.live and str(path) == paths[-1]
+        name = path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
+        faults = check_file(path, dataset, config.server.limits, level, is_growing=is_growing)
+        for number, fault in enumerate(faults):
+            if number == _MOST_SHOWN:
+                click.echo(f"{name}: further faults are only counted", err=True)
+            yield f"{name}{fault}" if number < _MOST_SHOWN else ""
