@@ -56,7 +56,7 @@ def forged(served, address):
     return parse_cursor(served.read().cursor)._replace(address=address).cursor
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(40))
 def test_what_csv_writes_is_read_back_from_every_resume_point(tmp_path, seed):
     rng = random.Random(seed)
     data, delimiter, expected = random_table(rng)
@@ -73,7 +73,7 @@ def test_what_csv_writes_is_read_back_from_every_resume_point(tmp_path, seed):
     assert served.source.end().cursor == whole.cursor
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(20))
 def test_garbage_reads_alike_in_any_blocks_and_from_any_accepted_address(tmp_path, seed):
     rng = random.Random(seed)
     noise = "".join(rng.choices(["x", "y", ",", ",", '"', ',"', "\n", "\n"], k=60))

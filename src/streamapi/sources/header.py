@@ -56,13 +56,15 @@ def is_value(text: str) -> bool:
 def sample_rows(lines: Lines, dialect: Dialect, count: int, start: int = 0) -> list[SampleRow]:
     """The first rows from a line on that are neither empty nor malformed."""
     rows: list[SampleRow] = []
-    line = start
+    line, faults = start, 0
     rest = Lines(lines.texts[start:], lines.offsets[start:])
     for cells, end in RowReader(rest, dialect).rows(is_last=True):
-        if isinstance(cells, list) and any(map(str.strip, cells)):
+        if not isinstance(cells, list):
+            faults += 1
+        elif any(map(str.strip, cells)):
             rows.append(SampleRow(cells, line, start + end))
-            if len(rows) == count:
-                break
+        if count in (len(rows), faults):
+            break
         line = start + end
     return rows
 
