@@ -1,0 +1,145 @@
+"""The engine driven in process, as a transport drives it."""
+
+import json
+import time
+from dataclasses import dataclass, field
+
+from streamapi import _native
+from streamapi.config import Grant, User, make_config
+from streamapi.engine.events import Batch, End, Idle
+from streamapi.engine.formats import make_format
+from streamapi.engine.pages import read_page
+from streamapi.engine.passes import Terms
+from streamapi.engine.pool import FairPool
+from streamapi.engine.prefetch import Workers
+from streamapi.engine.service import Caller, Service
+from streamapi.errors import StreamError
+from streamapi.query.params import PageQuery, StreamQuery, parse_query
+from tests.reference.values import strict_json
+
+POOLS = {threads: FairPool(threads) for threads in (1, 2, 5)}
+
+
+@dataclass
+class Reply:
+    """What a stream has sent so far: `lines` holds data and control records alike."""
+
+    body: bytes = b""
+    lines: list = field(default_factory=list)
+    error: StreamError | None = None
+
+    def add(self, parts):
+        text = b"".join(parts)
+        self.body += text
+        # splitlines also cuts at U+2028 and the like, which must therefore be escaped.
+        self.lines += map(strict_json, text.decode().splitlines())
+
+    def control(self, name):
+        return [line for line in self.lines if line.get("_stream") == name]
+
+    @property
+    def records(self):
+        return self.control(None)
+
+    @property
+    def warnings(self):
+        return [(line["code"], line["detail"]) for line in self.control("warning")]
+
+    @property
+    def cursor(self):
+        return next(line["cursor"] for line in reversed(self.lines) if line.get("_stream") in STOPS)
+
+
+STOPS = ("start", "checkpoint", "end", "error")
+
+
+class Reading:
+    """One open stream, stepped by hand."""
+
+    def __init__(self, engine, caller, options):
+        query = parse_query(StreamQuery, options)
+        dataset, grant = engine.service.find(caller, "feed")
+        plan = dataset.plan(grant, query)
+        self._output = make_format("feed", plan, query)
+        self.stream = engine.service.open(caller, dataset, plan, self._output.terms())
+        self.reply = Reply()
+        self.reply.add(self._output.start(self.stream.position.cursor))
+        self.is_over = False
+
+    def step(self):
+        try:
+            event = self.stream.step()
+        except StreamError as error:
+            event = self.reply.error = error
+            self.reply.add(self._output.error(error))
+        if isinstance(event, Batch):
+            self.reply.add(self._output.batch(event))
+        elif isinstance(event, End):
+            self.reply.add(self._output.end(event))
+        if isinstance(event, End | StreamError):
+            self.is_over = True
+            self.stream.close()
+        return event
+
+    def run_until(self, is_done=lambda: False):
+        deadline = time.monotonic() + 30
+        while not self.is_over and not is_done():
+            assert time.monotonic() < deadline, "the stream is stuck"
+            if isinstance(event := self.step(), Idle):
+                self.stream.wait(event, longest=0.002)
+        return self.reply
+
+
+class Engine:
+    """A service with one dataset. A `grant` is a dict; without one, everything is open."""
+
+    def __init__(self, folder, dataset=None, *, threads=2, block_bytes=1 << 20, limits=None):
+        tables = {
+            "server": {"limits": limits or {}},
+            "datasets": {"feed": {"kind": "feed", "path": "*.tsv*", **(dataset or {})}},
+        }
+        self.service = Service(make_config(tables, folder), Workers(POOLS[threads], block_bytes))
+        self.source = self.service.datasets["feed"].source
+
+    def caller(self, grant):
+        if grant is None:
+            return self.service.owner()
+        return Caller("user", User(grants={"feed": Grant.model_validate(grant)}))
+
+    def open(self, grant=None, **query):
+        return Reading(self, self.caller(grant), query)
+
+    def read(self, grant=None, **query):
+        return self.open(grant, **query).run_until()
+
+    def records(self, grant=None, **query):
+        reply = self.read(grant, **query)
+        assert reply.error is None
+        return reply.records
+
+    def refusal(self, grant=None, **query):
+        try:
+            self.open(grant, **query).stream.close()
+        except StreamError as error:
+            return error
+        raise AssertionError(f"{query} was accepted")
+
+    def pages(self, grant=None, **options):
+        """Each page's records, until one says that it is the last."""
+        caller = self.caller(grant)
+        dataset, granted = self.service.find(caller, "feed")
+        while True:
+            query = parse_query(PageQuery, options)
+            terms = Terms(lambda: _native.NdjsonSink(False), query.page_size, look_ahead=True)
+            page = read_page(
+                self.service.open(caller, dataset, dataset.plan(granted, query), terms)
+            )
+            yield json.loads(page.json_array())
+            if not page.has_more:
+                return
+            options["cursor"] = page.cursor
+
+    def catch_up(self, reading):
+        """Steps a follower until it stands at the present end of the data, or has failed."""
+        end = self.source.end()
+        return reading.run_until(lambda: reading.stream.position == end)
