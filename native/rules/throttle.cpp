@@ -14,7 +14,8 @@ bool Throttle::admit(std::string_view key, double time) {
   if (const auto known = by_number_.find(number); known != by_number_.end()) {
     recent_.splice(recent_.begin(), recent_, known->second);
   } else {
-    if (static_cast<double>(recent_.size()) > 1.5 * windows_of_lateness_ + 4) evict_one();
+    // Between two uses of a window, times can range over the lateness on both sides of it.
+    if (static_cast<double>(recent_.size()) > 2 * windows_of_lateness_ + 4) evict_one();
     recent_.push_front({number, {}});
     by_number_[number] = recent_.begin();
   }

@@ -216,8 +216,9 @@ class Stream:
 
     def _abort_on_skipped(self, warnings: Sequence[StreamWarning]) -> None:
         for warning in warnings if self._terms.abort_on_malformed else ():
-            if warning.code in _SKIPPING:
-                raise StreamError("malformed_line", f"{warning}; on_error=skip goes on past it")
+            if warning.code in (*_SKIPPING, "late_file"):
+                code = "data_changed" if warning.code == "late_file" else "malformed_line"
+                raise StreamError(code, f"{warning}; on_error=skip goes on past it")
 
     def _batch(
         self, data: Any = b"", records: int = 0, warnings: Sequence[StreamWarning] = ()

@@ -114,6 +114,10 @@ class Tail:
             return piece is not None
 
     def _serial_at(self, position: Position) -> int | None:
+        # A torn line moves no position, so whoever stands before it has yet to be warned.
+        for serial, (start, chunk, _) in self._kept.items():
+            if start == position and any(warning.code == "torn_line" for warning in chunk.warnings):
+                return serial
         if position == self._position:
             return self._serial
         for serial, (start, chunk, _) in reversed(self._kept.items()):

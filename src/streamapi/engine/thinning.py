@@ -55,14 +55,28 @@ class Throttles:
         reach = sum(self._windows) + 2 * self._plan.settings.max_lateness
         latest, distance = -math.inf, _FIRST_DISTANCE
         while (start := source.before(position, distance)) != BEGINNING:
-            block, end = next(_blocks_between(source, start, position), (None, 0))
-            here = _native.median_time(self._plan.native, block, end) if block else None
+            here = self._typical_time(_blocks_between(source, start, position))
             if here is not None:
                 if here < latest - reach:
                     break
                 latest = here if latest == -math.inf else latest
             distance *= 2
         return start
+
+    def _typical_time(self, blocks: Iterator[tuple[_native.Block, int]]) -> float | None:
+        """Of the first blocks, weighed by size: one that ends a file may hold a single record."""
+        medians, sampled = [], 0
+        for block, end in blocks:
+            if (median := _native.median_time(self._plan.native, block, end)) is not None:
+                medians.append((median, end - block.begin))
+            sampled += end - block.begin
+            if sampled >= _FIRST_DISTANCE:
+                break
+        left = sum(size for _, size in medians) / 2
+        for median, size in sorted(medians):
+            if (left := left - size) <= 0:
+                return median
+        return None
 
 
 def _blocks_between(

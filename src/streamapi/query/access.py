@@ -41,9 +41,11 @@ class CellAccess:
         self._layout = layout
         self._hidden = set(grant.hide) | ({"views"} if settings.sources else set())
         self._allowed = None if grant.fields is None else set(grant.fields)
-        self._hidden |= {
-            field for field, (origin, _) in settings.extracts.items() if not self.shows(origin)
-        }
+        # An origin may itself be hidden as an extract.
+        for _ in settings.extract:
+            self._hidden |= {
+                field for field, (origin, _) in settings.extracts.items() if not self.shows(origin)
+            }
         declared = () if layout.is_exhaustive else (*settings.types, settings.time, settings.key)
         self._known = dict.fromkeys(filter(None, (*layout.fields, *declared, *settings.extract)))
         # A misspelt name under `hide` would show the column.

@@ -72,7 +72,9 @@ Shard = Annotated[
         _parse_shard, json_schema_input_type=Annotated[str, Field(pattern=r"^\d+/\d+$")]
     ),
 ]
-CommaList = Annotated[list[str], BeforeValidator(_split_commas)]
+# Any constraint makes pydantic refuse text that is not valid Unicode, which the core cannot take.
+Text = Annotated[str, Field(min_length=0)]
+CommaList = Annotated[list[Text], BeforeValidator(_split_commas)]
 NameList = Annotated[CommaList, AfterValidator(_refuse_empty_names)]
 
 

@@ -96,7 +96,11 @@ class Plan:
         if settings.key is not None:
             native.key = self._raw_field(settings.key)
         if settings.throttle is not None:
-            native.throttled = compile_expression(self._parse(settings.throttle), self._raw_field)
+            try:
+                throttled = self._parse(settings.throttle)
+            except StreamError as error:
+                raise ValueError(error.detail.replace("where", "throttle", 1)) from None
+            native.throttled = compile_expression(throttled, self._raw_field)
         if settings.topic is not None:
             parts = re.split(r"\{([^{}]+)\}", settings.topic)
             if any("{" in literal or "}" in literal for literal in parts[::2]):

@@ -151,8 +151,8 @@ class Appender:
         self._note(journal, {"done": True})
 
     def _choose_file(self, batch: bytes) -> Path:
-        paths = [Path(path) for path in names.expand([self._pattern], self._folder)]
-        newest = max(paths, key=lambda path: names.age_order(str(path)), default=None)
+        paths = list(map(Path, names.oldest_first(names.expand([self._pattern], self._folder))))
+        newest = paths[-1] if paths else None
         can_append = False
         if newest:
             handle = Handle(newest)

@@ -14,6 +14,7 @@ from streamapi.sources.datafile import DataFile
 from streamapi.sources.handle import Handle, Inode
 
 _ATTEMPTS = 50
+_COMPARED_BYTES = 64 << 10
 
 
 class _Stamp(NamedTuple):
@@ -94,7 +95,7 @@ class Catalog:
             return
         inspected = {}
         entries = []
-        for path in sorted(stamps, key=names.age_order):
+        for path in names.oldest_first(stamps):
             key = (path, stamps[path])
             try:
                 inspected[key] = self._inspected.get(key) or self._file_class(
@@ -123,7 +124,7 @@ class Catalog:
             first = chosen.setdefault(entry.file.identity, entry)
             if first.file.inode == entry.file.inode:
                 continue
-            if bool(first.file.compression) == bool(entry.file.compression):
+            if not _are_twins(first, entry):
                 root = Path(os.path.commonpath([first.path, entry.path]))
                 pair = f"{first.path.relative_to(root)} and {entry.path.relative_to(root)}"
                 raise StreamError(
@@ -132,6 +133,23 @@ class Catalog:
             if first.file.compression:
                 chosen[entry.file.identity] = entry
         return [entry for entry in entries if chosen[entry.file.identity] is entry]
+
+
+def _are_twins(one: Entry, other: Entry) -> bool:
+    """Of two files that start alike. Taken for a twin, a different archive would go unread."""
+    if bool(one.file.compression) == bool(other.file.compression):
+        return False
+    if names.without_compression(one.file.name) == names.without_compression(other.file.name):
+        return True
+    shorter, longer = sorted(map(_head, (one, other)), key=len)
+    return longer.startswith(shorter)
+
+
+def _head(entry: Entry) -> bytes:
+    handle = open_listed(entry.path, entry.file.inode)
+    content, raw = handle.content()
+    with handle.naming_faults(raw):
+        return content.read1(_COMPARED_BYTES)
 
 
 def _inodes(stamps: dict[str, _Stamp]) -> dict[str, Inode]:

@@ -33,7 +33,10 @@ class FeedFile(RecodedFile):
         self.format = self.configured(_native.FeedFormat(), _native.DateOrder.unknown)
         if not self.size:
             return
-        head = read_head(handle, settings.encoding, 1, limits.line_bytes)
+        head = read_head(handle, settings.encoding, 1, limits.line_bytes, allows_cr=False)
+        # A value may hold a CR, so CR ends lines only where no LF does and none is still to come.
+        if settings.trusts_last_line and len(head.lines.texts) == 1:
+            head = read_head(handle, settings.encoding, 1, limits.line_bytes)
         texts = head.lines.texts
         times = _values(texts[: len(texts) - (not head.is_last_line_whole)], settings.time)
         self.format.date_order = find_date_order(self.name, times, settings)

@@ -81,6 +81,7 @@ class FileReader:
         self._scanner: Scanner | None = None
         self._is_final = not catalog.settings.live
         self._passed: set[bytes | None] = set()
+        self._ahead: list[Entry] = []
         self._share = (0.0, 1.0)  # the progress at which this file starts, and how much it spans
         self._next_listing = 0.0
         self.start = _with_entries(catalog, functools.partial(self._open, position))
@@ -116,6 +117,7 @@ class FileReader:
         self._file = file
         self._is_final = not self._catalog.settings.live
         self._passed = {entry.file.identity for entry in entries[: index + 1]}
+        self._ahead = entries[index + 1 :]
         sizes = [entry.file.size for entry in entries]
         self._share = (sum(sizes[:index]) / sum(sizes), sizes[index] / sum(sizes))
         return file.position(address)
@@ -136,6 +138,11 @@ class FileReader:
         if self._follow and listed.inode != self._file.inode and not listed.compression:
             detail = f"{listed.name} was replaced by a file that starts alike"
             raise StreamError("data_changed", detail)
+        present = {entry.file.identity for entry in entries} if self._ahead else set()
+        for _, file in self._ahead:
+            if file.identity not in present:
+                detail = f"{file.name} was removed or replaced before this stream reached it"
+                raise StreamError("data_changed", detail)
         if index + 1 == len(entries):
             return None
         # Its successor has a record, so its writer has left; but it may have grown until then.

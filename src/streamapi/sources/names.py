@@ -4,7 +4,7 @@ import fnmatch
 import glob
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ _COMPRESSED = re.compile(r"\.(gz|bgz|zst|zstd)$")
 _ROTATED = re.compile(
     r"(?P<base>.+?)(?:\.(?P<age>0|[1-9]\d{0,2})|[-._](?P<date>\d{4}-?\d\d-?\d\d[-_\d]*))?", re.S
 )
+_PADDED = re.compile(r"(?P<base>.+)\.0\d+", re.S)
 _FIRST_NUMBER = "000001"
 _natural = natsort.natsort_keygen()
 
@@ -24,9 +25,18 @@ def without_compression(path: str) -> str:
     return _COMPRESSED.sub("", path)
 
 
-def age_order(path: str) -> tuple[Any, ...]:
+def oldest_first(paths: Collection[str]) -> list[str]:
+    """Beside a.09, a.10 is the next in a sequence; on its own it is logrotate's tenth oldest."""
+    padded = (_PADDED.fullmatch(without_compression(path)) for path in paths)
+    sequences = {match["base"] for match in padded if match}
+    return sorted(paths, key=lambda path: age_order(path, sequences))
+
+
+def age_order(path: str, sequences: Collection[str] = ()) -> tuple[Any, ...]:
     match = _ROTATED.fullmatch(without_compression(path))
     assert match
+    if match["age"] and match["base"] in sequences:
+        return _natural((match["base"], "." + match["age"])), 2, 0, path
     base = _natural(os.path.splitext(match["base"]))  # noqa: PTH122
     if match["date"]:
         return base, 0, _natural(match["date"]), path

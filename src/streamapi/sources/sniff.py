@@ -28,7 +28,7 @@ def list_files(patterns: Sequence[str]) -> list[Path]:
     for pattern in patterns:
         if not names.expand([pattern], Path()):
             raise ConfigError(f"no file matches {pattern}")
-    return [Path(path) for path in sorted(names.expand(patterns, Path()), key=names.age_order)]
+    return [Path(path) for path in names.oldest_first(names.expand(patterns, Path()))]
 
 
 def open_file(path: Path) -> Handle:

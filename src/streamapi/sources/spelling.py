@@ -88,12 +88,14 @@ def is_blank(line: str) -> bool:
     return bool(line) and not line.strip(BOM + " \t\r\n")
 
 
-def read_head(handle: Handle, encoding: str | None, line_count: int, line_bytes: int) -> Head:
+def read_head(
+    handle: Handle, encoding: str | None, line_count: int, line_bytes: int, allows_cr: bool = True
+) -> Head:
     """At least `line_count` lines that are not blank, where the file and the limit allow."""
     size = _HEAD_BYTES
     while True:
         data = _read_start(handle, size)
-        spelling = _find_spelling(handle.name, data, encoding)
+        spelling = _find_spelling(handle.name, data, encoding, allows_cr)
         lines = spelling.whole_lines(data)
         if lines.offsets[-1] == len(data) < size:
             return Head(spelling, lines, is_last_line_whole=True)
@@ -123,7 +125,7 @@ def _read_start(handle: Handle, size: int) -> bytes:
     return bytes(data)
 
 
-def _find_spelling(name: str, data: bytes, encoding: str | None) -> Spelling:
+def _find_spelling(name: str, data: bytes, encoding: str | None, allows_cr: bool) -> Spelling:
     for magic, cause in _NOT_TEXT.items():
         if data.startswith(magic):
             raise unreadable(name, cause)
@@ -133,7 +135,8 @@ def _find_spelling(name: str, data: bytes, encoding: str | None) -> Spelling:
         raise unreadable(name, f"not UTF-8; set encoding (--encoding), perhaps to {guess}")
     encoding = marked or _WITHOUT_MARK.get(encoding or "", encoding) or "utf-8"
     text = data.decode(encoding, "replace")
-    return Spelling(encoding, ("\r" if _ends_lines_with_cr(text) else "\n").encode(encoding))
+    newline = "\r" if allows_cr and _ends_lines_with_cr(text) else "\n"
+    return Spelling(encoding, newline.encode(encoding))
 
 
 def _ends_lines_with_cr(text: str) -> bool:
