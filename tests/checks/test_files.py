@@ -180,4 +180,4 @@ def test_most_of_the_specification_s_invalid_files_are_flagged(shared):
     invalid = sorted(shared.glob("hts-specs/*/failed/*.vcf"))
     faults = "\n".join(check("--kind", "vcf", *invalid))
     assert len(invalid) == 414
-    assert sum(str(path) in faults for path in invalid) >= 207
+    assert sum(str(path) in faults for path in invalid) >= 300

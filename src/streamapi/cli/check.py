@@ -40,6 +40,7 @@ def check(
     With --config, name datasets to check only their data.
     """
     settings = pop_spelling(options) | ({"time": options["time"]} if options["time"] else {})
+    faults: Iterator[str]
     if config_path is None:
         if not files:
             raise click.UsageError("name a FILE or --config")
@@ -89,7 +90,7 @@ def _of_config(path: Path, chosen: tuple[str, ...], level: Level) -> Iterator[st
 
 def _of_data(dataset: DatasetSettings, config: Config, level: Level) -> Iterator[str]:
     """A fault past the most that are shown is empty."""
-    paths = sorted(names.expand(dataset.path, config.folder), key=names.age_order)  # type: ignore[arg-type]
+    paths = sorted(names.expand(dataset.path, config.folder), key=names.age_order)
     for path in map(Path, paths):
         is_growing = dataset.live and str(path) == paths[-1]
         name = path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path

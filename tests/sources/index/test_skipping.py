@@ -161,6 +161,19 @@ def test_streams_are_the_same_with_any_index(tmp_path, seed):
             build_all(service(tmp_path, **settings))
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize("seed", range(2))
+def test_quoted_tables_are_the_same_with_an_index(tmp_path, encoding, seed):
+    rng = random.Random(seed)
+    notes = ["plain"] * 300 + ['"a, b"', '"two\n10001,F0001,101,lines"', '"open', "too,many"]
+    rows = (f"{10_000 + n},F{n // 50:04},{100 + n % 7},{rng.choice(notes)}" for n in range(3000))
+    (tmp_path / "a.tsv").write_text("\n".join(["t,id,alt,note", *rows]), encoding=encoding)
+    settings = {"kind": "table", "quoted": True}
+    build_all(service(tmp_path, **settings))
+    for _ in range(6):
+        assert_as_scanned(tmp_path, settings, **random_query(rng))
+
+
 @pytest.mark.parametrize("kind", ["feed", "table"])
 @pytest.mark.parametrize("query", [{"since": 14_990}, {"until": 10_010}, {"where": "id = F0050"}])
 def test_most_of_an_indexed_file_is_not_read(tmp_path, parsed, kind, query):

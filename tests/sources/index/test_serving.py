@@ -1,0 +1,18 @@
+from streamapi.sources.index.entry import cache_folder
+from tests.support.server import wait_until
+
+DATASET = '[datasets.{0}]\nkind = "feed"\npath = "a.tsv"\ntime = "t"\nkey = "id"\nindex = {1}\n'
+
+
+def test_servers_that_share_a_cache_index_in_the_background(serve, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    lines = (f"t\t{number}\tid\tF{number // 100}\tnote\t{'x' * 200}\n" for number in range(20_000))
+    (tmp_path / "a.tsv").write_text("".join(lines))
+    config = DATASET.format("indexed", "true") + DATASET.format("scanned", "false")
+    servers = [serve(config), serve(config)]
+    wait_until(lambda: [path for path in cache_folder().glob("*") if not path.suffix])
+    for server, query in zip(servers, [{"since": 19_900}, {"where": "id = F77"}], strict=True):
+        records = server.records("indexed", cursors="true", **query)
+        assert len(records) == 100
+        assert records == server.records("scanned", cursors="true", **query)
+        assert server.stop() == 0
