@@ -8,7 +8,7 @@
 namespace streamapi::vcf {
 
 struct Key {
-  static constexpr std::size_t kLeadBlock = 32;
+  static constexpr std::size_t kLeadBlock = 48;
 
   // Appends "name":
   void write_lead(Buffer& out) const {

@@ -36,13 +36,7 @@ class JsonValues {
   // A scalar, a list or null, as the declaration says.
   void value(std::string_view text, Declaration declaration) {
     if (!is_plain_number(text, declaration.type)) return any_value(text, declaration);
-    char* at = out_.reserve(kLanes + 2);
-    *at = '[';
-    at += declaration.is_list;
-    std::memcpy(at, text.data(), kLanes);
-    at += text.size();
-    *at = ']';
-    out_.set_end(at + declaration.is_list);
+    out_.set_end(copy_number(text, declaration.is_list, out_.reserve(kLanes + 2)));
   }
 
   // One scalar, or one element of a list.
@@ -60,9 +54,6 @@ class JsonValues {
     out_.set_end(at + text.size() + 2);
   }
 
- private:
-  static unsigned bits_below(std::size_t count) { return (1u << count) - 1; }
-
   // Whether it is short, unsigned, and already as JSON spells a number of this type. The tests
   // are joined without branches, as real columns mix "0" and "0.25" unpredictably.
   static bool is_plain_number(std::string_view text, Type type) {
@@ -75,6 +66,19 @@ class JsonValues {
     const bool has_leading_zero = (text[0] == '0') & (digits >> 1 & 1);
     return ((digits | points) == inside) & ((points & (points - 1)) == 0) & !has_leading_zero;
   }
+
+  // Writes a plain number, touching at most kLanes + 2 bytes, and returns where it ends.
+  static char* copy_number(std::string_view text, bool is_list, char* at) {
+    *at = '[';
+    at += is_list;
+    std::memcpy(at, text.data(), kLanes);
+    at += text.size();
+    *at = ']';
+    return at + is_list;
+  }
+
+ private:
+  static unsigned bits_below(std::size_t count) { return (1u << count) - 1; }
 
   void any_value(std::string_view text, Declaration declaration);
   void any_string(std::string_view text, bool may_be_escaped);

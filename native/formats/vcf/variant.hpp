@@ -52,6 +52,7 @@ class Variant final : public Record {
   const InfoEntry* find_info(const BoundField& field);
   void add_value(std::string_view text, Type type);
   void add_values(std::string_view text, Declaration declaration);
+  void write_info(Buffer& out);
   void write_calls(Buffer& out);
 
   const VcfRows& rows_;

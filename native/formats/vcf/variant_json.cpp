@@ -91,20 +91,44 @@ void Variant::write_members(Buffer& out) {
         write_names<';'>(columns_->filter, out, write_name);
         break;
       case Member::info:
-        out.append(",\"info\":{");
-        for (const InfoEntry& entry : info()) {
-          entry.key->write_lead(out);
-          mended_text |= entry.key->is_mended;
-          entry.is_flag() ? out.append("true") : json.value(entry.text, entry.key->declaration);
-          out.append(',');
-        }
-        close_with('}', out);
+        write_info(out);
         break;
       case Member::calls:
         write_calls(out);
         break;
     }
   }
+}
+
+void Variant::write_info(Buffer& out) {
+  constexpr std::ptrdiff_t kRoom = Key::kLeadBlock + kLanes + 3;
+  JsonValues json(out, format().has_percent_escapes, mended_text);
+  const std::span<const InfoEntry> entries = info();
+  out.append(",\"info\":{");
+  // Kept in registers: any byte written might otherwise be taken to change the Buffer's own fields.
+  char* at = out.end();
+  const char* limit = out.limit();
+  for (const InfoEntry entry : entries) {
+    const Key& key = *entry.key;
+    const Declaration declaration = key.declaration;
+    const std::size_t lead_size = key.lead_size;
+    if (JsonValues::is_plain_number(entry.text, declaration.type) && lead_size <= Key::kLeadBlock &&
+        !key.is_mended && limit - at >= kRoom) [[likely]] {
+      std::memcpy(at, key.lead.data(), Key::kLeadBlock);
+      at = JsonValues::copy_number(entry.text, declaration.is_list, at + lead_size);
+      *at++ = ',';
+      continue;
+    }
+    out.set_end(at);
+    key.write_lead(out);
+    mended_text |= key.is_mended;
+    entry.is_flag() ? out.append("true") : json.value(entry.text, declaration);
+    out.append(',');
+    at = out.end();
+    limit = out.limit();
+  }
+  out.set_end(at);
+  close_with('}', out);
 }
 
 void Variant::write_calls(Buffer& out) {
