@@ -6,8 +6,10 @@ import io
 import random
 
 import pytest
+from click.testing import CliRunner
 
 from streamapi import Client
+from streamapi.cli.index import index
 from streamapi.errors import StreamError
 from streamapi.sources import content
 from streamapi.sources.cursor import parse_cursor
@@ -50,6 +52,14 @@ def random_table(rng):
     body = text.getvalue().removesuffix(line_end * rng.randint(0, 1))
     data = body.encode(rng.choice(["utf-8", "utf-8", "utf-8-sig", "utf-16"]))
     return data, delimiter, [dict(zip(names, row, strict=True)) for row in rows]
+
+
+def spy_on_reads(monkeypatch):
+    sizes, read = [], content.PlainContent.read
+    monkeypatch.setattr(
+        content.PlainContent, "read", lambda *given: sizes.append(given[2]) or read(*given)
+    )
+    return sizes
 
 
 def forged(served, address):
@@ -116,10 +126,7 @@ def test_a_cursor_inside_a_quoted_cell_is_refused(tmp_path, delimiter):
 def test_paging_reads_a_file_only_a_few_times(tmp_path, monkeypatch):
     text = "id,note\n" + "".join(f'{n},"{"x" * 2000}\ny"\n' for n in range(2000))
     served = Served(written(tmp_path, text))
-    sizes, read = [], content.PlainContent.read
-    monkeypatch.setattr(
-        content.PlainContent, "read", lambda *given: sizes.append(given[2]) or read(*given)
-    )
+    sizes = spy_on_reads(monkeypatch)
     ids, query = [], {}
     while (page := served.read(limit=25, **query)).records:
         ids += [int(record["id"]) for record in page.records]
@@ -222,3 +229,14 @@ def test_a_follower_gets_rows_whole_as_they_are_written(serve, tmp_path):
             assert next(stream) == {"id": "2", "note": "b"}
             file.write(b'd"\n')
             assert next(stream) == {"id": "3", "note": "c\nd"}
+
+
+def test_the_index_moves_a_reader_without_reading_up_to_the_place(tmp_path, monkeypatch):
+    text = "t,note\n" + "".join(f'{n},"{"x" * 2000}\ny"\n' for n in range(3000))
+    path = written(tmp_path, text)
+    assert CliRunner().invoke(index, [str(path), "--time", "t"]).exit_code == 0
+    marks_of.cache_clear()
+    sizes = spy_on_reads(monkeypatch)
+    records = Served(path, time="t").read(since="2998").records
+    assert [record["t"] for record in records] == ["2998", "2999"]
+    assert sum(sizes) < len(text) / 2
