@@ -31,6 +31,7 @@ SMALLEST_SOUGHT_BYTES = 32 << 10
 LARGEST_ALWAYS_SEARCHED_BYTES = 16 << 20
 _LARGEST_INDEX_BYTES = 256 << 20
 _CONTIGS_CHECKED = 4
+_NEAR_BASES = 1 << 14
 
 
 class _Reach(NamedTuple):
@@ -85,7 +86,7 @@ class Seeker:
             return WHOLE_FILE, warnings
         extents = index.extents
         spans: list[Span] = []
-        for contig, first, last in regions:
+        for contig, first, last in _joined(regions):
             if contig in extents:
                 spans += index.spans(contig, first, last)
                 spans += (
@@ -160,6 +161,17 @@ class Seeker:
             # What lies before the damage is known, and a query that meets it will say so.
             log.warning("%s", error)
         return reaches
+
+
+def _joined(regions: Sequence[Region]) -> list[Region]:
+    """So that thousands of wide regions do not each walk the same bins."""
+    joined: list[Region] = []
+    for contig, first, last in sorted(regions):
+        if joined and joined[-1][0] == contig and first <= joined[-1][2] + _NEAR_BASES:
+            joined[-1] = (contig, joined[-1][1], max(joined[-1][2], last))
+        else:
+            joined.append((contig, first, last))
+    return joined
 
 
 def _site_plan() -> _native.Plan:
