@@ -76,7 +76,7 @@ def _shape(line: MetaLine) -> tuple[_native.Type, bool]:
 def parse_header(name: str, lines: Iterable[bytes]) -> VcfHeader:
     """Takes lines, without their ends, up to and including `#CHROM`, and no further."""
     version = (4, 2)
-    meta = []
+    meta: list[MetaLine] = []
     for line in lines:
         if not line.startswith(b"#"):
             break
