@@ -40,7 +40,7 @@ void OutlineSink::add_place(Record& record) {
 
 std::string OutlineSink::key_filter(std::size_t most_bytes) {
   std::ranges::sort(key_hashes_);
-  key_hashes_.erase(std::ranges::unique(key_hashes_).begin(), key_hashes_.end());
+  key_hashes_.erase(std::unique(key_hashes_.begin(), key_hashes_.end()), key_hashes_.end());
   return make_bloom(key_hashes_, most_bytes);
 }
 
