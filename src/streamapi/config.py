@@ -196,7 +196,7 @@ class DatasetSettings(Section):
 
     @property
     def is_guarded(self) -> bool:
-        """Whether some of the data may be kept from some of its users."""
+        """Whether some of a table may be kept from some of its users."""
         return self._is_guarded or self.sources is not None
 
     @property
@@ -313,7 +313,8 @@ class Config(Section):
                     if dataset not in self.datasets:
                         raise ValueError(f"no such dataset{suggest(dataset, self.datasets)}")
                     grant.check_against(self.datasets[dataset])
-                    self.datasets[dataset]._is_guarded |= bool(grant.model_fields_set)
+                    if self.datasets[dataset].kind == "table" and grant.model_fields_set:
+                        self.datasets[dataset]._is_guarded = True
                 except ValueError as error:
                     raise ValueError(f"users.{name}.grants.{dataset}: {error}") from None
         return self

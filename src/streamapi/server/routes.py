@@ -109,7 +109,7 @@ ROUTES = [
         about=Operation(
             "Append records to a live feed, all or none",
             gives={_JSON: record_of(records={"type": "integer"}, repeated={"type": "boolean"})},
-            takes={"application/x-ndjson": TEXT},
+            takes={"application/x-ndjson": TEXT, "text/plain": TEXT},
             headers=("Idempotency-Key",),
         ),
     ),

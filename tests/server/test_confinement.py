@@ -1,0 +1,242 @@
+"""Every route and format against a narrow grant. Whatever it hides holds the word SECRET.
+
+A new route or format fails `test_the_table_is_whole` until it has its probes here.
+"""
+
+import base64
+import itertools
+import json
+import re
+
+import pytest
+
+from streamapi.engine.formats import FORMATS
+from streamapi.server.routes import ROUTES
+from tests.server.site import feed_text
+from tests.support.server import user
+
+SECRET = re.compile(rb"SECRET|987654321")
+OPEN = {
+    "t": "4000000000",
+    "id": "A",
+    "type": "ok",
+    "pedigree": "public",
+    "airline": "UAL",
+    "note": "OPEN",
+}
+ROWS = [
+    OPEN | {"reg": "SECRET_field", "views": "public SECRET_view", "place": "SECRET_origin 1"},
+    OPEN | {"note": "SECRET_thinned"},
+    OPEN | {"id": "B", "pedigree": "public+SECRET_source", "note": "SECRET_pedigree"},
+    OPEN | {"id": "C", "airline": "DAL", "note": "SECRET_where"},
+    OPEN | {"id": "D", "type": "SECRET_topic"},
+    OPEN | {"id": "E", "t": "5", "note": "SECRET_history"},
+]
+COLUMNS = list(ROWS[0])
+VCF = """\
+##fileformat=VCFv4.3
+##contig=<ID=1>
+##contig=<ID=2>
+##bcftools_viewCommand=view -s wren,SECRET_sample
+##SAMPLE=<ID=SECRET_sample>
+##INFO=<ID=VT,Number=1,Type=String,Description="Kind">
+##INFO=<ID=AN,Number=1,Type=Integer,Description="Alleles">
+##INFO=<ID=NOTE,Number=1,Type=String,Description="Note">
+##FORMAT=<ID=GT,Number=1,Type=String,Description="Genotype">
+##FORMAT=<ID=FT,Number=1,Type=String,Description="Filter">
+#CHROM POS ID REF ALT QUAL FILTER INFO FORMAT wren SECRET_sample
+1 100 OPEN A G . . VT=SNP;AN=987654321;NOTE=SECRET_info GT:FT 0/1:fine 1/1:SECRET_call
+1 200 SECRET_site A G . . VT=SNP GT 0/0 0/1
+1 900 SECRET_region A G . . VT=SNP GT 0/1 0/1
+2 100 SECRET_contig A G . . VT=SNP GT 0/1 0/1
+"""
+SETTINGS = """
+time = "t"
+key = "id"
+topic = "{type}"
+live = true
+sources = ["public", "SECRET_source"]
+extract = { lat = "place:0" }
+"""
+NARROW = """
+sources = ["public"]
+where = "airline = UAL"
+topics = ["ok"]
+hide = ["reg", "place"]
+history = "1h"
+every = 60
+"""
+WIDE = 'sources = ["public", "SECRET_source"]\n'
+
+
+@pytest.fixture(scope="module")
+def server(serve_for_module):
+    folder = serve_for_module.folder
+    (folder / "feed.tsv").write_text(feed_text([*ROWS, {"SECRET_key": "1"}]) + "SECRET_malformed\n")
+    table = [
+        COLUMNS,
+        *([row.get(column, "") for column in COLUMNS] for row in ROWS),
+        ["SECRET_short"],
+    ]
+    (folder / "table.tsv").write_text("".join("\t".join(row) + "\n" for row in table))
+    lines = (
+        line if line.startswith("##") else line.replace(" ", "\t") for line in VCF.splitlines(True)
+    )
+    (folder / "vcf.vcf").write_text("".join(lines))
+    return serve_for_module(
+        f'[datasets.feed]\nkind = "feed"\npath = "feed.tsv"{SETTINGS}'
+        f'[datasets.table]\nkind = "table"\npath = "table.tsv"{SETTINGS}'
+        '[datasets.vcf]\nkind = "vcf"\npath = "vcf.vcf"\n'
+        '[datasets.SECRET_dataset]\nkind = "vcf"\npath = "vcf.vcf"\n'
+        + user("narrow")
+        + f"[users.narrow.grants.feed]\npublish = true{NARROW}[users.narrow.grants.table]{NARROW}"
+        + '[users.narrow.grants.vcf]\nregions = ["1:1-500"]\nsamples = ["wren"]\ninfo = ["VT"]\n'
+        + user("wide", "metrics = true\ngrants.vcf = {}\ngrants.SECRET_dataset = {}")
+        + f"[users.wide.grants.feed]\n{WIDE}[users.wide.grants.table]\n{WIDE}"
+    )
+
+
+DATASETS = ("feed", "table", "vcf")
+QUERIES = [
+    {},
+    {"cursors": "true"},
+    {"since": "0"},
+    {"every": "1"},
+    {"topics": "**"},
+    {"shard": "0/1"},
+    {"where": "note > 1"},
+    {"where": "not airline = UAL"},
+    {"fields": "note,nott"},
+    *(
+        {"fields": field}
+        for field in ("reg", "lat", "views", "info", "info.NOTE", "info.AN", "calls")
+    ),
+    {"region": "1"},
+    {"region": "2"},
+    {"calls": "false"},
+    {"samples": "wren"},
+    {"samples": "secret_sample"},
+]
+
+
+def each_dataset(path, queries=({},)):
+    def probe(ask):
+        for name, query in itertools.product(DATASETS, queries):
+            ask(path.format(name), **query)
+
+    return probe
+
+
+def streams(ask):
+    for name, query, format in itertools.product(DATASETS, QUERIES, PROBED_FORMATS):
+        options = query | {"format": format, "on_error": "skip"}
+        ask(f"/v1/datasets/{name}/stream", **options)
+        ask(
+            f"/v1/datasets/{name}/stream",
+            method="POST",
+            body=json.dumps(options | {"control": True}),
+        )
+
+
+def pages(ask):
+    each_dataset("/v1/datasets/{}/records", QUERIES)(ask)
+    # Another user's cursors grant nothing.
+    for name in DATASETS:
+        path = f"/v1/datasets/{name}/records"
+        for record in ask(path, as_wide=True, cursors="true").json()["records"]:
+            ask(path, cursor=record["_cursor"])
+
+
+def publishing(ask):
+    for body in (b'{"pedigree":"other"}', b'{"pedigree":"public","a":"\\t"}', b""):
+        ask("/v1/datasets/feed/publish", method="POST", body=body)
+
+
+def ga4gh_items(ask, **how):
+    def search(collection, **body):
+        response = ask(f"/ga4gh/{collection}/search", method="POST", body=json.dumps(body), **how)
+        found = next(iter(response.json().values())) if response.status == 200 else []
+        return [(collection, item["id"]) for item in found]
+
+    datasets = search("datasets")
+    sets = [found for _, dataset in datasets for found in search("variantsets", datasetId=dataset)]
+    items = datasets + sets
+    for (_, variant_set), contig in itertools.product(sets, "12"):
+        call_sets = search("callsets", variantSetId=variant_set)
+        ids = [call_set for _, call_set in call_sets]
+        items += call_sets + search(
+            "variants", variantSetId=variant_set, referenceName=contig, callSetIds=ids
+        )
+    return items
+
+
+def ga4gh_gets(ask):
+    for collection, item in ga4gh_items(ask, as_wide=True):
+        ask(f"/ga4gh/{collection}/{item}", echoes=(item, item.partition(":")[0]))
+
+
+def htsget(ask):
+    for query in ({}, {"class": "header"}, {"referenceName": "1"}, {"referenceName": "2"}):
+        ticket = ask("/htsget/variants/vcf", **query).json()["htsget"]
+        for part in ticket.get("urls", ()):
+            ask("/" + part["url"].split("/", 3)[3] + "&on_error=skip")
+
+
+PROBED_FORMATS = ("ndjson", "sse", "vcf", "ga4gh")
+# Each route's probes, and whether they find secrets when the grant is wide.
+TABLE = {
+    "/healthz": (lambda ask: ask("/healthz"), False),
+    "/metrics": (lambda ask: ask("/metrics"), True),
+    "/openapi.json": (lambda ask: ask("/openapi.json"), False),
+    "/v1/datasets": (lambda ask: ask("/v1/datasets"), True),
+    "/v1/datasets/{name}": (each_dataset("/v1/datasets/{}"), True),
+    "/v1/datasets/{name}/stream": (streams, True),
+    "/v1/datasets/{name}/records": (pages, True),
+    "/v1/datasets/{name}/publish": (publishing, False),
+    "/ga4gh/{collection}/search": (ga4gh_items, True),
+    "/ga4gh/{collection}/{id}": (ga4gh_gets, True),
+    "/htsget/variants/service-info": (lambda ask: ask("/htsget/variants/service-info"), False),
+    "/htsget/variants/{name}": (htsget, True),
+}
+
+
+def seen_by(server, key, probe):
+    """All that the probes were told, with whatever looks like base64 decoded too."""
+    seen, statuses = bytearray(), set()
+
+    def ask(path, as_wide=False, echoes=(), **options):
+        response = server.request(path, key="wide" if as_wide else key, **options)
+        if not as_wide:
+            statuses.add(response.status)
+            text = response.data + str(response.headers).encode()
+            # A refusal may repeat the name that was asked for.
+            for echo in echoes if response.status == 404 else ():
+                text = text.replace(echo.encode(), b"")
+            seen.extend(text)
+            for token in re.findall(rb"(?:[\w-]{4}){3,}", text):
+                seen.extend(base64.urlsafe_b64decode(token))
+        return response
+
+    probe(ask)
+    return bytes(seen), statuses
+
+
+def test_the_table_is_whole():
+    assert set(TABLE) == {route.path for route in ROUTES}
+    assert set(PROBED_FORMATS) == set(FORMATS)
+
+
+@pytest.mark.parametrize("path", TABLE)
+def test_no_secret_gets_past_the_narrow_grant(server, path):
+    probe, reaches_secrets = TABLE[path]
+    seen, statuses = seen_by(server, "narrow", probe)
+    assert SECRET.findall(seen) == []
+    assert max(statuses) < 500
+    assert 200 in statuses or path == "/metrics"
+    assert bool(SECRET.search(seen_by(server, "wide", probe)[0])) == reaches_secrets
+
+
+@pytest.mark.parametrize("name", DATASETS)
+def test_the_narrow_grant_still_shows_its_own_record(server, name):
+    [record] = server.records(name, key="narrow")
+    assert "OPEN" in json.dumps(record)
