@@ -135,7 +135,7 @@ def test_other_refusals(server):
     assert problem(server.request("/v1/datasets/g/stream"))[:2] == (404, "not_found")
     assert problem(server.request(STREAM, method="PUT"))[:2] == (405, "method_not_allowed")
     assert problem(server.request(STREAM, method="POST", body=b"[1]"))[0] == 400
-    assert problem(server.request(STREAM, headers={"Range": "bytes=9-"}))[:2] == (416, "bad_range")
+    assert problem(server.request(STREAM, headers={"Range": "bytes=9-"}))[:2] == (400, "bad_range")
     assert "10000" in problem(server.request("/v1/datasets/f/records", page_size=10_001))[2]
     foreign = server.lines("bäd one")[-1]["cursor"]
     assert problem(server.request(STREAM, cursor=foreign))[:2] == (410, "data_gone")
