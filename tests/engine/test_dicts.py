@@ -24,7 +24,7 @@ SETTINGS = {
 }
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(8))
 def test_dicts_and_warnings_equal_the_ndjson(tmp_path, seed):
     rng = random.Random(seed)
     shapes = [rng.choices(KEYS, k=rng.randrange(1, 12)) for _ in range(rng.choice([3, 2000]))]

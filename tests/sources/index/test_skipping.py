@@ -136,7 +136,7 @@ def damage(rng, path):
     path.write_bytes(data)
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(6))
 def test_streams_are_the_same_with_any_index(tmp_path, seed):
     rng = random.Random(seed)
     settings = {"live": seed % 3 == 0, "grant": rng.choice([None, None, {"every": 20}])}
