@@ -70,7 +70,8 @@ class Fetcher:
 
     def take(self, most: int, seconds: float) -> list[Any]:
         """What has arrived; it waits only if nothing has."""
-        if (messages := self._consumer.consume(most, 0)) or not seconds:
+        messages: list[Any] = self._consumer.consume(most, 0)
+        if messages or not seconds:
             return messages
         first = self._consumer.poll(seconds)
         return [] if first is None else [first, *self._consumer.consume(most, 0)]
