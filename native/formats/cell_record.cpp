@@ -64,21 +64,30 @@ std::string CellRecord::outward_name(KeyId key) const {
 }
 
 void CellRecord::write_members(Buffer& out) {
+  const std::span<const Cell> cells = plan_.projection ? visible_cells() : cells_;
+  if (cells.empty()) return;
   const BoundKey* const keys = keys_.data();
+  const Cell* const last = &cells.back();
   char* next = out.end();
   const char* limit = out.limit();
-  for (const Cell cell : plan_.projection ? visible_cells() : cells_) {
-    const BoundKey& key = keys[cell.key];
-    const std::size_t lead_size = key.lead_size;
-    if (cell.size_and_flag < key.fast_below && limit - next > std::ptrdiff_t{2 * kVector})
-        [[likely]] {
+  // What decides where bytes go is loaded a turn early: see "Stores" in docs/architecture.md.
+  const BoundKey* upcoming_key = keys + cells[0].key;
+  std::uint32_t upcoming_size = cells[0].size_and_flag;
+  for (const Cell* cell = cells.data(); cell <= last; ++cell) {
+    const BoundKey& key = *upcoming_key;
+    const std::size_t size = upcoming_size, lead_size = key.lead_size;
+    const Cell& upcoming = cell == last ? *cell : cell[1];
+    upcoming_key = keys + upcoming.key;
+    upcoming_size = upcoming.size_and_flag;
+    if (size < key.fast_below && limit - next > std::ptrdiff_t{2 * kVector}) [[likely]] {
+      const char* const text = cell->data;
       std::memcpy(next, key.lead.data(), kVector);
-      std::memcpy(next + lead_size, cell.data, kVector);
-      next += lead_size + cell.size_and_flag;
+      std::memcpy(next + lead_size, text, kVector);
+      next += lead_size + size;
       *next++ = '"';
     } else if (key.rank != kNone) {
       out.set_end(next);
-      write_slowly(cell, out);
+      write_slowly(*cell, out);
       next = out.end();
       limit = out.limit();
     }

@@ -167,6 +167,8 @@ class Selection {
 }  // namespace
 
 Outcome select(const Plan& plan, const Block& block, const Pass& pass, Sink& sink) {
+  // JSON is a little longer than its text. Pages that a filter leaves unwritten cost nothing.
+  sink.out.reserve(std::min((block.end - block.begin) * 3 / 2, kFullBytes));
   const Rows* shared = block.shared_rows();
   const std::unique_ptr<Rows> own = shared ? nullptr : block.format->make_rows();
   Selection selection(plan, block, pass, shared ? *shared : *own, sink);

@@ -67,6 +67,27 @@ STREAMAPI_AVX2 inline __m256i special_bytes(__m256i bytes) {
                          _mm256_or_si256(equal(bytes, '"'), equal(bytes, '\\')));
 }
 
+// One bit for each of 64 bytes.
+struct Masks {
+  std::uint64_t newlines;
+  std::uint64_t separators;
+  std::uint64_t odd;
+};
+
+STREAMAPI_AVX2 inline Masks classify(std::string_view text, std::size_t base, char delimiter) {
+  if (base >= text.size()) return {};
+  const auto* vectors = reinterpret_cast<const __m256i*>(text.data() + base);
+  const __m256i low = _mm256_loadu_si256(vectors);
+  const __m256i high = _mm256_loadu_si256(vectors + 1);
+  const std::size_t left = text.size() - base;
+  const std::uint64_t inside = left < 64 ? (std::uint64_t{1} << left) - 1 : ~std::uint64_t{0};
+  const std::uint64_t newlines = to_mask(equal(low, '\n'), equal(high, '\n')) & inside;
+  const std::uint64_t separators =
+      (to_mask(equal(low, delimiter), equal(high, delimiter)) & inside) | newlines;
+  return {newlines, separators,
+          to_mask(special_bytes(low), special_bytes(high)) & inside & ~separators};
+}
+
 STREAMAPI_AVX2 void scan_avx2(std::string_view text, char delimiter, Separators& index) {
   std::uint32_t* const first = index.offsets.get();
   std::uint32_t* next = first;
@@ -74,18 +95,11 @@ STREAMAPI_AVX2 void scan_avx2(std::string_view text, char delimiter, Separators&
   std::uint32_t* special = index.specials.get();
   std::uint64_t run_carry = 0;
   __m256i bases = _mm256_setzero_si256();
+  Masks upcoming = classify(text, 0, delimiter);
   for (std::uint32_t base = 0; base < text.size(); base += 64) {
-    const auto* vectors = reinterpret_cast<const __m256i*>(text.data() + base);
-    const __m256i low = _mm256_loadu_si256(vectors);
-    const __m256i high = _mm256_loadu_si256(vectors + 1);
-    const std::size_t left = text.size() - base;
-    const std::uint64_t inside = left < 64 ? (std::uint64_t{1} << left) - 1 : ~std::uint64_t{0};
-
-    std::uint64_t newlines = to_mask(equal(low, '\n'), equal(high, '\n')) & inside;
-    const std::uint64_t separators =
-        (to_mask(equal(low, delimiter), equal(high, delimiter)) & inside) | newlines;
-    const std::uint64_t odd =
-        to_mask(special_bytes(low), special_bytes(high)) & inside & ~separators;
+    // Loaded a turn early: see "Stores" in docs/architecture.md.
+    auto [newlines, separators, odd] = upcoming;
+    upcoming = classify(text, base + 64, delimiter);
 
     for (; newlines != 0; newlines &= newlines - 1) {
       const std::uint64_t before = separators & ~newlines & (newlines ^ (newlines - 1));
