@@ -22,7 +22,8 @@ def server(serve_for_module):
         "[server.limits]\npublish_bytes = 100_000\nline_bytes = 10_000\n"
         + FEED
         + 'roll_bytes = 500\ntypes = { n2 = "number", deep = "json", waypoints = "json" }\n'
-        + '[datasets.views]\nkind = "feed"\npath = "views/*.tsv"\nlive = true\nsources = ["a", "b"]\n'
+        + '[datasets.views]\nkind = "feed"\npath = "views/*.tsv"\nlive = true\n'
+        + 'sources = ["a", "b"]\n'
         + user(
             "writer", 'grants.f.publish = true\ngrants.views = { publish = true, sources = ["a"] }'
         )
