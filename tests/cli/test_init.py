@@ -50,7 +50,18 @@ def test_ambiguous_dates_are_left_for_the_user_to_settle(tmp_path):
 def test_a_real_receivers_feed(shared):
     dataset, result = proposed(shared / "feed" / "piaware.tsv")
     assert (dataset["kind"], dataset["time"], dataset["key"]) == ("feed", "clock", "hexid")
-    assert 'alt = "alt:0"' in result.stdout
+    blocks = result.stdout.split("\n\n")
+    text = "\n".join(block.replace("# ", "") if ".extract]" in block else block for block in blocks)
+    records = list(
+        streamapi.read(**tomllib.loads(text)["datasets"]["piaware"], where="alt > 30000")
+    )
+    assert len(records) == 136
+    assert all(record["alt"] > 30000 for record in records)
+    placed = [record for record in records if "position" in record]
+    assert placed
+    for record in placed:
+        lat, lon = record["position"].strip("{").split()[:2]
+        assert (record["lat"], record["lon"]) == (float(lat), float(lon))
 
 
 def test_cat_prints_its_choice_and_takes_the_settings_as_options(tmp_path):

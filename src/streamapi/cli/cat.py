@@ -1,18 +1,27 @@
 """`streamapi cat`."""
 
+import contextlib
 import sys
 from pathlib import Path
 from typing import Any
 
 import click
 
-from streamapi.cli.options import config_option, kind_option, pop_spelling, spelling_options
+from streamapi.cli.options import (
+    config_option,
+    kind_option,
+    named_files,
+    pop_spelling,
+    spelling_options,
+)
 from streamapi.config import load_config, suggest
 from streamapi.engine.events import Batch
 from streamapi.engine.formats import Ndjson
-from streamapi.engine.local import file_settings, open_files, open_local
+from streamapi.engine.local import files_config, open_files, open_local
+from streamapi.engine.misspelt import find_absent, settings_fields, where_fields
 from streamapi.engine.service import Caller, Service
 from streamapi.engine.stream import Stream
+from streamapi.errors import Error
 from streamapi.query.params import gather
 
 
@@ -61,13 +70,20 @@ def cat(
     if config_path is None:
         if user is not None:
             raise click.UsageError("--as needs --config")
-        table = file_settings(files, kind, live=options["follow"], **settings)
-        _print(*open_files(table, query))
+        table = named_files(files, kind, live=options["follow"], **settings)
+        if not _print(*open_files(table, query)):
+            _explain_emptiness(table, options["where"])
     elif len(files) > 1 or kind or settings:
         raise click.UsageError("with --config, name one dataset; its settings come from there")
     else:
         service = Service(load_config(config_path))
-        _print(*open_local(service, _caller(service, user), files[0], query))
+        [name], known = files, service.config.datasets
+        if name not in known:
+            raise click.UsageError(f"there is no dataset {name!r}{suggest(name, known)}")
+        caller = _caller(service, user)
+        if user is not None and name not in caller.user.grants:
+            raise click.UsageError(f"{user} has no grant for {name}")
+        _print(*open_local(service, caller, name, query))
 
 
 def _caller(service: Service, name: str | None) -> Caller:
@@ -79,12 +95,26 @@ def _caller(service: Service, name: str | None) -> Caller:
     return Caller(name, users[name])
 
 
-def _print(output: Ndjson, stream: Stream) -> None:
+def _explain_emptiness(table: dict[str, Any], conditions: tuple[str, ...]) -> None:
+    config = files_config(table)
+    [settings], limits = config.datasets.values(), config.server.limits
+    named = settings_fields(settings, limits)
+    named["where"] = [field for text in conditions for field in where_fields(text, limits)]
+    with contextlib.suppress(Error):  # Damage outside what the query read does not fail it.
+        for absent in find_absent(settings, config.folder, named):
+            click.echo(f"warning: --{absent}", err=True)
+
+
+def _print(output: Ndjson, stream: Stream) -> bool:
+    """Returns whether there was any record."""
+    has_records = False
     out = sys.stdout.buffer
     out.writelines(output.start(stream.position.cursor))
     for event in stream:
         if isinstance(event, Batch):
             out.writelines(output.batch(event))
             out.flush()
+            has_records |= event.records > 0
             for warning in event.warnings:
                 click.echo(f"warning: {warning}", err=True)
+    return has_records

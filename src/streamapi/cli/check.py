@@ -1,5 +1,6 @@
 """`streamapi check`."""
 
+import contextlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, get_args
@@ -8,9 +9,16 @@ import click
 
 from streamapi.checks.files import check_file
 from streamapi.checks.settings import check_settings
-from streamapi.cli.options import config_option, kind_option, pop_spelling, spelling_options
+from streamapi.cli.options import (
+    config_option,
+    kind_option,
+    named_files,
+    pop_spelling,
+    spelling_options,
+)
 from streamapi.config import Config, DatasetSettings, Level, load_config, suggest
-from streamapi.engine.local import file_settings, files_config
+from streamapi.engine.local import files_config
+from streamapi.engine.misspelt import configured_fields, find_absent, settings_fields
 from streamapi.engine.service import Service
 from streamapi.errors import Error
 from streamapi.sources import names
@@ -63,7 +71,7 @@ def check(
 def _of_file(file: str, kind: str | None, settings: dict[str, Any], level: Level) -> Iterator[str]:
     """Files that are named together need not be of one kind, or form one dataset."""
     try:
-        config = files_config(file_settings([file], kind, **settings))
+        config = files_config(named_files([file], kind, **settings))
     except Error as error:
         yield str(error)
         return
@@ -71,6 +79,7 @@ def _of_file(file: str, kind: str | None, settings: dict[str, Any], level: Level
     if not names.expand(dataset.path, config.folder):
         yield f"{file}: no such file"
     yield from _of_data(dataset, config, level)
+    yield from _of_names(file, dataset, config, settings_fields(dataset, config.server.limits))
 
 
 def _of_config(path: Path, chosen: tuple[str, ...], level: Level) -> Iterator[str]:
@@ -82,15 +91,32 @@ def _of_config(path: Path, chosen: tuple[str, ...], level: Level) -> Iterator[st
         for name, catalog in Service(config).catalogs().items():
             for cause in check_settings(catalog.settings, catalog.layout()):
                 yield f"{path}: datasets.{name}.{cause}"
+            if name in (chosen or config.datasets):
+                named = configured_fields(config, name)
+                yield from _of_names(str(path), catalog.settings, config, named)
+            if not names.expand(catalog.settings.path, config.folder):
+                click.echo(f"warning: {path}: datasets.{name}.path: no file matches yet", err=True)
     except Error as error:
         yield f"{path}: {error}"
     for name in chosen or config.datasets:
         yield from _of_data(config.datasets[name], config, level)
 
 
+def _of_names(
+    file: str, dataset: DatasetSettings, config: Config, named: dict[str, list[str]]
+) -> Iterator[str]:
+    """A field may be still to come, so only one that is nearly another's name is a fault."""
+    with contextlib.suppress(Error):  # The check of the data reports what cannot be read.
+        for absent in find_absent(dataset, config.folder, named):
+            if absent.suggestion:
+                yield f"{file}: {absent}"
+            else:
+                click.echo(f"warning: {file}: {absent}", err=True)
+
+
 def _of_data(dataset: DatasetSettings, config: Config, level: Level) -> Iterator[str]:
     """A fault past the most that are shown is empty."""
-    paths = sorted(names.expand(dataset.path, config.folder), key=names.age_order)
+    paths = names.oldest_first(names.expand(dataset.path, config.folder))
     for path in map(Path, paths):
         is_growing = dataset.live and str(path) == paths[-1]
         name = path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path

@@ -12,7 +12,7 @@ import click
 from streamapi.client.backoff import log
 from streamapi.client.download import Batch, Download, Place
 from streamapi.client.output import ResumableFile
-from streamapi.errors import Error
+from streamapi.errors import Error, StreamError
 
 
 @click.command()
@@ -38,7 +38,8 @@ def get(url: str, output: Path, retry_for: float | None) -> None:
     \b
     streamapi get 'http://127.0.0.1:8080/v1/datasets/flights/stream?since=-1h' -o hour.ndjson
     """
-    download = Download(url, os.environ.get("STREAMAPI_KEY"), retry_for=retry_for)
+    key = os.environ.get("STREAMAPI_KEY")
+    download = Download(url, key, retry_for=retry_for)
     to_stdout = str(output) in ("-", "/dev/stdout")
     # A bar would garble records that go to the same terminal.
     with_bar = sys.stderr.isatty() and not (to_stdout and sys.stdout.isatty())
@@ -53,6 +54,10 @@ def get(url: str, output: Path, retry_for: float | None) -> None:
                     _tell(f"warning: {warning}")
                 write(batch)
                 show(batch)
+    except StreamError as error:
+        if error.code == "unauthorized" and not key and "key=" not in url:
+            raise Error("the server wants an API key; put it in STREAMAPI_KEY") from None
+        raise
     except BrokenPipeError:
         raise  # as in `| head`; click leaves quietly
     except OSError as error:

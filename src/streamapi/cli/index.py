@@ -9,9 +9,15 @@ import click
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
-from streamapi.cli.options import config_option, kind_option, pop_spelling, spelling_options
+from streamapi.cli.options import (
+    config_option,
+    kind_option,
+    named_files,
+    pop_spelling,
+    spelling_options,
+)
 from streamapi.config import Config, load_config, suggest
-from streamapi.engine.local import file_settings, files_config
+from streamapi.engine.local import files_config
 from streamapi.engine.service import Service
 from streamapi.errors import ConfigError, Error
 from streamapi.sources.catalog import Entry, Moved, open_listed
@@ -58,10 +64,10 @@ def index(
 
 def _of_file(file: str, kind: str | None, settings: dict[str, Any]) -> list[Entry]:
     """Files that are named together need not be of one kind, or form one dataset."""
-    config = files_config(file_settings([file], kind, **settings))
+    config = files_config(named_files([file], kind, **settings))
     [dataset] = config.datasets.values()
     if not build.is_indexed(dataset):
-        raise click.UsageError("a feed or table is indexed by --time, --key or both")
+        raise click.UsageError(f"{file}: a feed or table is indexed by --time, --key or both")
     try:
         [catalog] = Service(config).catalogs().values()
     except ConfigError as error:

@@ -10,9 +10,15 @@ from typing import Any
 import click
 import orjson
 
-from streamapi.cli.options import by_dataset_name, kind_option, pop_spelling, spelling_options
+from streamapi.cli.options import (
+    by_dataset_name,
+    kind_option,
+    named_files,
+    pop_spelling,
+    spelling_options,
+)
 from streamapi.engine import inference
-from streamapi.engine.local import file_settings, read
+from streamapi.engine.local import read
 from streamapi.errors import StreamWarning
 from streamapi.sources.dates import possible_orders
 from streamapi.sources.sniff import list_files
@@ -36,7 +42,7 @@ def init(files: tuple[str, ...], kind: str | None, **options: Any) -> None:
     lines = [_OPENING]
     datasets = by_dataset_name(files)
     for name, paths in datasets.items():
-        table = file_settings(paths, kind, **spelling)
+        table = named_files(paths, kind, **spelling)
         lines += ["", f"[datasets.{_key(name)}]", *_dataset(name, table)]
     lines += ["", "# [users.NAME]", '# key_sha256 = "..."  # from `streamapi key`']
     lines += [f"# [users.NAME.grants.{_key(name)}]" for name in datasets]
@@ -63,15 +69,20 @@ def _dataset(name: str, table: dict[str, Any]) -> Iterator[str]:
         if field not in (time, key)
     }
     wordy = [f for f in types if types[f] == "string" and inference.starts_with_number(columns[f])]
-    if wordy:
-        rules = ", ".join(f"{_key(field)} = {_value(field + ':0')}" for field in wordy)
-        yield "# These hold several words. To keep only the first, a number:"
-        yield f"# extract = {{ {rules} }}"
-    if typed := {field: kind for field, kind in types.items() if kind != "string"}:
+    extracts = inference.infer_extracts(columns, wordy)
+    typed = {field: kind for field, kind in types.items() if kind != "string"}
+    if typed or extracts:
         yield ""
         yield f"# From {len(records):,} records. The other fields stay text, exactly as written."
         yield f"[datasets.{_key(name)}.types]"
         yield from (f'{_key(field)} = "{kind}"' for field, kind in typed.items())
+    if extracts:
+        yield ""
+        yield "# These fields hold several words. To keep just the numbers, uncomment this block:"
+        yield ""
+        yield from (f'# {_key(field)} = "number"' for field in extracts)
+        yield f"# [datasets.{_key(name)}.extract]"
+        yield from (f"# {_key(field)} = {_value(rule)}" for field, rule in extracts.items())
 
 
 def _sample(paths: list[Path], table: dict[str, Any]) -> list[dict[str, Any]]:

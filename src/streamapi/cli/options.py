@@ -1,12 +1,17 @@
 """Options that several commands share."""
 
-from collections.abc import Callable, Iterable
+import contextlib
+import re
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, get_args
 
 import click
 
 from streamapi.config import Kind
+from streamapi.engine.local import file_settings, files_config
+from streamapi.errors import Error
+from streamapi.sources.sniff import choose_kind
 
 config_option = click.option(
     "--config", "config_path", type=click.Path(path_type=Path), help="A TOML configuration."
@@ -48,8 +53,29 @@ def pop_spelling(options: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name in names if (value := options.pop(name)) is not None}
 
 
+def named_files(files: Sequence[str], kind: str | None, **settings: Any) -> dict[str, Any]:
+    """`file_settings`, with a word on the usual slips at a command line."""
+    for file in files:
+        if file == "-":
+            raise click.UsageError("standard input cannot seek; save it to a file first")
+        if file.endswith(".toml") and kind is None:
+            raise click.UsageError(f"for a configuration, write --config {file}")
+    table = file_settings(files, kind, **settings)
+    if kind is not None:
+        with contextlib.suppress(Error):  # When unsure, --kind has the last word.
+            [as_table] = files_config(table | {"kind": "table"}).datasets.values()
+            if (seems := choose_kind(as_table).kind) != kind:
+                click.echo(f"warning: {files[0]} looks like --kind {seems}", err=True)
+    return table
+
+
 def by_dataset_name(files: Iterable[str]) -> dict[str, list[str]]:
+    """A quoted glob such as feed/*.tsv takes its folder's name, and chr*.vcf is chr."""
     groups: dict[str, list[str]] = {}
     for file in files:
-        groups.setdefault(Path(file).name.lstrip(".").partition(".")[0], []).append(file)
+        path = Path(file).absolute()
+        name = path.name.lstrip(".").partition(".")[0]
+        if not path.exists():
+            name = re.split(r"[*?[]", name)[0].rstrip("-_") or path.parent.name
+        groups.setdefault(name, []).append(file)
     return groups

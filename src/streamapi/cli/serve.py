@@ -11,11 +11,11 @@ from streamapi.cli.options import (
     by_dataset_name,
     config_option,
     kind_option,
+    named_files,
     pop_spelling,
     spelling_options,
 )
 from streamapi.config import Config, make_config, read_tables
-from streamapi.engine.local import file_settings
 from streamapi.errors import ConfigError
 
 
@@ -44,7 +44,7 @@ def serve(
             "--kind, --live and the like are for a FILE; a dataset has its own settings"
         )
     bare = {
-        name: file_settings(paths, kind, live=live, **spelling)
+        name: named_files(paths, kind, live=live, **spelling)
         for name, paths in by_dataset_name(files).items()
     }
     reread = functools.partial(_make_config, config_path, bare, overrides)

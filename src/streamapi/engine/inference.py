@@ -61,9 +61,25 @@ def infer_type(field: str, values: list[str]) -> FieldType:
     return "json" if all(map(_is_json, values)) else "string"
 
 
+def _split(value: str) -> list[str]:
+    return value.replace("{", " ").replace("}", " ").split()
+
+
+def infer_extracts(columns: Columns, fields: Iterable[str]) -> dict[str, str]:
+    """The first word of each field, but `lat` and `lon` for a position."""
+    rules: dict[str, str] = {}
+    for field in fields:
+        is_position = field == "position" and not {"lat", "lon"} & columns.keys()
+        if is_position and all(_is_number(_split(value)[1]) for value in columns[field]):
+            rules |= {"lat": f"{field}:0", "lon": f"{field}:1"}
+        else:
+            rules[field] = f"{field}:0"
+    return rules
+
+
 def starts_with_number(values: list[str]) -> bool:
     """Whether each is several words of which the first is a number, as receivers write them."""
-    lists = [value.replace("{", " ").replace("}", " ").split() for value in values]
+    lists = map(_split, values)
     return all(len(words) > 1 and _is_number(words[0]) for words in lists)
 
 

@@ -29,6 +29,8 @@ _NAME = "files"
 
 def file_settings(paths: Sequence[AnyPath], kind: str | None, **settings: Any) -> dict[str, Any]:
     """The dataset table for files named outside any configuration."""
+    if not paths:
+        raise ConfigError("name at least one file")
     table = {"kind": kind, "path": [str(Path(path).absolute()) for path in paths], **settings}
     if kind is None:
         choice = choose_kind(files_config(table | {"kind": "table"}).datasets[_NAME])

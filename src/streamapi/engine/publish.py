@@ -70,7 +70,10 @@ def _to_cells(text: bytes, dataset: Dataset) -> dict[str, str]:
     except RecursionError:
         raise ValueError(f"nested deeper than {_DEEPEST}") from None
     except json.JSONDecodeError as error:
-        raise ValueError(f"not JSON: {error.msg} at column {error.colno}") from None
+        # curl -d drops the line breaks.
+        is_joined = error.doc.startswith("{", error.pos) and error.msg == "Extra data"
+        hint = "; send a record a line (with curl, --data-binary)" if is_joined else ""
+        raise ValueError(f"not JSON: {error.msg} at column {error.colno}{hint}") from None
     if not isinstance(record, dict):
         raise ValueError("a record must be a JSON object")
     types = dataset.settings.types

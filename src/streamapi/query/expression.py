@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from streamapi import _native
@@ -145,6 +145,8 @@ def parse_expression(text: str, deepest: int) -> Node:
             if re.match("[\"'\u2018-\u201d]", text[start:])
             else ""
         )
+        if start and text[start - 1 : start + 1] in ("==", "<>"):
+            hint = "; equal is =, and not equal is !="
         raise StreamError("bad_query", f"where: expected {expected} {place}{hint}") from None
     return node
 
@@ -160,6 +162,14 @@ def compile_expression(node: Node, field_id: Callable[[str], int]) -> _native.Ex
     if node.word == "not":
         return _native.Expression.negate(terms[0])
     return (_native.Expression.all_of if node.word == "and" else _native.Expression.any_of)(terms)
+
+
+def fields_in(node: Node) -> Iterator[str]:
+    if isinstance(node, Test):
+        yield node.field
+    else:
+        for term in node.terms:
+            yield from fields_in(term)
 
 
 def required_values(node: Node, field: str) -> frozenset[str] | None:

@@ -42,7 +42,12 @@ class Handle:
         weakref.finalize(self, os.close, self.descriptor)
         status = os.fstat(self.descriptor)
         if not stat.S_ISREG(status.st_mode):
-            raise StreamError("bad_file", f"{self.name} is not a regular file")
+            advice = (
+                f"for the files in a folder, use a glob such as '{self.name}/*'"
+                if stat.S_ISDIR(status.st_mode)
+                else "a pipe cannot seek, so save its data to a file first"
+            )
+            raise StreamError("bad_file", f"{self.name} is not a regular file; {advice}")
         self.inode: Inode = (status.st_dev, status.st_ino)
         self._committed_size = 0
 

@@ -1,0 +1,92 @@
+"""Finds names that no record of a feed has. A feed has no header against which to refuse them."""
+
+import re
+import warnings
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from streamapi.config import Config, DatasetSettings, Limits, suggest
+from streamapi.engine.local import read
+from streamapi.errors import StreamWarning
+from streamapi.query.expression import fields_in, parse_expression
+from streamapi.sources import names
+
+_SAMPLE_RECORDS = 2000
+
+
+class Absent(NamedTuple):
+    place: str
+    field: str
+    suggestion: str
+
+    def __str__(self) -> str:
+        return f"{self.place}: no record has the field {self.field!r}{self.suggestion}"
+
+
+def where_fields(text: str | None, limits: Limits) -> list[str]:
+    return list(fields_in(parse_expression(text, limits.expression_depth))) if text else []
+
+
+def settings_fields(settings: DatasetSettings, limits: Limits) -> dict[str, list[str]]:
+    """The fields that each of a dataset's settings names."""
+    return {
+        "time": [settings.time] if settings.time else [],
+        "key": [settings.key] if settings.key else [],
+        "topic": re.findall(r"\{([^{}]+)\}", settings.topic or ""),
+        "throttle": where_fields(settings.throttle, limits),
+        "types": [name for name in settings.types if name.partition(".")[0] == name],
+        "extract": [origin for origin, _ in settings.extracts.values()],
+        "sources": ["pedigree"] if settings.sources else [],
+    }
+
+
+def configured_fields(config: Config, name: str) -> dict[str, list[str]]:
+    """Those of a dataset's settings and of its grants, by their place in the configuration."""
+    limits = config.server.limits
+    own = settings_fields(config.datasets[name], limits)
+    named = {f"datasets.{name}.{setting}": fields for setting, fields in own.items()}
+    for user_name, user in config.users.items():
+        if grant := user.grants.get(name):
+            place = f"users.{user_name}.grants.{name}"
+            named[f"{place}.hide"] = grant.hide
+            named[f"{place}.fields"] = grant.fields or []
+            named[f"{place}.where"] = where_fields(grant.where, limits)
+    return named
+
+
+def find_absent(
+    settings: DatasetSettings, folder: Path, named: dict[str, list[str]]
+) -> Iterator[Absent]:
+    """Reads the feed once, as far as it takes to meet every name."""
+    paths = sorted(names.expand(settings.path, folder))
+    if settings.kind != "feed" or not paths:
+        return
+
+    def records(**query: Any) -> list[dict[str, Any]]:
+        with warnings.catch_warnings(action="ignore", category=StreamWarning):
+            return list(
+                read(paths, "feed", live=settings.live, encoding=settings.encoding, **query)
+            )
+
+    seen = {field for record in records(limit=_SAMPLE_RECORDS) for field in record}
+    if not seen:
+        return
+    wanted = {field for fields in named.values() for field in fields}
+    seen |= settings.extract.keys()
+    cursor = None
+    while unseen := wanted - seen:
+        found = records(where=_has_any(unseen), limit=1, cursor=cursor, cursors=True)
+        if not found:
+            break
+        cursor = found[0].pop("_cursor")
+        seen |= found[0].keys()
+    for place, fields in named.items():
+        for field in dict.fromkeys(fields):
+            if field not in seen:
+                yield Absent(place, field, suggest(field, sorted(seen - set(fields))))
+
+
+def _has_any(fields: Iterable[str]) -> str:
+    escaped = (re.sub(r'["\\]', r"\\\g<0>", field) for field in fields)
+    return " or ".join(f'has("{field}")' for field in escaped)
