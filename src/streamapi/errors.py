@@ -29,6 +29,11 @@ STATUS_OF_CODE: Mapping[str, int] = {
 }
 
 
+def _sendable(detail: str) -> str:
+    """It may name a file whose name is not UTF-8."""
+    return detail.encode(errors="replace").decode()
+
+
 class Error(Exception):
     """Base of everything that streamapi raises."""
 
@@ -49,7 +54,7 @@ class StreamError(Error):
     ) -> None:
         super().__init__(code, detail)
         self.code = code
-        self.detail = detail
+        self.detail = _sendable(detail)
         self.status = STATUS_OF_CODE.get(code, 500)
         self.retry = self.status in (429, 503) if retry is None else retry
         self.cursor = cursor
@@ -74,7 +79,7 @@ class StreamWarning(UserWarning):
     def __init__(self, code: str, detail: str) -> None:
         super().__init__(code, detail)
         self.code = code
-        self.detail = detail
+        self.detail = _sendable(detail)
 
     def __str__(self) -> str:
         return self.detail

@@ -144,6 +144,43 @@ def test_other_refusals(server):
     assert read_to_end(connect(server, b"nonsense\r\n\r\n")).startswith(b"HTTP/1.1 400")
 
 
+@pytest.mark.parametrize(
+    ("headers", "status"),
+    [
+        (b"X-Note: =?unknown?q?a?=", 200),
+        (b"Cookie: a,b=1; {c}=2", 200),
+        (b"Content-Disposition: a; filename*=x", 200),
+        (b"Content-Type: " + b"a," * 30_000, 200),
+        (b"Accept-Encoding: gzip" + b",a" * 30_000, 200),
+        (b"Accept-Encoding: gzip;q=x", 400),
+        (b" folded", 400),
+        (b"Accept: a\r\n" * 7000 + b"A: b", 413),
+    ],
+    ids=lambda value: str(value)[:24],
+)
+def test_odd_headers_are_ignored_or_refused(server, headers, status):
+    head = b"GET /openapi.json HTTP/1.1\r\n%b\r\nHost: localhost\r\nConnection: close\r\n\r\n"
+    reply = read_to_end(connect(server, head % headers))
+    assert int(reply.split()[1]) == status
+    assert b"\r\nContent-Encoding" not in reply
+
+
+def test_a_missing_host_and_an_endless_chunk_line_are_refused(server):
+    hostless = b"GET /healthz HTTP/1.1\r\nConnection: close\r\n\r\n"
+    assert read_to_end(connect(server, hostless)).startswith(b"HTTP/1.1 400")
+    head = f"POST {STREAM} HTTP/1.1\r\nHost: localhost\r\nTransfer-Encoding: chunked\r\n\r\n2;"
+    reply = read_to_end(connect(server, head.encode() + b"x" * (17 << 20)))
+    assert reply.startswith(b"HTTP/1.1 413")
+
+
+def test_a_warning_can_name_a_file_whose_name_is_not_utf8(serve, tmp_path):
+    (tmp_path / "f\udcff.tsv").write_text("a\t1\nodd\n")
+    server = serve(FEED)
+    assert server.records("f") == [{"a": "1"}]
+    [warning] = server.request("/v1/datasets/f/records").json()["warnings"]
+    assert warning["detail"].startswith("f?.tsv, byte 4")
+
+
 def test_an_open_server_answers_only_to_localhost(server):
     assert problem(server.request("/v1/datasets", headers={"Host": "evil.example"}))[0] == 403
     assert server.request("/v1/datasets", headers={"Host": "localhost:1"}).status == 200

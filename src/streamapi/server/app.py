@@ -93,10 +93,15 @@ def _answer(request: Request) -> Response:
 
 
 class _BareRequest(cherrypy._cprequest.Request):  # type: ignore[misc]
-    """Leaves the query and the body to the endpoints, which know their limits."""
+    """Leaves the headers, the query and the body to the endpoints, which know their limits."""
 
     process_request_body = False
     show_tracebacks = False
+
+    def process_headers(self) -> None:
+        # CherryPy would parse cookies and encoded words, and Content-Type in quadratic time.
+        if self.protocol >= (1, 1) and "HTTP_HOST" not in self.wsgi_environ:
+            raise cherrypy.HTTPError(400, "HTTP/1.1 needs a Host header")
 
     def process_query_string(self) -> None:
         pass

@@ -14,6 +14,8 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
+_LONGEST_OFFER = 512  # CherryPy splits a header in quadratic time.
+
 
 class Compressor(Protocol):
     name: str
@@ -51,7 +53,7 @@ class _Gzip:
 
 def choose_compressor(accept_encoding: str | None, *, is_small: bool = False) -> Compressor | None:
     """`is_small` trades some ratio for memory, for responses that stay open by the thousand."""
-    if not accept_encoding:
+    if not accept_encoding or len(accept_encoding) > _LONGEST_OFFER:
         return None
     offers = header_elements("Accept-Encoding", accept_encoding.lower())
     weights = {offer.value: offer.qvalue for offer in offers}

@@ -15,7 +15,7 @@ def problem_document(error: StreamError) -> bytes:
             "title": HTTPStatus(error.status).phrase,
             "status": error.status,
             "code": error.code,
-            "detail": error.detail.encode(errors="replace").decode(),
+            "detail": error.detail,
         }
     )
     return document + b"\n"

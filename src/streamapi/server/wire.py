@@ -41,6 +41,10 @@ class Wire:
             raise too_large
         if not request.chunked_read and request.rfile.remaining < 0:
             raise StreamError("bad_request", "Content-Length is negative")
+        if request.chunked_read:
+            # cheroot would read a chunk's size line whole, however long.
+            longest = request.server.max_request_body_size
+            request.rfile.rfile = server.SizeCheckWrapper(request.rfile.rfile, longest)
         request.conn.deadline = time.monotonic() + request.server.timeout
         try:
             while part := request.rfile.read(64 << 10):
@@ -107,6 +111,13 @@ class _Gateway(wsgi.Gateway_10):  # type: ignore[misc]
 
 
 class _Request(server.HTTPRequest):  # type: ignore[misc]
+    def header_reader(self, source: Any, headers: dict[bytes, bytes]) -> None:
+        """Only the request line may be as long as a query."""
+        try:
+            server.HeaderReader()(server.SizeCheckWrapper(source, _HEADERS_BYTES), headers)
+        except UnboundLocalError:
+            raise ValueError("the first header starts with a space") from None
+
     def parse_request(self) -> None:
         try:
             super().parse_request()
@@ -119,7 +130,8 @@ class _Request(server.HTTPRequest):  # type: ignore[misc]
         number = int(str(status)[:3])
         error = StreamError("internal" if number == 500 else "bad_request", msg or str(status))
         if number in (413, 414):
-            error = StreamError("too_large", "the request is over query_bytes or publish_bytes")
+            detail = "the request is over query_bytes or publish_bytes, or its headers over 64 KiB"
+            error = StreamError("too_large", detail)
         elif number == 503:
             error = StreamError("unavailable", "the server has too many connections")
         body = problem_document(error)
