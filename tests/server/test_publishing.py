@@ -75,6 +75,7 @@ def test_firehose_messages_round_trip(server, shared):
         (rb'{"note":"a\tb"}', 400, "line 2: field 'note': a feed cannot hold a tab"),
         (rb'{"note":"a\nb"}', 400, "line 2: field 'note'"),
         (rb'{"a\tb":"c"}', 400, "line 2: field 'a\\tb'"),
+        (rb'{"note":"a\u0000"}', 400, "line 2: field 'note': a feed cannot hold a NUL"),
         (rb'{"list":[1]}', 400, "line 2: field 'list': a nested value needs"),
         (rb'{"a":"\ud800"}', 400, "line 2: not valid UTF-8"),
         (b'{"a":"\xff"}', 400, "line 2: not valid UTF-8"),
@@ -113,3 +114,12 @@ def test_a_key_is_honoured_once_even_across_a_kill(server):
     assert publish(server, body, once="k").json() == {"records": 2, "repeated": True}
     assert publish(server, ndjson(flights(1)), once="k").json()["code"] == "key_reused"
     assert server.records("f", **since) == flights(2, 900)
+
+
+def test_no_batch_makes_the_feed_unreadable(serve):
+    server = serve(FEED)
+    for name in ("P*M\x18", "PK\x03\x04", "BZh91AY"):
+        assert publish(server, ndjson([{name: "1"}])).json()["code"] == "bad_record"
+    assert publish(server, b'{"a":"1"}').status == 200
+    assert "set date_order" in publish(server, b'{"_c":"01/02/2024"}').json()["detail"]
+    assert server.records("f") == [{"a": "1"}]

@@ -93,6 +93,8 @@ def _to_cells(text: bytes, dataset: Dataset) -> dict[str, str]:
 
 
 def _to_text(field: str, value: Any, declared: str) -> str:
+    if "\0" in field or (isinstance(value, str) and declared != "json" and "\0" in value):
+        raise ValueError("a feed cannot hold a NUL")  # It would pass for UTF-16.
     if not field.strip() or field.startswith("\ufeff") or _breaks_line(field):
         raise ValueError("a feed cannot hold a name that is blank or has a tab or line break")
     if value is None:

@@ -5,6 +5,7 @@ import fcntl
 import hashlib
 import itertools
 import os
+import tempfile
 import threading
 from collections.abc import Iterator
 from pathlib import Path
@@ -20,6 +21,7 @@ from streamapi.sources.handle import Handle
 from streamapi.sources.journal import JOURNAL_NAME, parse_entry
 
 REMEMBERED_KEYS = 100_000
+_HEAD_BYTES = 64 << 10  # what readers judge a file by
 _LOCK_NAME = ".streamapi-lock"
 
 
@@ -138,6 +140,7 @@ class Appender:
 
     def _write(self, journal: BinaryIO, batch: bytes, receipt: Receipt) -> None:
         path = self._choose_file(batch)
+        self._check_head(path, batch)
         with path.open("ab") as feed:
             begin = feed.tell()
             if begin == 0:
@@ -149,6 +152,22 @@ class Appender:
             feed.flush()
             os.fdatasync(feed.fileno())
         self._note(journal, {"done": True})
+
+    def _check_head(self, path: Path, batch: bytes) -> None:
+        """A start that looks like an archive, or has ambiguous dates, fails the whole dataset."""
+        head = Handle(path).read(0, _HEAD_BYTES) if path.exists() else b""
+        if len(head) == _HEAD_BYTES:
+            return
+        with tempfile.NamedTemporaryFile() as trial:
+            trial.writelines([head, batch[: batch.find(b"\n", _HEAD_BYTES) + 1 or None]])
+            trial.flush()
+            handle = Handle(Path(trial.name))
+            handle.name = path.name
+            try:
+                FeedFile(handle, self._settings, self._limits)
+            except StreamError as error:
+                detail = f"with this batch the feed could not be read: {error}"
+                raise StreamError("bad_record", detail) from None
 
     def _choose_file(self, batch: bytes) -> Path:
         paths = list(map(Path, names.oldest_first(names.expand([self._pattern], self._folder))))
