@@ -1,6 +1,7 @@
 """Keys, reloading, metrics, audit lines and workers."""
 
 import os
+import shutil
 import signal
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
@@ -9,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import streamapi
-from tests.server.site import FEED, STREAM, Follower, append, audit, flights, metric
+from tests.server.site import FEED, STREAM, Follower, append, audit, connect, flights, metric
 from tests.support.server import user, wait_until
 
 ALL = "grants.f = {}"
@@ -75,6 +76,34 @@ def test_removing_the_last_user_does_not_open_the_server(serve, tmp_path):
     assert server.request(STREAM).status == server.request(STREAM, key="a").status == 401
     reload(server, FEED.replace(".f]", ".g]") + user("a", "grants.g = {}"))
     assert server.records("g", key="a") == flights(1)
+
+
+def test_neither_a_bad_data_file_nor_an_upload_outlasts_a_revocation(serve, tmp_path):
+    kept = FEED + user("kept", ALL)
+    server = serve(kept + user("a", "grants.f.publish = true"))
+    head = "POST /v1/datasets/f/publish?key=a HTTP/1.1\r\nHost: x\r\nContent-Length: 7\r\n\r\n"
+    with connect(server, head.encode()) as upload:
+        reload(server, "a = " + "[" * 5000)
+        (tmp_path / "f.tsv").write_bytes(b"PK\x03\x04")
+        reload(server, kept)
+        assert server.request(STREAM, key="a").status == 401
+        assert server.request(STREAM, key="kept").json()["code"] == "bad_file"
+        upload.sendall(b'{"a":1}')
+        assert upload.recv(12) == b"HTTP/1.1 401"
+
+
+def test_followers_outlive_the_workers_folder(serve, tmp_path, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    server = serve(FEED, "--workers", "2")
+    followers = [Follower(server).caught_up() for _ in range(8)]
+    shutil.rmtree(next(tmp_path.glob("streamapi-*")))
+    for follower in followers[:3]:
+        follower.response.close()
+    wait_until(lambda: server.log.read_text().count("was not recorded") == 3)
+    append(tmp_path / "f.tsv", flights(1))
+    assert [follower.records(1) for follower in followers[3:]] == [flights(1)] * 5
+    assert server.request(STREAM).json()["code"] == "unavailable"
+    assert server.stop() == 0
 
 
 def test_a_key_expires_under_an_open_stream(serve, tmp_path):

@@ -1,5 +1,6 @@
 """The current site and its open streams: what every transport is an adapter to."""
 
+import logging
 import threading
 import time
 from collections.abc import Callable
@@ -21,6 +22,7 @@ from streamapi.sources.files import FileSource
 from streamapi.sources.index.background import Indexer
 
 __all__ = ["Caller", "Service", "Session", "hash_key"]
+log = logging.getLogger("streamapi")
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,5 +131,7 @@ class Service:
             session = self._sessions.pop(stream)
         try:
             self.on_session_end(session)
+        except OSError as error:  # The closing thread may be the one that serves all followers.
+            log.error("a stream's end was not recorded: %s", error)
         finally:
             self.slots.release(session.caller.name)

@@ -37,11 +37,14 @@ class Site:
                     dataset = Dataset(name, settings, config.folder, limits)
                 except ConfigError as error:
                     raise ConfigError(f"datasets.{name}: {error}") from None
-            dataset.check(full_grant(settings), f"datasets.{name}")
+                dataset.check(full_grant(settings), f"datasets.{name}")
             self.datasets[name] = dataset
         for name, user in config.users.items():
             for granted, grant in user.grants.items():
-                self.datasets[granted].check(grant, f"users.{name}.grants.{granted}")
+                # Only what is new is checked, lest one bad data file keep a revoked key valid.
+                dataset = self.datasets[granted]
+                if not (previous and previous._has_granted(name, dataset, grant)):
+                    dataset.check(grant, f"users.{name}.grants.{granted}")
         self._owners = {key: name for name, user in config.users.items() for key in user.key_sha256}
         grants = {name: full_grant(settings) for name, settings in config.datasets.items()}
         # Whoever has the files at hand, and so may see everything.
@@ -74,3 +77,8 @@ class Site:
         if current != (dataset, grant):
             return StreamError("reconfigured", "your grant or the dataset has changed; resume")
         return None
+
+    def _has_granted(self, name: str, dataset: Dataset, grant: Grant) -> bool:
+        user = self.config.users.get(name)
+        is_same_dataset = self.datasets.get(dataset.name) is dataset
+        return is_same_dataset and user is not None and user.grants.get(dataset.name) == grant

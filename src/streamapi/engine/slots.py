@@ -21,7 +21,7 @@ class Slots:
         self._taken: Counter[str] = Counter()
 
     def take(self, user: str, users_most: int | None, servers_most: int) -> None:
-        with self._changing() as elsewhere:
+        with self._lock, self._changing(user, 1) as elsewhere:
             taken = self._taken + elsewhere if elsewhere else self._taken
             if users_most is not None and taken[user] >= users_most:
                 detail = f"your limit of {users_most} open streams is reached"
@@ -30,11 +30,15 @@ class Slots:
                 raise StreamError(
                     "server_stream_limit", "the server has no room for another stream"
                 )
-            self._taken[user] += 1
 
     def release(self, user: str) -> None:
-        with self._changing():
-            self._taken[user] -= 1
+        """Never fails. If the others cannot be told, they learn of it with the next change."""
+        with self._lock:
+            try:
+                with self._changing(user, -1):
+                    pass
+            except StreamError:
+                self._taken[user] -= 1
 
     def total(self) -> int:
         """Of this process."""
@@ -42,10 +46,10 @@ class Slots:
             return self._taken.total()
 
     @contextlib.contextmanager
-    def _changing(self) -> Iterator[Counter[str]]:
-        """Gives what other processes have taken."""
-        with self._lock:
-            yield Counter()
+    def _changing(self, user: str, change: int) -> Iterator[Counter[str]]:
+        """Gives what other processes have taken, and makes the change unless anything raises."""
+        yield Counter()
+        self._taken[user] += change
 
 
 class SharedSlots(Slots):
@@ -61,13 +65,19 @@ class SharedSlots(Slots):
         return folder / f"{process}.slots"
 
     @contextlib.contextmanager
-    def _changing(self) -> Iterator[Counter[str]]:
-        with self._lock, (self._folder / "lock").open("ab") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            elsewhere: Counter[str] = Counter()
-            for path in set(self._folder.glob("*.slots")) - {self._own}:
-                # A worker that has just died may leave no file, or half of one.
-                with contextlib.suppress(FileNotFoundError, orjson.JSONDecodeError):
-                    elsewhere.update(orjson.loads(path.read_bytes()))
-            yield elsewhere
-            self._own.write_bytes(orjson.dumps(self._taken))
+    def _changing(self, user: str, change: int) -> Iterator[Counter[str]]:
+        try:
+            with (self._folder / "lock").open("ab") as lock:
+                fcntl.flock(lock, fcntl.LOCK_EX)
+                elsewhere: Counter[str] = Counter()
+                for path in set(self._folder.glob("*.slots")) - {self._own}:
+                    # A worker that has just died may leave no file, or half of one.
+                    with contextlib.suppress(FileNotFoundError, orjson.JSONDecodeError):
+                        elsewhere.update(orjson.loads(path.read_bytes()))
+                yield elsewhere
+                changed = {**self._taken, user: self._taken[user] + change}
+                self._own.write_bytes(orjson.dumps(changed))
+        except OSError as error:
+            detail = f"open streams cannot be counted: {error.strerror}"
+            raise StreamError("unavailable", detail) from None
+        self._taken[user] += change

@@ -5,6 +5,7 @@ gather into each chunk, and the work for each follower shrinks.
 """
 
 import itertools
+import logging
 import threading
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -16,6 +17,7 @@ from streamapi.errors import StreamError
 from streamapi.sources.base import Chunk, Hints, Reader, RemoteReader, Source
 from streamapi.sources.cursor import BEGINNING, Position
 
+log = logging.getLogger("streamapi")
 _CHUNK_BYTES = 128 << 10
 _KEPT_BYTES = 4 << 20
 _KEPT_CHUNKS = 512
@@ -107,8 +109,10 @@ class Tail:
             try:
                 piece = self._reader.next(_CHUNK_BYTES) if self._reader else None
                 if piece:
-                    self._share(piece())
-            except (StreamError, OSError) as error:
+                    self._share(chunk := piece())
+                    if chunk.fault:
+                        raise chunk.fault
+            except Exception as error:  # Whoever polls may be serving other datasets too.
                 self._fail(error)
                 return False
             return piece is not None
@@ -152,10 +156,13 @@ class Tail:
         self._position = chunk.end or self._position
         self._serial += 1
 
-    def _fail(self, error: StreamError | OSError) -> None:
+    def _fail(self, error: Exception) -> None:
         """Followers get what was read before the fault, and then the fault."""
         if isinstance(error, OSError):
             error = StreamError("unavailable", f"the data cannot be read: {error.strerror}")
+        if not isinstance(error, StreamError):
+            log.error("a tail failed", exc_info=error)
+            error = StreamError("internal", "the server failed; its log says why")
         for subscription in self._subscriptions.values():
             subscription.fault = StreamError(error.code, error.detail)
             subscription.wake()

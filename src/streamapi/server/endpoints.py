@@ -129,6 +129,9 @@ def publish(request: Request, name: str) -> Response:
             "forbidden", "publishing needs a live feed and a grant with publish = true"
         )
     body = request.wire.read_body(service.limits.publish_bytes, "publish_bytes")
+    # A body may take minutes to arrive, and the key may have been revoked meanwhile.
+    if objection := service.site.objection(caller, dataset, grant):
+        raise objection
     key = request.header("Idempotency-Key")
     count, is_repeat = publish_batch(dataset, grant, body, caller.name, key)
     return request.json_response({"records": count, "repeated": is_repeat})

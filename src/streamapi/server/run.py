@@ -66,7 +66,7 @@ class _Server:
             # Certificates are renewed; but turning TLS on or off waits for a restart.
             tls = (_tls_context(config) or self.tls) if self.tls else None
             self.service.reload(config)
-        except ConfigError as error:
+        except Exception as error:  # Whatever the file holds, the server must go on.
             log.error("the configuration was not reloaded, and the old one stays: %s", error)
             return False
         self.tls = tls

@@ -1,4 +1,6 @@
+from streamapi.sources.index import background
 from streamapi.sources.index.entry import cache_folder
+from tests.support.engine import Engine
 from tests.support.server import wait_until
 
 DATASET = '[datasets.{0}]\nkind = "feed"\npath = "a.tsv"\ntime = "t"\nkey = "id"\nindex = {1}\n'
@@ -16,3 +18,17 @@ def test_servers_that_share_a_cache_index_in_the_background(serve, tmp_path, mon
         assert len(records) == 100
         assert records == server.records("scanned", cursors="true", **query)
         assert server.stop() == 0
+
+
+def test_indexing_goes_on_after_a_folder_could_not_be_read(tmp_path, monkeypatch):
+    service, rounds = Engine(tmp_path, {"time": "t"}).service, []
+
+    def vanish():
+        rounds.append(None)
+        raise FileNotFoundError
+
+    monkeypatch.setattr(service.catalogs()["feed"], "entries", vanish)
+    monkeypatch.setattr(background, "ROUND_SECONDS", 0.01)
+    service.indexer.start()
+    wait_until(lambda: len(rounds) > 1)
+    service.stop()

@@ -65,7 +65,7 @@ class Indexer:
             if not build.is_indexed(catalog.settings):
                 continue
             # Streams report a dataset's faults. The newest files are the most sought in.
-            with contextlib.suppress(StreamError, Moved):
+            with contextlib.suppress(StreamError, Moved, OSError):
                 for entry in reversed(catalog.entries()):
                     key = (id(catalog), entry.file.inode, entry.file.identity)
                     if entry.file.size >= SMALLEST_BYTES and (stamp := self._visit(entry, key)):
