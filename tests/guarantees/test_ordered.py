@@ -89,3 +89,19 @@ def test_speed_sends_no_record_before_it_is_due(tmp_path):
         reading.run_until(lambda count=count: len(reading.reply.records) >= count)
         assert time.monotonic() - began >= offset / 100
     assert [int(record["_c"]) - START for record in reading.run_until().records] == offsets
+
+
+@pytest.mark.parametrize("block_bytes", [1, 1 << 20])
+@pytest.mark.parametrize(
+    "offsets",
+    [[0, 10**9, 10**9, 1, 20], [-(10**9), *[0] * 12, 20], [0, 10**9, 20, 10**9]],
+    ids=["far ahead", "first far behind", "last far ahead"],
+)
+def test_a_wrong_time_neither_stalls_a_replay_nor_ends_its_pace(tmp_path, offsets, block_bytes):
+    (tmp_path / "a.tsv").write_text("".join(f"_c\t{START + offset}\n" for offset in offsets))
+    engine = Engine(tmp_path, {"time": "_c"}, block_bytes=block_bytes)
+    began = time.monotonic()
+    records = engine.records(speed=200)
+    assert time.monotonic() - began >= 20 / 200
+    assert [int(record["_c"]) - START for record in records] == offsets
+    assert engine.records(speed=200, limit=2) == records[:2]

@@ -55,6 +55,7 @@ def test_since_is_inclusive_and_until_is_not_in_any_order(tmp_path):
         ({"shard": "2/2"}, "0/4"),
         ({"shard": "0/0"}, "0/4"),
         ({"topics": "position."}, "a bare # cuts a URL"),
+        ({"topics": "a.b," * 5000 + "c"}, "at most 10000 words"),
         ({"topics": ""}, "a bare # cuts a URL"),
         ({"topics": ["\udcff"]}, "topics"),
         ({"fields": "a,,b"}, "empty name"),
@@ -65,7 +66,7 @@ def test_since_is_inclusive_and_until_is_not_in_any_order(tmp_path):
         ({"region": "22"}, "only for variants"),
         ({"format": "ndjsn"}, "did you mean 'ndjson'"),
     ],
-    ids=ascii,
+    ids=lambda value: ascii(value)[:40],
 )
 def test_a_bad_parameter_is_refused_with_its_cause(tmp_path, query, cause):
     (tmp_path / "a.tsv").write_text("t\t1\n")

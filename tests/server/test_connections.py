@@ -6,6 +6,7 @@ import signal
 import ssl
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 import urllib3
@@ -40,6 +41,18 @@ def test_open_streams_starve_nobody_and_are_cleaned_up_when_left(serve, tmp_path
     wait_until(lambda: len(audit(server)) == 50)
     assert {line["ended"] for line in audit(server)} == {"client_left"}
     assert metric(server, "streamapi_open_streams") == 0
+
+
+def test_followers_with_a_costly_filter_keep_their_own_threads(serve, tmp_path):
+    server = serve(FEED)
+    where = " or ".join(f"n = {n}" for n in range(0, 600, 2))
+    costly = [Follower(server, where=where).caught_up() for _ in range(12)]
+    append(tmp_path / "f.tsv", flights(9))
+    assert [follower.records(5) for follower in costly] == [flights(9)[::2]] * 12
+    assert len(list(Path(f"/proc/{server.process.pid}/task").iterdir())) > 12
+    for follower in costly:
+        follower.response.close()
+    wait_until(lambda: len(audit(server)) == 12)
 
 
 def test_a_stalled_follower_delays_nobody_and_later_catches_up(serve, tmp_path):

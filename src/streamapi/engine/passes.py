@@ -16,6 +16,10 @@ Pass = tuple[_native.Outcome, Any]
 
 # A paced stream sends at most this often, however dense its records.
 _PACE_SECONDS = 0.01
+# A record this far ahead, in feed time and in waiting, is taken for one with a wrong time.
+_LEAP_FEED_SECONDS = 3600
+_LEAP_WAIT_SECONDS = 600
+_MOST_LEAPS_IN_A_ROW = 8  # With more, it is the feed that has moved on.
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,8 @@ class Passes:
         self._terms = terms
         self._speed = terms.speed
         self._anchor: tuple[float, float] | None = None  # a feed time, and when it was sent
+        self._leap: float | None = None  # the time of a record that the next pass lets out
+        self._leaps_in_a_row = 0
         self._warned: set[tuple[str, str]] = set()
 
     def run_ahead(self, block: _native.Block) -> Pass | None:
@@ -50,6 +56,9 @@ class Passes:
         limit = None if terms.limit is None else terms.limit - sent
         if done and (limit is None or not sent or done[0].records < limit):
             return done
+        horizon = self._horizon()
+        if self._leap is not None:
+            horizon, limit, self._leap = self._leap, 1, None
         sink = terms.make_sink()
         outcome = _native.select(
             self._plan,
@@ -59,7 +68,7 @@ class Passes:
             limit,
             terms.look_ahead,
             terms.abort_on_malformed,
-            self._horizon(),
+            horizon,
             self.throttles.grant,
             self.throttles.query,
         )
@@ -84,7 +93,16 @@ class Passes:
             self._anchor = (outcome.next_time, now)
             return now
         feed_time, sent_at = self._anchor
-        return max(sent_at + (outcome.next_time - feed_time) / self._speed, now + _PACE_SECONDS)
+        wait = sent_at + (outcome.next_time - feed_time) / self._speed - now
+        if wait <= _LEAP_WAIT_SECONDS or wait * self._speed <= _LEAP_FEED_SECONDS:
+            self._leaps_in_a_row = 0
+            return now + max(wait, _PACE_SECONDS)
+        if self._leaps_in_a_row < _MOST_LEAPS_IN_A_ROW:
+            self._leap = outcome.next_time
+            self._leaps_in_a_row += 1
+        else:
+            self._anchor, self._leaps_in_a_row = (outcome.next_time, now), 0
+        return now
 
     def warnings(
         self, outcome: _native.Outcome, chunk: Chunk, block: _native.Block

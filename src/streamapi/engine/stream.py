@@ -200,7 +200,7 @@ class Stream:
                 yield self._batch(data, outcome.records, warnings)
             if fault:
                 self._abort_on_skipped([fault])
-            if stop == "limit":
+            if stop == "limit" and self.records == self._terms.limit:
                 raise _Limit
             if stop == "block_end":
                 return

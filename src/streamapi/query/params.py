@@ -13,6 +13,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from streamapi.config import Count, Every, Names, Seconds, Section, explain, parse_duration
 from streamapi.errors import StreamError
 
+_MOST_TOPIC_WORDS = 10_000  # A follower's patterns join the trie that all followers share.
 _REPEATABLE = frozenset({"where", "region"})
 COMMA_SEPARATED = frozenset({"fields", "samples", "topics"})
 
@@ -52,6 +53,12 @@ def check_topics(patterns: list[str]) -> list[str]:
     if any("" in pattern.split(".") for pattern in patterns):
         raise ValueError("a pattern has an empty word; a bare # cuts a URL, so write ** or %23")
     return patterns
+
+
+def _limit_topics(patterns: list[str]) -> list[str]:
+    if sum(pattern.count(".") + 1 for pattern in patterns) > _MOST_TOPIC_WORDS:
+        raise ValueError(f"at most {_MOST_TOPIC_WORDS} words in all")
+    return check_topics(patterns)
 
 
 def _parse_shard(given: object) -> object:
@@ -94,7 +101,7 @@ class Query(Section):
     """Only records before this time."""
     where: Names = Field(default_factory=list)
     """Expressions that a record must pass."""
-    topics: Annotated[CommaList, AfterValidator(check_topics)] | None = None
+    topics: Annotated[CommaList, AfterValidator(_limit_topics)] | None = None
     """AMQP patterns: * is one word, # or ** any number."""
     fields: NameList | None = None
     """Only these fields, in this order."""

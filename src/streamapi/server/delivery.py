@@ -11,6 +11,7 @@ from streamapi.server.compression import Compressor
 
 _COALESCED_BATCHES = 16
 _PRESENCE_SECONDS = 0.2
+_LONGEST_SHARING_FILTER = 2048  # characters of `where`
 
 
 class Delivery:
@@ -20,6 +21,8 @@ class Delivery:
         self.is_complete = False  # over, and without a fault
         self._output = output
         self._compressor = compressor
+        # On the hub's one thread, a costly filter would delay every other follower.
+        self._keeps_thread = sum(map(len, stream.plan.query.where)) > _LONGEST_SHARING_FILTER
 
     def opening(self) -> list[Part]:
         return self._pack(self._output.start(self.stream.position.cursor))
@@ -38,7 +41,7 @@ class Delivery:
                     parts += output.end(event)
                     break
                 parts += output.batch(event)
-                if not stream.is_on_tail:
+                if self._keeps_thread or not stream.is_on_tail:
                     break
         except StreamError as error:
             self.is_over = True
@@ -46,8 +49,8 @@ class Delivery:
         return self._pack(parts), None
 
     def replay(self, channel: Channel) -> Iterator[list[Part]]:
-        """On a thread that may wait: until the stream is over, or has caught up with its tail."""
-        while not (self.is_over or self.stream.is_on_tail):
+        """On a thread that may wait: until the stream is over, or is ready for the hub."""
+        while not self.is_over and (self._keeps_thread or not self.stream.is_on_tail):
             parts, idle = self.advance()
             if parts:
                 yield parts
