@@ -21,7 +21,7 @@ def test_servers_that_share_a_cache_index_in_the_background(serve, tmp_path, mon
 
 
 def test_indexing_goes_on_after_a_folder_could_not_be_read(tmp_path, monkeypatch):
-    service, rounds = Engine(tmp_path, {"time": "t"}).service, []
+    service, rounds = Engine(tmp_path, {"time": "t", "live": True}).service, []
 
     def vanish():
         rounds.append(None)
