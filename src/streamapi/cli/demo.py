@@ -2,6 +2,7 @@
 
 import shlex
 import signal
+import sys
 from typing import NamedTuple
 
 import click
@@ -69,4 +70,5 @@ def demo(port: int) -> None:
     for number in signal.SIGTERM, signal.SIGHUP:
         signal.signal(number, signal.default_int_handler)
     with demo_site(port) as site:
-        serve(load_config(site.config_path), on_ready=lambda url: _introduce(url, site))
+        # Here SIGHUP means that the terminal has closed, not that there is anything to read again.
+        serve(load_config(site.config_path), lambda url: _introduce(url, site), reread=sys.exit)
