@@ -6,6 +6,7 @@
 #include "formats/feed.hpp"
 #include "python/bindings.hpp"
 #include "rules/block.hpp"
+#include "scan/spares.hpp"
 
 namespace py = pybind11;
 using namespace py::literals;
@@ -105,6 +106,9 @@ void register_blocks(py::module_& module) {
       },
       "prefix"_a, "address"_a);
 
+  // Safe without the GIL: it touches no Python object.
+  module.def("release_spare_memory", &release_spare_memory,
+             py::call_guard<py::gil_scoped_release>());
   module.def("available_kernels", &available_kernels);
   module.def("current_kernel", &current_kernel);
   module.def("use_kernel", &use_kernel, "name"_a);

@@ -6,6 +6,12 @@
 #include <utility>
 #include <vector>
 
+#include "scan/spares.hpp"
+
+#if defined(__GLIBC__)
+#include <malloc.h>
+#endif
+
 namespace streamapi {
 namespace {
 
@@ -38,6 +44,13 @@ class Spares {
     }
   }
 
+  void clear() {
+    const std::lock_guard lock(mutex_);
+    for (const Spare& spare : spares_) delete[] spare.data;
+    spares_.clear();
+    bytes_ = 0;
+  }
+
  private:
   struct Spare {
     char* data;
@@ -59,6 +72,13 @@ bool is_recycled(std::size_t capacity) {
 }
 
 }  // namespace
+
+void release_spare_memory() {
+  spares().clear();
+#if defined(__GLIBC__)
+  malloc_trim(0);
+#endif
+}
 
 Buffer::Buffer(std::size_t capacity) : capacity_(capacity) {
   if (is_recycled(capacity_)) {

@@ -16,6 +16,7 @@ from streamapi.engine.slots import SharedSlots
 from streamapi.errors import ConfigError
 from streamapi.server.app import is_loopback, make_application
 from streamapi.server.channel import FAREWELL_SECONDS
+from streamapi.server.housekeeping import Housekeeping
 from streamapi.server.metrics import Metrics
 from streamapi.server.supervisor import catch_signals, next_signal, supervise
 from streamapi.server.wire import BACKLOG, HttpServer
@@ -85,6 +86,7 @@ class _Server:
         metrics = Metrics(service, shared_folder)
         http = HttpServer(self.listener, make_application(service, metrics))
         http.configure(service.limits, self.tls)
+        housekeeping = Housekeeping(lambda: service.open_stream_count() > 0)
         caught = catch_signals()
         http.start_accepting()
         service.indexer.start()
@@ -98,6 +100,7 @@ class _Server:
                     break  # Its successor inherits the configuration that the supervisor read.
                 service.end_expired()
                 http.enforce_deadlines()
+                housekeeping.tick()
                 if shared_folder:
                     if os.getppid() != self._process:
                         break  # Nobody would tell it of a revoked key any more.
