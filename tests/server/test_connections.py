@@ -3,6 +3,7 @@
 import contextlib
 import json
 import signal
+import socket
 import ssl
 import subprocess
 import time
@@ -185,3 +186,17 @@ def test_a_server_that_cannot_start_says_why(tmp_path, arguments, cause):
     assert ran.returncode == 1
     assert cause in ran.stderr
     assert "Traceback" not in ran.stderr
+
+
+def test_a_page_stops_scanning_once_its_client_has_left(serve, tmp_path):
+    write_large_feed(tmp_path / "f.tsv")
+    server = serve(FEED)
+    connection = connect(server)
+    # Corked, so that the request and the departure arrive together.
+    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_CORK, 1)
+    connection.sendall(
+        b"GET /v1/datasets/f/records?where=n=none HTTP/1.1\r\nHost: localhost\r\n\r\n"
+    )
+    connection.close()
+    [line] = wait_until(lambda: audit(server))
+    assert line["ended"] == "client_left"

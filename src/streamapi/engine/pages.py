@@ -1,5 +1,6 @@
 """A page is a short stream, gathered."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import orjson
@@ -31,7 +32,7 @@ class Page:
         return b"[" + self.lines[:-1].replace(b"\n", b",") + b"]"
 
 
-def read_page(stream: Stream) -> Page:
+def read_page(stream: Stream, is_abandoned: Callable[[], bool] = lambda: False) -> Page:
     """`stream` has a limit, and looks ahead."""
     page = Page()
     for event in stream:
@@ -40,7 +41,8 @@ def read_page(stream: Stream) -> Page:
         else:
             page.lines += event.data
             page.warnings += event.warnings
-            if len(page.lines) >= _MOST_BYTES or len(page.warnings) >= _MOST_WARNINGS:
+            is_full = len(page.lines) >= _MOST_BYTES or len(page.warnings) >= _MOST_WARNINGS
+            if is_full or is_abandoned():
                 break
     stream.close()
     page.cursor = stream.position.cursor

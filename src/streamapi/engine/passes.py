@@ -39,6 +39,7 @@ class Passes:
     def __init__(self, plan: Plan, terms: Terms) -> None:
         self.throttles = Throttles(plan)
         self._plan = plan.native
+        self._can_extract = plan.settings.kind == "feed"
         self._terms = terms
         self._speed = terms.speed
         self._anchor: tuple[float, float] | None = None  # a feed time, and when it was sent
@@ -118,6 +119,8 @@ class Passes:
                 cause = f"{cause} is not a {kind} here; records like this one do not match"
                 if kind == "time":
                     cause += " (a date such as 01/02/2024 needs the date_order setting)"
+                elif self._can_extract:
+                    cause += " (the extract setting can take one word of a value)"
             elif code == "invalid_utf8":
                 cause = "bytes that are not UTF-8 were replaced by U+FFFD"
             place = chunk.describe(block.address_of(notice.offset))

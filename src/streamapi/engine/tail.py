@@ -62,15 +62,16 @@ class Tail:
         self, position: Position, patterns: Sequence[str] | None, wake: Callable[[], None]
     ) -> Subscription | None:
         """None where the position is not among the kept chunks; the caller reads on by itself."""
+        # Opening may wait for a broker, and the hub must not wait for the lock meanwhile.
+        opened = None if self._reader else self._source.open(position, Hints(), follow=True)
+        plan = self._topic_plan() if opened else self._plan
         with self._lock:
-            if self._reader is None:
+            if opened and self._reader is None:
                 self._release_if_unused()
-                self._plan = self._topic_plan()
-                self._reader = self._source.open(position, Hints(), follow=True)
-                self._position = self._reader.start
-                if isinstance(self._reader, RemoteReader):
-                    self._reader.share()
-            first = self._serial_at(position)
+                self._plan, self._reader, self._position = plan, opened, opened.start
+                if isinstance(opened, RemoteReader):
+                    opened.share()
+            first = self._serial_at(position) if self._reader else None
             if first is None:
                 self._release_if_unused()
                 return None

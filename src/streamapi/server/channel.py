@@ -16,6 +16,13 @@ GONE = select.POLLRDHUP | select.POLLHUP | select.POLLERR
 _JOIN_BELOW = 32 << 10
 
 
+def has_left(connection: socket.socket, events: int = 0, seconds: float = 0) -> bool:
+    """Waits up to `seconds` for that, or for one of `events`."""
+    poller = select.poll()
+    poller.register(connection, events | GONE)
+    return any(happened & GONE for _, happened in poller.poll(seconds * 1000))
+
+
 class Channel:
     """Raises OSError once the client has gone, or has stalled for too long."""
 
@@ -90,7 +97,5 @@ class Channel:
         self._backlog.extend(filter(len, parts))
 
     def _poll(self, events: int, seconds: float) -> None:
-        poller = select.poll()
-        poller.register(self.socket, events | GONE)
-        if any(happened & GONE for _, happened in poller.poll(seconds * 1000)):
+        if has_left(self.socket, events, seconds):
             raise ConnectionResetError

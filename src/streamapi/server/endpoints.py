@@ -110,7 +110,8 @@ def records(request: Request, name: str) -> Response:
     if query.page_size > service.limits.page_size:
         raise StreamError("bad_query", f"page_size: at most {service.limits.page_size}")
     terms = Terms(lambda: _native.NdjsonSink(query.cursors), query.page_size, look_ahead=True)
-    page = read_page(service.open(request.caller, dataset, dataset.plan(grant, query), terms))
+    opened = service.open(request.caller, dataset, dataset.plan(grant, query), terms)
+    page = read_page(opened, request.wire.has_left)
     return request.json_response(
         {
             "records": orjson.Fragment(page.json_array()),

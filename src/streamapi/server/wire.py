@@ -13,7 +13,7 @@ from cheroot import errors, server, wsgi
 
 from streamapi.config import Limits
 from streamapi.errors import StreamError
-from streamapi.server.channel import Channel
+from streamapi.server.channel import Channel, has_left
 from streamapi.server.problems import PROBLEM_TYPE, problem_document
 from streamapi.server.threads import GrowingPool
 
@@ -72,6 +72,9 @@ class Wire:
             stalled_seconds = request.server.limits.stalled_seconds
             self._channel = Channel(request.conn.socket, request.chunked_write, stalled_seconds)
         return self._channel
+
+    def has_left(self) -> bool:
+        return has_left(self._request.conn.socket)
 
     def abort(self) -> None:
         """Closes without the last chunk, so that any HTTP client sees the body is incomplete."""
