@@ -2,14 +2,30 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstring>
 #include <stdexcept>
 
 namespace streamapi {
 namespace {
 
-// Names are too short for memchr to repay its call.
-std::string_view up_to(char delimiter, std::string_view text) {
-  return {text.begin(), std::ranges::find(text, delimiter)};
+// Names are too short for a call of memcmp to repay itself. Two loads that overlap cover them.
+template <typename Word>
+bool same_ends(const char* one, const char* other, std::size_t size) {
+  const auto differs_at = [&](std::size_t offset) {
+    Word left, right;
+    std::memcpy(&left, one + offset, sizeof(Word));
+    std::memcpy(&right, other + offset, sizeof(Word));
+    return left ^ right;
+  };
+  return (differs_at(0) | differs_at(size - sizeof(Word))) == 0;
+}
+
+bool starts_with(std::string_view text, std::string_view name) {
+  const std::size_t size = name.size();
+  if (size > text.size()) return false;
+  if (size < 4 || size > 16) return text.starts_with(name);
+  return size <= 8 ? same_ends<std::uint32_t>(text.data(), name.data(), size)
+                   : same_ends<std::uint64_t>(text.data(), name.data(), size);
 }
 
 }  // namespace
@@ -37,37 +53,40 @@ PedigreeEvaluator::PedigreeEvaluator(std::vector<std::string> sources,
   }
 }
 
-std::uint64_t PedigreeEvaluator::granted_bit(std::string_view source) const {
-  if (source.empty()) return 0;
-  for (std::uint64_t candidates = granted_by_initial_[static_cast<unsigned char>(source.front())];
+inline std::uint64_t PedigreeEvaluator::take_source(std::string_view& text) const {
+  if (text.empty()) return 0;
+  for (std::uint64_t candidates = granted_by_initial_[static_cast<unsigned char>(text.front())];
        candidates != 0; candidates &= candidates - 1) {
     const int index = std::countr_zero(candidates);
-    if (sources_[index] == source) return std::uint64_t{1} << index;
+    const std::size_t size = sources_[index].size();
+    if (starts_with(text, sources_[index]) &&
+        (size == text.size() || text[size] == '+' || text[size] == ' ')) {
+      text.remove_prefix(size);
+      return std::uint64_t{1} << index;
+    }
   }
   return 0;
 }
 
-std::uint64_t PedigreeEvaluator::permitted_mask(std::string_view pedigree) const {
-  for (std::uint64_t mask = 0;;) {
-    const std::string_view source = up_to('+', pedigree);
-    const std::uint64_t bit = granted_bit(source);
+inline std::uint64_t PedigreeEvaluator::take_view(std::string_view& text) const {
+  for (std::uint64_t mask = 0;; text.remove_prefix(1)) {
+    const std::uint64_t bit = take_source(text);
     if (bit == 0) return 0;
     mask |= bit;
-    if (source.size() == pedigree.size()) return mask;
-    pedigree.remove_prefix(source.size() + 1);
+    if (text.empty() || text.front() != '+') return mask;
   }
 }
 
 bool PedigreeEvaluator::accepts(std::string_view pedigree, std::string_view views) const {
-  const std::uint64_t own = permitted_mask(pedigree);
-  if (own == 0) return false;
+  const std::uint64_t own = take_view(pedigree);
+  if (own == 0 || !pedigree.empty()) return false;
   if (own == granted_) return true;
-  while (!views.empty()) {
-    const std::string_view view = up_to(' ', views);
-    if (view != pedigree && permitted_mask(view) > own) return false;
-    views.remove_prefix(std::min(view.size() + 1, views.size()));
+  while (take_view(views) <= own) {
+    const std::size_t space = views.empty() || views.front() != ' ' ? views.find(' ') : 0;
+    if (space == std::string_view::npos) return true;
+    views.remove_prefix(space + 1);
   }
-  return true;
+  return false;
 }
 
 }  // namespace streamapi

@@ -21,9 +21,10 @@ class PedigreeEvaluator {
   bool accepts(std::string_view pedigree, std::string_view views) const;
 
  private:
-  // 0 for a view that is empty or not permitted.
-  std::uint64_t permitted_mask(std::string_view pedigree) const;
-  std::uint64_t granted_bit(std::string_view source) const;
+  // Each moves past the granted sources that `text` starts with, and gives their mask; or 0 where
+  // it meets any other.
+  std::uint64_t take_view(std::string_view& text) const;
+  std::uint64_t take_source(std::string_view& text) const;
 
   std::vector<std::string> sources_;
   std::uint64_t granted_ = 0;
