@@ -19,7 +19,6 @@ class Dataset:
     def __init__(self, name: str, settings: DatasetSettings, folder: Path, limits: Limits) -> None:
         self.name = name
         self.settings = settings
-        self.folder = folder
         self.limits = limits
         self.source = make_source(settings, folder, limits)
         self.appender = Appender(settings, folder, limits) if settings.is_publishable else None

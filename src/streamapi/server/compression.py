@@ -1,6 +1,5 @@
 """Content codings. One compressor serves a whole response, and is flushed at each checkpoint."""
 
-import sys
 from collections.abc import Sequence
 from typing import Protocol
 
@@ -8,11 +7,7 @@ from cherrypy.lib.httputil import header_elements
 from zlib_ng import zlib_ng
 
 from streamapi.engine.formats import Part
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
+from streamapi.sources.zstd import zstd
 
 _LONGEST_OFFER = 512  # CherryPy splits a header in quadratic time.
 

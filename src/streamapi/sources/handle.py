@@ -4,7 +4,6 @@ import contextlib
 import io
 import os
 import stat
-import sys
 import weakref
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,11 +13,7 @@ from zlib_ng import gzip_ng, zlib_ng
 
 from streamapi.errors import StreamError
 from streamapi.sources.journal import committed_size
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
+from streamapi.sources.zstd import zstd
 
 DECODING_FAULTS = cast(
     tuple[type[Exception], ...], (OSError, EOFError, zlib_ng.error, zstd.ZstdError)
