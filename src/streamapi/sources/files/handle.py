@@ -2,9 +2,6 @@
 
 import contextlib
 import io
-import os
-import stat
-import weakref
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal, cast
@@ -13,54 +10,48 @@ from zlib_ng import gzip_ng, zlib_ng
 
 from streamapi.errors import StreamError
 from streamapi.sources.files.journal import committed_size
+from streamapi.sources.storage import DISK, Stamp, Storage
+from streamapi.sources.storage import Inode as Inode
 from streamapi.sources.zstd import zstd
 
 DECODING_FAULTS = cast(
     tuple[type[Exception], ...], (OSError, EOFError, zlib_ng.error, zstd.ZstdError)
 )
 
-Inode = tuple[int, int]
 Compression = Literal["gzip", "zstd"] | None
 
 
 class Handle:
-    """Closes only when the last reference goes.
+    """Raises FileNotFoundError for a file that is absent. `listed` is as in Storage.open."""
 
-    Were it closed while a pool thread still had its descriptor, that thread could read whichever
-    file was opened next, and send it under the wrong grant.
-    """
-
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self.name = path.name
-        self.descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
-        weakref.finalize(self, os.close, self.descriptor)
-        status = os.fstat(self.descriptor)
-        if not stat.S_ISREG(status.st_mode):
-            advice = (
-                f"for the files in a folder, use a glob such as '{self.name}/*'"
-                if stat.S_ISDIR(status.st_mode)
-                else "a pipe cannot seek, so save its data to a file first"
-            )
-            raise StreamError("bad_file", f"{self.name} is not a regular file; {advice}")
-        self.inode: Inode = (status.st_dev, status.st_ino)
+    def __init__(
+        self, path: str | Path, storage: Storage = DISK, listed: Stamp | None = None, name: str = ""
+    ) -> None:
+        self.path = str(path)
+        self.name = name or self.path.rpartition("/")[2]
+        self.storage = storage
+        self._blob = storage.open(self.path, listed)
+        self.inode: Inode = self.stamp().inode
         self._committed_size = 0
 
+    def stamp(self) -> Stamp:
+        return self._blob.stamp()
+
     def size(self) -> int:
-        """Not counting a batch that is being published."""
+        """The size leaves out a batch that is being published."""
         size = self._stored_size()
-        if size != self._committed_size:
-            size = self._committed_size = committed_size(self.path, self._stored_size)
+        if size != self._committed_size and not self.storage.is_remote:
+            size = self._committed_size = committed_size(Path(self.path), self._stored_size)
         return size
 
     def _stored_size(self) -> int:
-        return os.fstat(self.descriptor).st_size
+        return self.stamp().size
 
     def read(self, offset: int, size: int) -> bytes:
-        return os.pread(self.descriptor, size, offset)
+        return self._blob.read(offset, size)
 
     def read_into(self, offset: int, view: memoryview) -> int:
-        return os.preadv(self.descriptor, [view], offset)
+        return self._blob.read_into(offset, view)
 
     def compression(self) -> Compression:
         magic = self.read(0, 4)

@@ -10,7 +10,7 @@ from streamapi.errors import StreamError
 from streamapi.sources.files.catalog import Catalog, Entry, Moved, open_listed
 from streamapi.sources.index import build
 from streamapi.sources.index.entry import remove_unused
-from streamapi.sources.index.fingerprint import Stamp
+from streamapi.sources.storage import Stamp
 
 log = logging.getLogger("streamapi")
 ROUND_SECONDS = 5.0
@@ -81,7 +81,7 @@ class Indexer:
         if file.has_own_index:
             return None
         handle = open_listed(entry.path, file.inode)
-        stamp = Stamp.of(handle)
+        stamp = handle.stamp()
         only_appended = last is not None and file.settings.live
         if last and only_appended and 0 < stamp.size - last.size < build.BLOCK_BYTES:
             return last

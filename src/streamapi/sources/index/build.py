@@ -12,7 +12,7 @@ from streamapi.sources.base import Chunk, Hints
 from streamapi.sources.files.datafile import DataFile
 from streamapi.sources.files.handle import Handle
 from streamapi.sources.index.entry import ROW, Draft, Entry, Head, Row, drafting
-from streamapi.sources.index.fingerprint import Fingerprint, Stamp
+from streamapi.sources.index.fingerprint import Fingerprint
 
 BLOCK_BYTES = 1 << 20
 # An entry is published after this many blocks, and then each time that it has doubled.
@@ -62,7 +62,7 @@ def update(
 def _is_current(entry: Entry, handle: Handle) -> bool:
     return (
         entry.head.is_finished
-        and entry.head.stamp == Stamp.of(handle)
+        and entry.head.stamp == handle.stamp()
         and all(entry.detail(*row[-3:]) is not None for row in ROW.iter_unpack(entry.rows))
     )
 
@@ -87,7 +87,7 @@ class _Builder:
         self._file = file
         self._handle = handle
         self._draft = draft
-        self._stamp = Stamp.of(handle)
+        self._stamp = handle.stamp()
         self._address = file.first_address
         self._share = 0.0
         self._plan = plan = _native.Plan()

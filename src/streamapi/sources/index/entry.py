@@ -24,10 +24,12 @@ from zlib_ng import zlib_ng
 from streamapi.errors import StreamError
 from streamapi.sources.files.datafile import DataFile
 from streamapi.sources.files.handle import Handle
-from streamapi.sources.index.fingerprint import Fingerprint, Stamp
+from streamapi.sources.index.fingerprint import Fingerprint
+from streamapi.sources.storage import Stamp
+from streamapi.sources.storage.disk import DiskFile
 
 # Raise it when this layout changes, or what the core makes of a line, a time or a key.
-_VERSION = 1
+_VERSION = 2
 # Any other setting, also a future one, may shape an index.
 _IRRELEVANT = {"path", "live", "index", "sources", "topic", "throttle", "max_lateness", "types"}
 _IRRELEVANT |= {"required", "validate_level", "roll_bytes"}
@@ -75,7 +77,7 @@ def entry_path(file: DataFile) -> Path:
 
 
 class Entry:
-    def __init__(self, handle: Handle, rows: bytes, head: Head) -> None:
+    def __init__(self, handle: DiskFile, rows: bytes, head: Head) -> None:
         self.head = head
         self.rows = rows
         self._handle = handle
@@ -85,7 +87,7 @@ class Entry:
     def load(cls, file: DataFile) -> "Entry | None":
         """None if there is none, or it is damaged or somebody else's."""
         try:
-            handle = Handle(entry_path(file))
+            handle = DiskFile(str(path := entry_path(file)))
             status = os.fstat(handle.descriptor)
             end = status.st_size - _TRAILER.size
             if status.st_uid != os.geteuid() or end < 0:
@@ -94,12 +96,12 @@ class Entry:
             if rows_size + head_size > end:
                 return None
             body = handle.read(end - rows_size - head_size, rows_size + head_size)
-            if _checksum(handle.name, body) != crc:
+            if _checksum(path.name, body) != crc:
                 return None
-            stamp, fingerprint, *ending = orjson.loads(body[rows_size:])
+            (inode, *stamp), fingerprint, *ending = orjson.loads(body[rows_size:])
         except (OSError, RuntimeError, StreamError, ValueError, struct.error):
             return None  # RuntimeError: the user has no home folder.
-        head = Head(Stamp(*stamp), Fingerprint(*fingerprint), *ending)
+        head = Head(Stamp(tuple(inode), *stamp), Fingerprint(*fingerprint), *ending)
         return cls(handle, body[:rows_size], head)
 
     def __len__(self) -> int:
@@ -114,7 +116,7 @@ class Entry:
         if start < 0 or start + size > len(self._window):
             try:
                 self._window = self._handle.read(offset, max(size, _WINDOW_BYTES))
-            except OSError:
+            except StreamError:
                 return None
             self._window_offset, start = offset, 0
         detail = self._window[start : start + size]
@@ -122,8 +124,9 @@ class Entry:
 
     def describes(self, handle: Handle, *, may_grow: bool) -> bool:
         """Whether the data is as it was, as far as the entry reaches."""
-        stamp = Stamp.of(handle)
-        if stamp == self.head.stamp:
+        stamp = handle.stamp()
+        # A device's number may change when the machine restarts.
+        if stamp[1:] == self.head.stamp[1:]:
             return True
         has_grown = may_grow and stamp.size > self.head.stamp.size
         return has_grown and self.head.fingerprint.samples_match(handle)

@@ -1,6 +1,5 @@
 """Tells a file that was appended to from one that was rewritten."""
 
-import os
 from typing import NamedTuple
 
 from zlib_ng import zlib_ng
@@ -9,19 +8,6 @@ from streamapi.sources.files.handle import Handle
 
 _SAMPLES = 16
 _SAMPLE_BYTES = 1024
-
-
-class Stamp(NamedTuple):
-    """No write leaves this as it was, since nobody can set the time of the last change."""
-
-    size: int
-    modified_ns: int
-    changed_ns: int
-
-    @classmethod
-    def of(cls, handle: Handle) -> "Stamp":
-        status = os.fstat(handle.descriptor)
-        return cls(status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 
 
 class Fingerprint(NamedTuple):

@@ -14,9 +14,8 @@ from streamapi.sources.files.handle import Handle
 from streamapi.sources.files.plain import PlainScanner
 from streamapi.sources.index.build import is_indexed
 from streamapi.sources.index.entry import ROW, Entry
-from streamapi.sources.index.fingerprint import Stamp
-from streamapi.sources.index.tabix import lying_beside
 from streamapi.sources.tabular.row_scanner import RowScanner
+from streamapi.sources.variants.seeking import lying_beside
 
 
 def scan(file: DataFile, handle: Handle, address: int, hints: Hints) -> Scanner:
@@ -24,7 +23,7 @@ def scan(file: DataFile, handle: Handle, address: int, hints: Hints) -> Scanner:
     scanner = file.scan(handle, address, hints)
     if hints == Hints() or not is_indexed(file.settings):
         return scanner
-    if file.space == Space.VIRTUAL and lying_beside(handle.path):
+    if file.space == Space.VIRTUAL and lying_beside(handle):
         return scanner  # It seeks by that index, or warns that it cannot.
     entry = Entry.load(file)
     if not entry or not entry.describes(handle, may_grow=file.settings.live):
@@ -79,7 +78,7 @@ class _SkippingScanner:
 
     def next(self, size: int, *, is_final: bool) -> Piece | None:
         if self._scanner is None:
-            if Stamp.of(self._handle) == self._entry.head.stamp:
+            if self._handle.stamp() == self._entry.head.stamp:
                 return None
             self._scanner = self._file.scan(self._handle, self._address, self._hints)
         if not self._is_spent and self._address >= self._wanted_until and (move := self._skip()):

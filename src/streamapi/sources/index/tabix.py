@@ -5,11 +5,7 @@ from pathlib import Path
 
 from streamapi.sources.files.handle import Handle
 from streamapi.sources.variants.bcf import is_bcf
-
-
-def lying_beside(path: Path) -> list[Path]:
-    candidates = (path.with_name(path.name + suffix) for suffix in (".csi", ".tbi"))
-    return [candidate for candidate in candidates if candidate.exists()]
+from streamapi.sources.variants.seeking import lying_beside
 
 
 def make_tabix(path: Path) -> Path | None:
@@ -17,8 +13,8 @@ def make_tabix(path: Path) -> Path | None:
     import pysam  # It takes a while to load.
 
     pysam.set_verbosity(0)
-    old = lying_beside(path)
-    wants_csi = is_bcf(Handle(path)) or any(index.suffix == ".csi" for index in old)
+    handle = Handle(path)
+    wants_csi = is_bcf(handle) or any(old.endswith(".csi") for old in lying_beside(handle))
     # A .tbi cannot hold a position past 2**29.
     for suffix in (".csi",) if wants_csi else (".tbi", ".csi"):
         # Its suffix keeps a draft out of a dataset's glob.

@@ -17,6 +17,7 @@ from streamapi.errors import StreamError, StreamWarning
 from streamapi.sources.base import Chunk
 from streamapi.sources.files.datafile import Scanner
 from streamapi.sources.files.handle import Handle
+from streamapi.sources.storage import Stamp
 from streamapi.sources.variants import bgzf, tabix
 from streamapi.sources.variants.tabix import Span
 
@@ -42,6 +43,12 @@ class _Reach(NamedTuple):
     span: Span
 
 
+def lying_beside(handle: Handle) -> dict[str, Stamp]:
+    """Finds a file's indexes, the preferred one first."""
+    paths = (handle.path + suffix for suffix in (".csi", ".tbi"))
+    return {path: stamp for path in paths if (stamp := handle.storage.stamp(path))}
+
+
 class Seeker:
     def __init__(
         self, scan: Scan, names_in_header: Sequence[str] | None, *, expects_lengths: bool
@@ -56,25 +63,19 @@ class Seeker:
 
     def index(self, handle: Handle) -> tuple[tabix.Index | None, list[StreamWarning]]:
         """The index as it is now, or why each that is there was set aside."""
-        paths = [handle.path.with_name(handle.name + suffix) for suffix in (".csi", ".tbi")]
-        stamps = {}
-        for path in paths:
-            try:
-                status = path.stat()
-            except OSError:
-                continue
-            stamps[path] = (status.st_ino, status.st_size, status.st_mtime_ns)
+        stamps = lying_beside(handle)
         with self._lock:
             if stamps != self._stamps:
                 index, warnings = None, []
-                for path in stamps:
+                for path, stamp in stamps.items():
+                    name = path.rpartition("/")[2]
                     try:
-                        index = self._checked(handle, _read(Handle(path)))
+                        index = self._checked(handle, _read(Handle(path, handle.storage, stamp)))
                         break
                     except OSError as error:
-                        warnings.append(_set_aside(path.name, error.strerror))
+                        warnings.append(_set_aside(name, error.strerror))
                     except (ValueError, StreamError) as error:
-                        warnings.append(_set_aside(path.name, str(error)))
+                        warnings.append(_set_aside(name, str(error)))
                 self._stamps, self._found = stamps, (index, warnings)
             return self._found
 

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import threading
 from collections.abc import Sequence
+from pathlib import Path
 
 from streamapi import _native
 from streamapi.config import DatasetSettings, Limits
@@ -29,7 +30,7 @@ class VcfFile(TextFile):
 
     def __init__(self, handle: Handle, settings: DatasetSettings, limits: Limits) -> None:
         super().__init__(handle, settings, limits)
-        self._path = handle.path
+        self._path = Path(handle.path)
         self._search_lock = threading.Lock()
         self._contigs_met: set[bytes] = set()
         self._is_searched = False

@@ -1,0 +1,49 @@
+"""What the readers need of a place where files are kept."""
+
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+# These lie beside data files, and a glob never stands for them.
+INDEX_SUFFIXES = (".tbi", ".csi", ".gzi", ".idx")
+
+Inode = tuple[int, int]
+
+
+class Stamp(NamedTuple):
+    """No write leaves this as it was, since nobody can set the time of the last change."""
+
+    inode: Inode  # survives a rename on disk; in a bucket, each version of an object has its own
+    size: int
+    modified_ns: int
+    changed_ns: int
+
+
+class Listing(NamedTuple):
+    files: dict[str, Stamp]
+    # On disk, no name has come or gone while these folders keep their stamps. None is absent.
+    folders: dict[str, Stamp | None]
+
+
+class Blob(Protocol):
+    """An open file's bytes as they are stored. Any thread may read them."""
+
+    def stamp(self) -> Stamp: ...
+
+    def read(self, offset: int, size: int) -> bytes:
+        """Returns fewer bytes only at the end."""
+
+    def read_into(self, offset: int, view: memoryview) -> int: ...
+
+
+class Storage(Protocol):
+    """Only "not there" means absent. Any other failure is the StreamError `unavailable`."""
+
+    is_remote: bool
+
+    def find(self, pattern: str, folder: Path) -> Listing:
+        """Lists what a path or glob stands for. A name that exists is never taken for a glob."""
+
+    def stamp(self, path: str) -> Stamp | None: ...
+
+    def open(self, path: str, listed: Stamp | None = None) -> Blob:
+        """Raises FileNotFoundError if it is absent. A bucket opens the version that was listed."""
