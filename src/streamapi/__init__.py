@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 from streamapi import _native
 from streamapi._native import PedigreeEvaluator
-from streamapi.client import Client
 from streamapi.errors import ConfigError, Error, StreamError, StreamWarning
 
 if TYPE_CHECKING:
+    from streamapi.client import Client
     from streamapi.engine.local import read
 
 __all__ = [
@@ -30,7 +30,11 @@ if _kernel := os.environ.get("STREAMAPI_KERNEL"):
 
 
 def __getattr__(name: str) -> Any:
-    # A consumer who only wants the client should not wait for the engine to load.
+    # A consumer should not wait for the engine to load, nor a starting server for the client.
+    if name == "Client":
+        from streamapi.client import Client
+
+        return Client
     if name == "read":
         from streamapi.engine.local import read
 

@@ -1,3 +1,4 @@
+import json
 import os
 import subprocess
 import sys
@@ -50,6 +51,66 @@ def test_a_ticket_leads_to_a_whole_file(server, query, found):
     header, positions = follow(server, **query)
     assert header[0] == "##fileformat=VCFv4.3" and header[-1].startswith("#CHROM")
     assert positions == found
+
+
+def post(**body):
+    return {"method": "POST", "body": json.dumps(body)}
+
+
+def region(contig, start=None, end=None):
+    return {"referenceName": contig, "start": start, "end": end}
+
+
+@pytest.mark.parametrize(
+    ("body", "found"),
+    [
+        (
+            {
+                "regions": [
+                    region("X"),
+                    region("22", 1248),
+                    region("22", 0, 101),
+                    region("22", 99, 100),
+                ]
+            },
+            [100, 1249, 5],
+        ),
+        ({"regions": [region("22", 210, 220), region("chr22", 270, 280)]}, [200]),
+        ({"regions": [region("22", 99, 100), region("*")], "fields": ["POS"], "tags": []}, [100]),
+        ({"regions": [region("*")]}, []),
+        ({"class": "header", "format": "VCF"}, []),
+    ],
+)
+def test_a_post_gives_each_record_of_its_regions_once_and_in_order(server, body, found):
+    assert follow(server, **post(**body))[1] == found
+
+
+def test_thousands_of_regions_fit_a_url_and_lose_nothing(server):
+    regions = [region("22", start, start + 1) for start in (99, *range(1000, 21_000, 2))]
+    ticket = server.request("/htsget/variants/g", key="all", **post(regions=regions)).json()
+    assert len(ticket["htsget"]["urls"][0]["url"]) < 60_000
+    found = follow(server, **post(regions=regions))[1]
+    assert {100, *range(1001, 1250, 2)} <= set(found) and 250 not in found
+
+
+@pytest.mark.parametrize(
+    ("query", "body", "status", "name"),
+    [
+        ("?format=VCF", {}, 400, "InvalidInput"),
+        ("", {"regions": []}, 400, "InvalidInput"),
+        ("", {"regions": [{"start": 1}]}, 400, "InvalidInput"),
+        ("", {"referenceName": "22"}, 400, "InvalidInput"),
+        ("", {"class": "header", "regions": [region("22")]}, 400, "InvalidInput"),
+        ("", {"regions": [region("22", 5, 4)]}, 400, "InvalidRange"),
+        ("", {"regions": [region("22", 5, 5)]}, 400, "InvalidRange"),
+        ("", {"format": "BAM"}, 400, "UnsupportedFormat"),
+        ("", {"regions": [region("22"), region("X")]}, 404, "NotFound"),
+        ("", {"tags": ["x" * (1 << 20)]}, 413, "PayloadTooLarge"),
+    ],
+)
+def test_a_bad_post_has_the_protocols_name(server, query, body, status, name):
+    response = server.request(f"/htsget/variants/g{query}", key="narrow", **post(**body))
+    assert (response.status, response.json()["htsget"]["error"]) == (status, name)
 
 
 def test_confined(server):

@@ -90,8 +90,9 @@ def stalled_reader(server, key=None):
     return connection
 
 
-def audit(server):
-    return [json.loads(line) for line in server.log.read_text().splitlines() if line[:1] == "{"]
+def audit(server, event="stream"):
+    lines = server.log.read_text().splitlines()
+    return [json.loads(line) for line in lines if line.startswith(f'{{"event":"{event}"')]
 
 
 def metric(server, name, **options):

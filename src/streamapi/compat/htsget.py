@@ -1,8 +1,9 @@
 """htsget 1.3. A ticket holds one URL: the dataset's own stream, as VCF."""
 
-from collections.abc import Mapping
 from importlib.metadata import version
-from typing import Annotated, Any, Literal
+from itertools import pairwise
+from typing import Annotated, Any, Literal, NamedTuple
+from urllib.parse import urlsplit
 
 from pydantic import Field
 
@@ -13,6 +14,7 @@ from streamapi.engine.formats import make_format
 from streamapi.engine.service import Caller, Service
 from streamapi.errors import StreamError
 from streamapi.query.params import StreamQuery, parse_query
+from streamapi.query.regions import FAR
 
 MEDIA_TYPE = "application/vnd.ga4gh.htsget.v1.3.0+json"
 _NAME_OF_STATUS = {
@@ -23,6 +25,8 @@ _NAME_OF_STATUS = {
     413: "PayloadTooLarge",
 }
 _UNPLACED = "*"
+_MOST_REGIONS = 1000  # in a URL, which must get through clients and proxies
+_NEEDS_CONTIG = "start and end need the referenceName of a contig"
 Coordinate = Annotated[int, Field(ge=0, lt=1 << 63)]
 
 
@@ -34,16 +38,55 @@ class _Refusal(StreamError):
         self.name = name
 
 
+class TicketRegion(Section):
+    contig: str = Field(alias="referenceName")
+    start: Coordinate | None = None
+    end: Coordinate | None = None
+
+
+class TicketBody(Section):
+    format: str = "VCF"
+    part: Literal["header"] | None = Field(None, alias="class")
+    regions: Annotated[list[TicketRegion], Field(min_length=1)] | None = None
+    # The protocol lets a server send more than these ask for.
+    fields: list[str] | None = None
+    tags: list[str] | None = None
+    notags: list[str] | None = None
+
+
 class TicketQuery(Section):
     format: str = "VCF"
     part: Literal["header"] | None = Field(None, alias="class")
     contig: str | None = Field(None, alias="referenceName")
     start: Coordinate | None = None
     end: Coordinate | None = None
-    # The protocol lets a server send more than these ask for.
     fields: str | None = None
     tags: str | None = None
     notags: str | None = None
+
+    def as_body(self) -> TicketBody:
+        given = self.model_dump(by_alias=True, exclude_none=True)
+        region = {
+            name: given.pop(name) for name in given.keys() & {"referenceName", "start", "end"}
+        }
+        if region and self.contig is None:
+            raise StreamError("bad_query", _NEEDS_CONTIG)
+        lists = {name: given[name].split(",") for name in given.keys() - {"format", "class"}}
+        return parse_query(TicketBody, given | lists | ({"regions": [region]} if region else {}))
+
+
+class _Span(NamedTuple):
+    contig: str
+    start: int
+    end: int
+
+
+def parse_body(given: dict[str, Any]) -> TicketBody:
+    """Only in a POST does the protocol forbid a region of no length."""
+    body = parse_query(TicketBody, given)
+    if any(each.end is not None and each.start == each.end for each in body.regions or ()):
+        raise _Refusal("InvalidRange", "a region's end must be after its start")
+    return body
 
 
 def error_message(error: StreamError) -> dict[str, Any]:
@@ -52,12 +95,12 @@ def error_message(error: StreamError) -> dict[str, Any]:
     return {"htsget": {"error": name or fallback, "message": error.detail}}
 
 
-def service_info(origin: str) -> dict[str, Any]:
+def service_info(url: str) -> dict[str, Any]:
     return {
         "id": "streamapi.htsget",
         "name": "streamapi",
         "type": {"group": "org.ga4gh", "artifact": "htsget", "version": "1.3.0"},
-        "organization": {"name": origin.partition("://")[2], "url": origin},
+        "organization": {"name": urlsplit(url).netloc, "url": url},
         "version": version("streamapi"),
         "htsget": {
             "datatype": "variants",
@@ -69,37 +112,61 @@ def service_info(origin: str) -> dict[str, Any]:
 
 
 def stream_parameters(
-    service: Service, caller: Caller, name: str, given: Mapping[str, Any]
-) -> dict[str, str]:
+    service: Service, caller: Caller, name: str, request: TicketBody
+) -> dict[str, Any]:
     """Those of the stream that answers a request, which the grant is known to allow."""
     dataset, grant = find_variants(service, caller, name)
-    parameters = _translate(dataset, grant, given)
+    parameters = _translate(dataset, grant, request)
     query = parse_query(StreamQuery, parameters)
     make_format(name, dataset.plan(grant, query), query)
     return parameters
 
 
-def _translate(dataset: Dataset, grant: Grant, given: Mapping[str, Any]) -> dict[str, str]:
-    request = parse_query(TicketQuery, given)
+def _translate(dataset: Dataset, grant: Grant, request: TicketBody) -> dict[str, Any]:
     if request.format.upper() != "VCF":
         raise _Refusal("UnsupportedFormat", "the only format is VCF")
-    contig, start, end = request.contig, request.start or 0, request.end
-    if contig in (None, _UNPLACED) and (request.start, end) != (None, None):
-        raise StreamError("bad_query", "start and end need the referenceName of a contig")
-    if request.part and given.keys() - {"class", "format"}:
+    if request.part and request.model_fields_set - {"part", "format"}:
         raise StreamError("bad_query", "class=header takes no parameter but format")
+    if not (request.part or request.regions):
+        return {"format": "vcf"}
+    spans = [span for span in map(_span, request.regions or ()) if span.contig != _UNPLACED]
+    access = access_to(dataset, grant)
+    for contig in dict.fromkeys(span.contig for span in spans):
+        if lacks_contig(access, contig):
+            raise StreamError("not_found", f"you have no contig {contig[:80]!r}")
+    regions = [
+        region_of(contig, start, None if end == FAR else end)
+        for contig, start, end in _merged([span for span in spans if span.start < span.end])
+    ]
+    return {"format": "vcf", "region": regions} if regions else {"format": "vcf", "limit": "0"}
+
+
+def _span(region: TicketRegion) -> _Span:
+    start, end = region.start or 0, region.end
+    if region.contig == _UNPLACED and (region.start, end) != (None, None):
+        raise StreamError("bad_query", _NEEDS_CONTIG)
     if end is not None and end < start:
         raise _Refusal("InvalidRange", "end is before start")
-    header_only = {"format": "vcf", "limit": "0"}
-    if request.part or contig == _UNPLACED:
-        return header_only
-    if contig is None:
-        return {"format": "vcf"}
-    if lacks_contig(access_to(dataset, grant), contig):
-        raise StreamError("not_found", f"you have no contig {contig[:80]!r}")
-    if start == end:
-        return header_only
-    return {"format": "vcf", "region": region_of(contig, start, end)}
+    return _Span(region.contig, start, FAR if end is None else end)
+
+
+def _merged(spans: list[_Span]) -> list[_Span]:
+    """Of too many, the nearest are joined, since the protocol allows more than was asked for."""
+    merged: list[_Span] = []
+    for span in sorted(spans):
+        if merged and merged[-1].contig == span.contig and span.start <= merged[-1].end:
+            merged[-1] = merged[-1]._replace(end=max(span.end, merged[-1].end))
+        else:
+            merged.append(span)
+    if (surplus := len(merged) - _MOST_REGIONS) > 0:
+        gaps = [
+            _Span(left.contig, left.end, right.start)
+            for left, right in pairwise(merged)
+            if left.contig == right.contig
+        ]
+        if gaps:
+            return _merged(merged + sorted(gaps, key=lambda gap: gap.end - gap.start)[:surplus])
+    return merged
 
 
 def ticket(url: str, key: str | None) -> dict[str, Any]:

@@ -3,12 +3,20 @@
 from pathlib import Path
 from typing import Annotated, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from streamapi.config.base import Count, Seconds, Section, as_list, matching
 
 Port = Annotated[int, Field(ge=0, le=65535)]
 Origin = Annotated[str, matching(r"\*|https?://[^/\s]+", "like https://example.com, or *")]
+PublicUrl = Annotated[
+    str,
+    matching(
+        r"(?a)https?://([\w.-]+|\[[\da-fA-F:.]+\])(:\d+)?(/[\w.~%!$&'()*+,;=:@-]+)*/?",
+        "like https://example.com/api",
+    ),
+    AfterValidator(lambda url: url.removesuffix("/")),
+]
 
 
 class Limits(Section):
@@ -47,6 +55,7 @@ class ServerSettings(_Address):
     port: Port = 8080
     workers: Annotated[Count, Field(le=256)] = 1
     cors_origins: Annotated[list[Origin], BeforeValidator(as_list)] = []
+    public_url: PublicUrl | None = None
     limits: Limits = Field(default_factory=Limits)
     firehose: FirehoseSettings | None = None
     websocket: ListenerSettings | None = None

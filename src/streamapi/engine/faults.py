@@ -1,5 +1,6 @@
 """What a caller is told of a fault of ours: words that quote no data and no path."""
 
+import errno
 import logging
 
 from streamapi.errors import StreamError
@@ -8,7 +9,9 @@ log = logging.getLogger("streamapi")
 
 
 def internal(error: Exception, what: str) -> StreamError:
-    """Logs that `what` failed."""
+    """Logs that `what` failed, unless it only lacked a descriptor, which any step can."""
+    if isinstance(error, OSError) and error.errno in (errno.EMFILE, errno.ENFILE):
+        return StreamError("unavailable", "the server has too many open files")
     log.error("%s failed", what, exc_info=error)
     return StreamError("internal", "the server failed; its log says why")
 

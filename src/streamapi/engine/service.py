@@ -4,7 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 
@@ -14,6 +14,7 @@ from streamapi.engine.formats import Ndjson
 from streamapi.engine.passes import Terms
 from streamapi.engine.pool import FairPool, usable_cores
 from streamapi.engine.prefetch import Workers
+from streamapi.engine.requester import Requester
 from streamapi.engine.site import Caller, Site, hash_key
 from streamapi.engine.slots import Slots
 from streamapi.engine.stream import Stream
@@ -73,8 +74,11 @@ class Service:
     def owner(self) -> Caller:
         return self.site.owner
 
-    def authenticate(self, key: str | None) -> Caller:
-        return self.site.identify(None if key is None else hash_key(key))
+    def authenticate(self, key: str | None, requester: Requester | None = None) -> Caller:
+        caller = self.site.identify(None if key is None else hash_key(key))
+        if requester:
+            requester.user = caller.name
+        return replace(caller, requester=requester)
 
     def find(self, caller: Caller, name: str) -> tuple[Dataset, Grant]:
         return self.site.find(caller, name)

@@ -1,11 +1,12 @@
 """One configuration, opened: its datasets, and who may have what of them."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from streamapi.config import ANONYMOUS, Config, Grant, User, suggest
 from streamapi.engine.dataset import Dataset
+from streamapi.engine.requester import Requester
 from streamapi.errors import ConfigError, StreamError
 from streamapi.query.plan import full_grant
 
@@ -19,6 +20,7 @@ class Caller:
     name: str
     user: User
     key_hash: str | None = None
+    requester: Requester | None = field(default=None, compare=False)
 
 
 class Site:

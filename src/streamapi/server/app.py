@@ -1,18 +1,22 @@
 """The CherryPy application: what every route has in common."""
 
+import re
 from typing import Any
 
 import cherrypy
 
 from streamapi.engine.faults import internal
+from streamapi.engine.requester import Requester
 from streamapi.engine.service import Service
 from streamapi.errors import StreamError
+from streamapi.server.audit import refusals
 from streamapi.server.exchange import Request, Response
+from streamapi.server.http_syntax import tokens
 from streamapi.server.hub import Hub
 from streamapi.server.metrics import Metrics
 from streamapi.server.origins import allowed_origin, check_host, check_origin
 from streamapi.server.problems import PROBLEM_TYPE, problem_document, problem_headers
-from streamapi.server.routes import Route, find_route
+from streamapi.server.routes import Route, find_route, log_refusal
 
 _ALWAYS = {
     "Server": "streamapi",
@@ -20,44 +24,61 @@ _ALWAYS = {
     "X-Content-Type-Options": "nosniff",
     "Vary": "Origin, Accept-Encoding",
 }
+_OUR_HEADERS = "Authorization, Content-Type, Idempotency-Key, Last-Event-ID"
+_HEADER_NAMES = re.compile(r"[\w!#$%&'*+.^`|~, -]+", re.ASCII)
 
 
-def _call(request: Request, route: Route, arguments: dict[str, str]) -> Response:
+def _preflight(request: Request, route: Route) -> Response:
+    """The origin decides. A page that may call at all may send any header, as libraries do."""
+    methods = ", ".join(route.methods)
+    asked = request.header("Access-Control-Request-Headers") or ""
+    headers = {
+        "Allow": methods,
+        "Access-Control-Allow-Methods": methods,
+        "Access-Control-Allow-Headers": asked if _HEADER_NAMES.fullmatch(asked) else _OUR_HEADERS,
+        "Access-Control-Max-Age": "600",
+    }
+    return Response(status=204, headers=headers)
+
+
+def _misdirected_websocket(port: int | None) -> StreamError:
+    where = f"its port is {port}" if port else "this server has no [server.websocket] listener"
+    return StreamError("bad_request", f"WebSocket is not served on the HTTP port; {where}")
+
+
+def _call(
+    request: Request, route: Route, arguments: dict[str, str], websocket_port: int | None
+) -> Response:
     check_host(request)
+    if "websocket" in tokens(request.header("Upgrade")):
+        raise _misdirected_websocket(websocket_port)
     if request.method == "POST":
         check_origin(request)
-    methods = ", ".join(route.methods)
     if request.method == "OPTIONS":
-        headers = {
-            "Allow": methods,
-            "Access-Control-Allow-Methods": methods,
-            "Access-Control-Allow-Headers": (
-                "Authorization, Content-Type, Idempotency-Key, Last-Event-ID"
-            ),
-            "Access-Control-Max-Age": "600",
-        }
-        return Response(status=204, headers=headers)
+        return _preflight(request, route)
     if ("GET" if request.method == "HEAD" else request.method) not in route.methods:
-        response = route.refuse(StreamError("method_not_allowed", f"this route takes {methods}"))
-        response.headers["Allow"] = methods
-        return response
+        raise StreamError("method_not_allowed", f"this route takes {', '.join(route.methods)}")
     return route.endpoint(request, **arguments)
 
 
-def _answer(request: Request) -> Response:
-    route, arguments = find_route(request.path)
+def _answer(request: Request, websocket_port: int | None) -> Response:
+    route, arguments = find_route(request)
     try:
-        response = _call(request, route, arguments)
+        response = _call(request, route, arguments, websocket_port)
     except Exception as error:
         if isinstance(error, cherrypy.HTTPError):
             error = StreamError("bad_request", "a header is malformed")
         elif not isinstance(error, StreamError):
             error = internal(error, route.path)
+        log_refusal(request, error)
         response = route.refuse(error)
         response.headers |= problem_headers(error)
+        if error.code == "method_not_allowed":
+            response.headers["Allow"] = ", ".join(route.methods)
+    response.headers["X-Request-Id"] = request.requester.request_id
     if origin := allowed_origin(request):
         response.headers["Access-Control-Allow-Origin"] = origin
-        response.headers["Access-Control-Expose-Headers"] = "Retry-After"
+        response.headers["Access-Control-Expose-Headers"] = "Retry-After, X-Request-Id"
     return response
 
 
@@ -79,15 +100,17 @@ class _BareRequest(cherrypy._cprequest.Request):  # type: ignore[misc]
 def _error_page(status: str, message: str, **_: object) -> bytes:
     cherrypy.serving.response.headers["Content-Type"] = PROBLEM_TYPE
     is_ours = status.startswith("5")
-    return problem_document(StreamError("internal" if is_ours else "bad_request", message))
+    error = StreamError("internal" if is_ours else "bad_request", message)
+    refusals.add(Requester("http", cherrypy.serving.request.remote.ip), error)
+    return problem_document(error)
 
 
-def make_application(service: Service, metrics: Metrics) -> Any:
+def make_application(service: Service, metrics: Metrics, websocket_port: int | None) -> Any:
     hub = Hub()
 
     def handle() -> Any:
         incoming, outgoing = cherrypy.serving.request, cherrypy.serving.response
-        response = _answer(Request(incoming.wsgi_environ, service, hub, metrics))
+        response = _answer(Request(incoming.wsgi_environ, service, hub, metrics), websocket_port)
         if response.on_close:
             incoming.hooks.attach("on_end_request", response.on_close)
         outgoing.status = response.status

@@ -60,7 +60,7 @@ def stream(request: Request, name: str) -> Response:
         return Response(status=204)
     pins_period = sse.must_pin_period(given, last_id)
     given |= sse.parameters_in(last_id)
-    if request.header("Range") not in (None, "bytes=0-"):
+    if (request.header("Range") or "bytes=0-").lower() != "bytes=0-":
         raise StreamError("bad_range", "a stream has no byte ranges; resume it with a cursor")
     coding = choose_coding(request.header("Accept-Encoding"))
 

@@ -5,15 +5,17 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
-from urllib.parse import parse_qsl
+from urllib.parse import parse_qsl, urlsplit
 
 import orjson
 
 from streamapi.engine.formats import Part, dump_json
+from streamapi.engine.requester import Requester
 from streamapi.engine.service import Caller, Service
 from streamapi.errors import StreamError
 from streamapi.query.params import gather
 from streamapi.server.compression import choose_coding
+from streamapi.server.http_syntax import tokens
 from streamapi.server.hub import Hub
 from streamapi.server.metrics import Metrics
 from streamapi.server.wire import WIRE_KEY, Wire
@@ -35,22 +37,30 @@ class Response:
 class RequestHead:
     """What a WebSocket's handshake has too."""
 
-    def __init__(self, environ: dict[str, Any], service: Service) -> None:
+    def __init__(self, environ: dict[str, Any], service: Service, requester: Requester) -> None:
         self.service = service
+        self.requester = requester
         self.method: str = environ["REQUEST_METHOD"]
         self.path: str = environ["PATH_INFO"].encode("latin-1").decode(errors="replace")
         self._environ = environ
+        requester.forwarded_for = self.header("X-Forwarded-For")
 
     def header(self, name: str) -> str | None:
         value: str | None = self._environ.get("HTTP_" + name.upper().replace("-", "_"))
         return value
 
     @property
-    def origin(self) -> str:
-        """The server's address as the caller knows it."""
-        is_secure = (
-            self.service.config.server.tls_cert or self.header("X-Forwarded-Proto") == "https"
-        )
+    def prefix(self) -> str:
+        """The path of public_url."""
+        return urlsplit(self.service.config.server.public_url or "").path
+
+    @property
+    def base_url(self) -> str:
+        """The server's address as the caller knows it. Every URL that is sent starts with it."""
+        settings = self.service.config.server
+        if settings.public_url:
+            return settings.public_url
+        is_secure = settings.tls_cert or tokens(self.header("X-Forwarded-Proto"))[:1] == ["https"]
         if not (host := self.header("Host")):
             raise StreamError("bad_request", "this route needs a Host header")
         return f"{'https' if is_secure else 'http'}://{host}"
@@ -68,7 +78,7 @@ class RequestHead:
     def caller(self) -> Caller:
         if self.key == "" and self.service.config.users:
             raise StreamError("unauthorized", "send the API key as `Authorization: Bearer KEY`")
-        return self.service.authenticate(self.key)
+        return self.service.authenticate(self.key, self.requester)
 
     def parameters(self) -> dict[str, Any]:
         return gather(pair for pair in self._pairs if pair[0] != "key")
@@ -90,7 +100,7 @@ class Request(RequestHead):
     def __init__(
         self, environ: dict[str, Any], service: Service, hub: Hub, metrics: Metrics
     ) -> None:
-        super().__init__(environ, service)
+        super().__init__(environ, service, Requester("http", environ["REMOTE_ADDR"]))
         self.hub = hub
         self.metrics = metrics
         self.wire: Wire = environ[WIRE_KEY]

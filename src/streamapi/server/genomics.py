@@ -5,9 +5,11 @@ from urllib.parse import urlencode
 
 from streamapi.compat import ga4gh, htsget
 from streamapi.compat.ga4gh import Ga4gh
+from streamapi.compat.variant_sets import find_variants
 from streamapi.engine.formats import dump_json
 from streamapi.errors import StreamError
-from streamapi.server.exchange import Request, Response
+from streamapi.query.params import parse_query
+from streamapi.server.exchange import Request, RequestHead, Response
 
 _SEARCHES = {
     "datasets": Ga4gh.search_datasets,
@@ -44,13 +46,22 @@ def ga4gh_refusal(error: StreamError) -> Response:
 
 
 def htsget_service_info(request: Request) -> Response:
-    return request.json_response(htsget.service_info(request.origin))
+    return request.json_response(htsget.service_info(request.base_url))
 
 
 def htsget_ticket(request: Request, name: str, stream_path: str) -> Response:
     service = request.service
-    query = htsget.stream_parameters(service, request.caller, name, request.parameters())
-    url = f"{request.origin}{stream_path}?{urlencode(query)}"
+    find_variants(service, request.caller, name)  # before any body is read
+    if request.method == "POST":
+        if RequestHead.parameters(request):
+            raise StreamError("bad_query", "a POST takes its parameters in the body alone")
+        asked = htsget.parse_body(request.parameters())
+    else:
+        asked = parse_query(htsget.TicketQuery, request.parameters()).as_body()
+    query = urlencode(htsget.stream_parameters(service, request.caller, name, asked), doseq=True)
+    if len(query) > service.limits.query_bytes:
+        raise StreamError("too_large", "the regions, as a URL, are over query_bytes")
+    url = f"{request.base_url}{stream_path}?{query}"
     key = request.key if service.config.users else None
     return Response(dump_json(htsget.ticket(url, key)), htsget.MEDIA_TYPE)
 

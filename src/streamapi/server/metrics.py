@@ -1,19 +1,13 @@
-"""Prometheus metrics, and the audit line of each stream."""
+"""Prometheus metrics."""
 
 import functools
-import logging
 import threading
 import time
-from datetime import UTC, datetime
 from pathlib import Path
 
-import orjson
-
-from streamapi.engine.formats import dump_json
 from streamapi.engine.service import Service, Session
+from streamapi.server.audit import log_stream
 
-audit_log = logging.getLogger("streamapi.audit")
-_LONGEST_AUDITED_QUERY = 4096
 _COUNTS = {
     "records": "Records sent.",
     "bytes": "Bytes of records sent, before compression.",
@@ -106,30 +100,9 @@ class Metrics:
                 counted[count] = total
 
     def _record_end(self, session: Session) -> None:
+        log_stream(session)  # First, as several workers' counters are files, which can fail.
         with self._lock:
             self._carry_over(session)
             del self._counted[session]
         labels = (session.dataset.name, session.caller.name, session.stream.ending)
         self._series(self._ended, *labels).inc()
-        audit_log.info("%s", audit_line(session))
-
-
-def audit_line(session: Session) -> str:
-    stream = session.stream
-    query = dump_json(stream.plan.query.model_dump(exclude_defaults=True))
-    is_short = len(query) <= _LONGEST_AUDITED_QUERY
-    cut_query = query[:_LONGEST_AUDITED_QUERY].decode(errors="ignore")
-    line = {
-        "event": "stream",
-        "time": datetime.now(UTC).isoformat(timespec="milliseconds"),
-        "user": session.caller.name,
-        "dataset": session.dataset.name,
-        "query": orjson.Fragment(query) if is_short else cut_query,
-        "records": stream.records,
-        "bytes": stream.bytes,
-        "skipped": stream.skipped,
-        "seconds": round(time.monotonic() - session.opened_at, 3),
-        "ended": stream.ending,
-        "cursor": stream.position.cursor,
-    }
-    return dump_json(line).decode()

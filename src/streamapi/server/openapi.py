@@ -34,6 +34,7 @@ class Operation:
     gives: Mapping[str, Schema] = field(default_factory=lambda: {"application/json": {}})
     takes: Mapping[str, Schema] | None = None  # any other body
     headers: tuple[str, ...] = ()
+    body: type[pydantic.BaseModel] | None = None  # for POST, where it differs from `query`
 
 
 _PROBLEM = record_of(
@@ -45,8 +46,20 @@ def _content(schemas: Mapping[str, Schema]) -> dict[str, Any]:
     return {"content": {media_type: {"schema": schema} for media_type, schema in schemas.items()}}
 
 
+def _inlined(part: Any, definitions: Schema | None = None) -> Any:
+    """A reference to a nested model would be read from the root of the whole document."""
+    if isinstance(part, list):
+        return [_inlined(item, definitions) for item in part]
+    if not isinstance(part, dict):
+        return part
+    definitions = definitions or part.pop("$defs", {})
+    if reference := part.get("$ref"):
+        part = definitions[reference.rpartition("/")[2]]
+    return {name: _inlined(value, definitions) for name, value in part.items()}
+
+
 def _query_schema(model: type[pydantic.BaseModel]) -> dict[str, Any]:
-    schema = model.model_json_schema()
+    schema: dict[str, Any] = _inlined(model.model_json_schema())
     for name, declared in schema["properties"].items():
         # An optional parameter is one that is left out; a URL cannot say null.
         choices = [each for each in declared.pop("anyOf", ()) if each != {"type": "null"}]
@@ -66,7 +79,7 @@ def _describe(method: str, path: str, operation: Operation, is_problem: bool) ->
     parameters += [{"name": name, "in": "header", "schema": TEXT} for name in operation.headers]
     takes = operation.takes
     if operation.query and method == "POST":
-        takes = {"application/json": _query_schema(operation.query)}
+        takes = {"application/json": _query_schema(operation.body or operation.query)}
     elif operation.query:
         parameters += [
             {"name": name, "in": "query", "schema": schema, "explode": name not in COMMA_SEPARATED}
@@ -89,7 +102,9 @@ def _describe(method: str, path: str, operation: Operation, is_problem: bool) ->
     return described | ({"requestBody": _content(takes)} if takes else {})
 
 
-def make_document(routes: Iterable[tuple[str, str, Operation, bool]]) -> dict[str, Any]:
+def make_document(
+    routes: Iterable[tuple[str, str, Operation, bool]], server_url: str
+) -> dict[str, Any]:
     """Each route is a method, a path, its operation, and whether it refuses with problems."""
     paths: dict[str, dict[str, Any]] = {}
     for method, path, operation, is_problem in routes:
@@ -101,6 +116,7 @@ def make_document(routes: Iterable[tuple[str, str, Operation, bool]]) -> dict[st
     return {
         "openapi": "3.1.0",
         "info": {"title": "streamapi", "version": version("streamapi")},
+        "servers": [{"url": server_url}],
         "paths": paths,
         "components": {"securitySchemes": schemes},
         "security": [{"bearer": []}, {"key": []}, {}],

@@ -36,6 +36,14 @@ def check_host(request: RequestHead) -> None:
 def check_origin(request: RequestHead) -> None:
     """For what a browser lets any page do: a POST, or a WebSocket."""
     origin = request.header("Origin")
-    is_foreign = origin is not None and origin.partition("://")[2] != request.header("Host")
-    if is_foreign and not allowed_origin(request):
+    if origin is not None and not _is_own(origin, request) and not allowed_origin(request):
         raise StreamError("forbidden", "this origin is not among cors_origins")
+
+
+def _is_own(origin: str, request: RequestHead) -> bool:
+    """A proxy may have replaced Host, and then only public_url tells."""
+    if origin.partition("://")[2] == (request.header("Host") or "").lower():
+        return True
+    public = urlsplit(request.service.config.server.public_url or "")
+    authority = public.netloc.lower().removesuffix(":443" if public.scheme == "https" else ":80")
+    return bool(authority) and origin == f"{public.scheme}://{authority}"

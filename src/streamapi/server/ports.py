@@ -1,12 +1,47 @@
 """Listening sockets and their certificates."""
 
+import contextlib
+import errno
+import logging
 import socket
 import ssl
+import struct
+import time
 from dataclasses import dataclass, field
+from typing import Any
 
 from streamapi.config import Config, ListenerSettings, ServerSettings
 from streamapi.errors import ConfigError
-from streamapi.server.wire import BACKLOG
+
+log = logging.getLogger("streamapi")
+BACKLOG = 4096
+_EXHAUSTED = (errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM)
+_EXHAUSTED_PAUSE_SECONDS = 0.02
+_COMPLAINT_SECONDS = 60
+_LINGER = struct.Struct("ii")  # whether it applies, and its seconds; none at all means a reset
+
+
+class _ListeningSocket(socket.socket):
+    _complains_from = 0.0
+
+    def accept(self) -> tuple[socket.socket, Any]:
+        """With no descriptor left, clients wait in the backlog, and no loop spins or floods."""
+        try:
+            return super().accept()
+        except OSError as error:
+            if error.errno not in _EXHAUSTED:
+                raise
+            if (now := time.monotonic()) >= self._complains_from:
+                self._complains_from = now + _COMPLAINT_SECONDS
+                log.error("clients of port %d must wait: %s", self.getsockname()[1], error.strerror)
+        time.sleep(_EXHAUSTED_PAUSE_SECONDS)
+        raise BlockingIOError(errno.EAGAIN, "no connection can be accepted now")
+
+
+def reset_on_close(connection: socket.socket, is_on: bool) -> None:
+    """While it is on, a cut cannot pass for the end, even if this process dies."""
+    with contextlib.suppress(OSError):
+        connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, _LINGER.pack(is_on, 0))
 
 
 @dataclass(frozen=True)
@@ -56,7 +91,7 @@ def listen(host: str, port: int) -> socket.socket:
 def reserve(host: str, port: int) -> socket.socket:
     """Bound but not listening, so that a library can bind the same port in each worker."""
     try:
-        holder = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET)
+        holder = _ListeningSocket(socket.AF_INET6 if ":" in host else socket.AF_INET)
         holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         if holder.family == socket.AF_INET6:
             holder.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_V6ONLY, 1)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import get_args
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 from streamapi.compat import htsget
 from streamapi.config import Kind
@@ -13,7 +13,8 @@ from streamapi.engine.formats import FORMATS
 from streamapi.errors import StreamError
 from streamapi.query.params import PageQuery, StreamQuery
 from streamapi.server import endpoints, explorer, genomics, summaries
-from streamapi.server.exchange import Request, Response
+from streamapi.server.audit import refusals
+from streamapi.server.exchange import Request, RequestHead, Response
 from streamapi.server.openapi import TEXT, Operation, list_of, make_document, record_of
 from streamapi.server.problems import PROBLEM_TYPE, problem_document
 
@@ -40,17 +41,23 @@ class Route:
 
 
 def _not_found(request: Request) -> Response:
-    raise StreamError("not_found", "there is no such route; start at /v1/datasets")
+    raise StreamError("not_found", f"there is no such route; start at {request.prefix}/v1/datasets")
+
+
+def _to_explorer(request: Request) -> Response:
+    """The page's links are relative, so its address must end in a slash."""
+    return Response(status=308, headers={"Location": f"{request.prefix}/"})
 
 
 def _openapi(request: Request) -> Response:
-    return request.json_response(
-        make_document(
-            (method, route.path, route.about, route.refuse is _problem)
-            for route in ROUTES
-            for method in route.methods
-        )
+    operations = (
+        (method, route.path, route.about, route.refuse is _problem)
+        for route in ROUTES
+        for method in route.methods
     )
+    # A relative URL is read from where the document is, which holds behind any proxy.
+    server_url = request.service.config.server.public_url or "."
+    return request.json_response(make_document(operations, server_url))
 
 
 _JSON = "application/json"
@@ -63,6 +70,7 @@ _PAGE = record_of(
 )
 
 NO_ROUTE = Route(("GET", "POST"), "", _not_found)
+_BARE_PREFIX = Route(("GET",), "", _to_explorer)
 ROUTES = [
     Route(("GET",), "/", explorer.page, about=Operation("The explorer", gives={"text/html": TEXT})),
     Route(
@@ -145,21 +153,37 @@ ROUTES = [
         Operation("What this htsget service offers"),
     ),
     Route(
-        ("GET",),
+        ("GET", "POST"),
         "/htsget/variants/{name}",
         lambda request, name: genomics.htsget_ticket(request, name, stream_path(name)),
         genomics.htsget_refusal,
-        Operation("An htsget ticket", htsget.TicketQuery, {htsget.MEDIA_TYPE: {}}),
+        Operation(
+            "An htsget ticket",
+            htsget.TicketQuery,
+            {htsget.MEDIA_TYPE: {}},
+            body=htsget.TicketBody,
+        ),
     ),
 ]
 
 
-def find_route(path: str) -> tuple[Route, dict[str, str]]:
-    """The first that fits."""
-    for route in ROUTES:
-        if (arguments := route.arguments(path)) is not None:
-            return route, arguments
-    return NO_ROUTE, {}
+def find_route(request: RequestHead) -> tuple[Route, dict[str, str]]:
+    """The first that fits. A proxy may have taken off the path of public_url, or left it on."""
+    paths = [request.path]
+    if (prefix := unquote(request.prefix)) and request.path.startswith(f"{prefix}/"):
+        paths.insert(0, request.path.removeprefix(prefix))
+    for path in paths:
+        for route in ROUTES:
+            if (arguments := route.arguments(path)) is not None:
+                return route, arguments
+    return _BARE_PREFIX if prefix and request.path == prefix else NO_ROUTE, {}
+
+
+def log_refusal(request: RequestHead, error: StreamError) -> None:
+    route, arguments = find_route(request)
+    name = arguments.get("name")
+    dataset = name if name in request.service.datasets else None
+    refusals.add(request.requester, error, route.path or None, dataset)
 
 
 def stream_path(dataset: str) -> str:

@@ -14,6 +14,7 @@ from streamapi.engine.service import Service
 from streamapi.engine.slots import SharedSlots
 from streamapi.errors import ConfigError
 from streamapi.server.app import make_application
+from streamapi.server.audit import refusals
 from streamapi.server.channel import FAREWELL_SECONDS
 from streamapi.server.housekeeping import Housekeeping
 from streamapi.server.listeners import Listeners
@@ -92,7 +93,8 @@ class _Server:
         if shared_folder:
             service.slots = SharedSlots(shared_folder)
         metrics = Metrics(service, shared_folder)
-        http = HttpServer(self.listener, make_application(service, metrics))
+        application = make_application(service, metrics, self._listeners.port_of("websocket"))
+        http = HttpServer(self.listener, application)
         http.configure(service.limits, self.tls.context if self.tls else None)
         housekeeping = Housekeeping(lambda: service.open_stream_count() > 0)
         caught = catch_signals()
@@ -111,6 +113,7 @@ class _Server:
                 http.enforce_deadlines()
                 self._listeners.tick()
                 housekeeping.tick()
+                refusals.tick()
                 if shared_folder:
                     if os.getppid() != self._process:
                         break  # Nobody would tell it of a revoked key any more.
@@ -125,6 +128,7 @@ class _Server:
                 service.open_stream_count() or http.is_answering() or self._listeners.is_answering()
             ):
                 time.sleep(0.01)
+            refusals.flush()
 
 
 def _warn_of_misspelt_hides(config: Config) -> None:

@@ -1,31 +1,64 @@
 """Everything that touches cheroot's internals. pyproject.toml bounds its version for this file."""
 
 import contextlib
+import fcntl
 import io
 import logging
 import math
 import socket
 import ssl
+import termios
 import threading
 import time
+from types import SimpleNamespace
 from typing import Any
 
 from cheroot import errors, server, wsgi
 
 from streamapi.config import Limits
+from streamapi.engine.requester import Requester
 from streamapi.errors import StreamError
+from streamapi.server.audit import refusals
 from streamapi.server.channel import Channel, has_left
+from streamapi.server.http_syntax import to_origin_form, tokens
+from streamapi.server.ports import BACKLOG, reset_on_close
 from streamapi.server.problems import PROBLEM_TYPE, problem_document
 from streamapi.server.threads import GrowingPool
 
 log = logging.getLogger("streamapi")
 WIRE_KEY = "streamapi.wire"
-BACKLOG = 4096
 HEADERS_BYTES = 64 << 10
 THREADS_BEYOND_STREAMS = 2048
 _SLOWEST_UPLOAD_BYTES_PER_SECOND = 16 << 10
 _DRAIN_SECONDS = 2
 _SENT_WITH_HEAD_BYTES = 64 << 10
+
+
+class _UnframedChannel(Channel):
+    """HTTP/1.0 ends a body by closing, so only a reset can say that it is incomplete."""
+
+    def __init__(self, connection: socket.socket, stalled_seconds: float) -> None:
+        super().__init__(connection, False, stalled_seconds)
+        self._has_ended = False
+        reset_on_close(connection, True)
+
+    def queue_end(self) -> None:
+        self._has_ended = True
+
+    def close(self) -> None:
+        if self._has_ended and not self.has_backlog:
+            reset_on_close(self.socket, False)
+            super().close()
+        else:
+            self.socket.close()
+
+    def drain(self) -> None:
+        """A reset destroys what the kernel has not yet sent, such as the error record."""
+        deadline = time.monotonic() + _DRAIN_SECONDS
+        with contextlib.suppress(OSError):
+            while any(fcntl.ioctl(self.socket, termios.TIOCOUTQ, bytes(4))):
+                if time.monotonic() > deadline or has_left(self.socket, seconds=0.01):
+                    return
 
 
 class Wire:
@@ -34,6 +67,7 @@ class Wire:
     def __init__(self, request: Any) -> None:
         self._request = request
         self._channel: Channel | None = None
+        self._is_aborted = False
         self.is_body_read = not request.chunked_read and not request.rfile.remaining
 
     def read_body(self, most: int, setting: str) -> bytes:
@@ -72,7 +106,10 @@ class Wire:
             request = self._request
             request.ensure_headers_sent()
             stalled_seconds = request.server.limits.stalled_seconds
-            self._channel = Channel(request.conn.socket, request.chunked_write, stalled_seconds)
+            if request.chunked_write:
+                self._channel = Channel(request.conn.socket, True, stalled_seconds)
+            else:
+                self._channel = _UnframedChannel(request.conn.socket, stalled_seconds)
         return self._channel
 
     def has_left(self, within_seconds: float = 0) -> bool:
@@ -80,6 +117,7 @@ class Wire:
 
     def abort(self) -> None:
         """Closes without the last chunk, so that any HTTP client sees the body is incomplete."""
+        self._is_aborted = True
         self._request.chunked_write = False
         self._request.close_connection = True
 
@@ -87,6 +125,21 @@ class Wire:
         """Leaves the socket open, for whoever now holds the channel."""
         self.abort()
         self._request.conn.linger = True
+
+    def finish(self) -> None:
+        """Readies the connection for cheroot, which sends the last chunk and reads on."""
+        connection, channel = self._request.conn, self._channel
+        if connection.linger:
+            return
+        if isinstance(channel, _UnframedChannel):
+            if self._is_aborted:
+                channel.drain()
+            else:
+                channel.queue_end()
+            connection.linger = True  # Or cheroot would shut it down, which looks like the end.
+            channel.close()
+        else:
+            connection.socket.settimeout(self._request.server.timeout)
 
 
 class _Gateway(wsgi.Gateway_10):  # type: ignore[misc]
@@ -109,10 +162,14 @@ class _Gateway(wsgi.Gateway_10):  # type: ignore[misc]
         except OSError:
             wire.abort()
             request.sent_headers = True
+        except BaseException:
+            wire.abort()
+            raise
         finally:
-            if not request.conn.linger:
-                request.conn.socket.settimeout(request.server.timeout)
-            body.close()
+            try:
+                body.close()
+            finally:
+                wire.finish()
 
     def write(self, chunk: bytes) -> None:
         """A short body goes with its head, in one system call and one packet."""
@@ -130,12 +187,39 @@ class _Gateway(wsgi.Gateway_10):  # type: ignore[misc]
 
 
 class _Request(server.HTTPRequest):  # type: ignore[misc]
+    _target_authority: bytes | None = None
+
+    def read_request_line(self) -> bool:
+        """cheroot would refuse a target in absolute form."""
+        source = self.rfile  # type: ignore[has-type]
+
+        def readline() -> bytes:
+            line, self._target_authority = to_origin_form(source.readline())
+            return line
+
+        self.rfile = SimpleNamespace(readline=readline)
+        try:
+            return bool(super().read_request_line())
+        finally:
+            self.rfile = source
+
     def header_reader(self, source: Any, headers: dict[bytes, bytes]) -> None:
         """Only the request line may be as long as a query."""
         try:
             server.HeaderReader()(server.SizeCheckWrapper(source, HEADERS_BYTES), headers)
         except UnboundLocalError:
             raise ValueError("the first header starts with a space") from None
+        if self._target_authority:
+            headers[b"Host"] = self._target_authority
+        # cheroot knows one spelling of each, and no lists.
+        options = tokens(headers.pop(b"Connection", b"").decode("latin-1"))
+        if "close" in options:
+            headers[b"Connection"] = b"close"
+        elif "keep-alive" in options:
+            headers[b"Connection"] = b"Keep-Alive"
+        expected = tokens(headers.pop(b"Expect", b"").decode("latin-1"))
+        if "100-continue" in expected and self.response_protocol == "HTTP/1.1":
+            headers[b"Expect"] = b"100-continue"
 
     def parse_request(self) -> None:
         try:
@@ -153,9 +237,12 @@ class _Request(server.HTTPRequest):  # type: ignore[misc]
             error = StreamError("too_large", detail)
         elif number == 503:
             error = StreamError("unavailable", "the server has too many connections")
+        requester = Requester("http", self.conn.remote_addr)
+        refusals.add(requester, error)
         body = problem_document(error)
         head = (
             f"HTTP/1.1 {error.status} Refused\r\nContent-Type: {PROBLEM_TYPE}\r\n"
+            f"X-Request-Id: {requester.request_id}\r\n"
             f"Content-Length: {len(body)}\r\nConnection: close\r\n\r\n"
         )
         self.close_connection = self.conn.has_unread_input = True
@@ -181,7 +268,11 @@ class _Connection(server.HTTPConnection):  # type: ignore[misc]
         self.deadline = time.monotonic() + self.server.timeout
         if self._must_shake_hands:
             self._must_shake_hands = False
-            self.socket.do_handshake()
+            try:
+                self.socket.do_handshake()
+            except OSError as error:
+                refusals.add_failed_handshake(Requester("http", self.remote_addr), error)
+                raise
         return bool(super().communicate())
 
     def cut(self) -> None:

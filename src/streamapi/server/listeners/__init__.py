@@ -53,6 +53,9 @@ class Listeners:
             security = " with TLS" if self._certificates[name] else ""
             log.info("%s listens on %s port %d%s", name, host, port.getsockname()[1], security)
 
+    def port_of(self, name: str) -> int | None:
+        return self._ports[name].getsockname()[1] if name in self._ports else None
+
     def renewed_certificates(self, config: Config) -> dict[str, Tls | None]:
         """Changes nothing, since the rest of the reload may yet fail."""
         settings = config.server.listeners

@@ -15,8 +15,10 @@ from collections.abc import Iterator, Sequence
 
 from streamapi.engine.faults import internal
 from streamapi.engine.formats import Part
+from streamapi.engine.requester import Requester
 from streamapi.engine.service import Service
 from streamapi.errors import StreamError
+from streamapi.server.audit import refusals
 from streamapi.server.channel import Channel
 from streamapi.server.hub import Hub
 from streamapi.server.listeners.base import Listener
@@ -109,6 +111,7 @@ class SocketChannel(Channel):
 class SocketListener(Listener):
     """A connection has a thread until its stream has caught up, and then goes to the hub."""
 
+    transport: str
     # What ends the client's first words. It is at most four bytes long.
     end_of_request: re.Pattern[bytes]
     bytes_beyond_query = 0
@@ -121,7 +124,13 @@ class SocketListener(Listener):
         self._is_stopped = False
 
     @abstractmethod
-    def answer(self, connection: socket.socket, request: bytes, fault: StreamError | None) -> None:
+    def answer(
+        self,
+        connection: socket.socket,
+        requester: Requester,
+        request: bytes,
+        fault: StreamError | None,
+    ) -> None:
         """Owns the connection, and closes it. With a `fault`, the request is only its start."""
 
     def start(self) -> None:
@@ -140,21 +149,24 @@ class SocketListener(Listener):
         poller.register(self.port, select.POLLIN)
         while not self._is_stopped:
             try:
-                connection, _ = self.port.accept()
+                connection, address = self.port.accept()
             except BlockingIOError:
                 poller.poll(_ACCEPT_SECONDS * 1000)
-            except OSError:  # Such as no descriptor left.
+            except OSError:  # Such as a client that has left already.
                 time.sleep(_ACCEPT_SECONDS)
             else:
                 self._threads.most = self.service.limits.max_streams + THREADS_BEYOND_STREAMS
                 try:
-                    self._threads.put(connection)
+                    self._threads.put((connection, address[0]))
                 except queue.Full:
+                    error = StreamError("unavailable", "the server has too many connections")
+                    refusals.add(Requester(self.transport, address[0]), error)
                     connection.close()
         self.port.close()
 
-    def _handle(self, accepted: socket.socket) -> None:
-        connection = accepted
+    def _handle(self, accepted: tuple[socket.socket, str]) -> None:
+        connection, address = accepted
+        requester = Requester(self.transport, address)
         try:
             seconds = self.service.limits.request_seconds
             deadline = time.monotonic() + seconds
@@ -163,9 +175,11 @@ class SocketListener(Listener):
                 # A client with a thread for reading can lose its request to a session ticket.
                 tls.context.num_tickets = 0
                 connection = tls.context.wrap_socket(connection, server_side=True)
-            self.answer(connection, *self._read_request(connection, deadline))
+            self.answer(connection, requester, *self._read_request(connection, deadline))
         except Exception as error:
-            if not isinstance(error, OSError):
+            if isinstance(error, OSError):
+                refusals.add_failed_handshake(requester, error)
+            else:
                 log.exception("a connection failed")
             connection.close()
         finally:

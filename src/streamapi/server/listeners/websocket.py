@@ -18,20 +18,24 @@ from zlib_ng import zlib_ng
 
 from streamapi.engine.formats import Ndjson, Part, dump_json, make_format
 from streamapi.engine.formats.sse import ServerSentEvents
+from streamapi.engine.requester import Requester
 from streamapi.engine.stream import Stream
 from streamapi.errors import STATUS_OF_CODE, StreamError, error_record
 from streamapi.server import endpoints
+from streamapi.server.audit import refusals
 from streamapi.server.channel import GONE
 from streamapi.server.delivery import Delivery
 from streamapi.server.exchange import RequestHead
+from streamapi.server.http_syntax import to_origin_form
 from streamapi.server.listeners.connections import (
     SocketChannel,
     SocketListener,
     faults_as_errors,
     whole_lines,
 )
+from streamapi.server.listeners.websocket_input import ControlFrames
 from streamapi.server.origins import check_host, check_origin
-from streamapi.server.routes import find_route
+from streamapi.server.routes import find_route, log_refusal
 from streamapi.server.wire import HEADERS_BYTES
 
 # Many clients refuse a message over 1 MiB.
@@ -94,6 +98,7 @@ class _AnsweringChannel(SocketChannel):
     ) -> None:
         super().__init__(connection, listener)
         self._protocol = protocol
+        self._control_frames = ControlFrames()
         self._owed: list[Part] = []
 
     def take_input(self) -> None:
@@ -107,7 +112,7 @@ class _AnsweringChannel(SocketChannel):
             return
         if not data:
             raise ConnectionResetError
-        protocol.receive_data(data)
+        protocol.receive_data(self._control_frames.filter(data))
         protocol.events_received()
         # Only the latest ping needs its pong, so a client that never reads piles up none.
         self._owed = _output(protocol)[-1:] or self._owed
@@ -132,18 +137,27 @@ class _AnsweringChannel(SocketChannel):
 
 
 class WebSocketListener(SocketListener):
+    transport = "websocket"
     end_of_request = re.compile(rb"\r\n\r\n")
     bytes_beyond_query = HEADERS_BYTES
 
-    def answer(self, connection: socket.socket, request: bytes, fault: StreamError | None) -> None:
+    def answer(
+        self,
+        connection: socket.socket,
+        requester: Requester,
+        request: bytes,
+        fault: StreamError | None,
+    ) -> None:
         deflate = _QuickDeflate(compress_settings=_DEFLATE_SETTINGS)
         protocol = ServerProtocol(extensions=[deflate], max_size=_INPUT_BYTES, logger=_SILENT)
         channel = _AnsweringChannel(connection, self, protocol)
+        head = self._shake_hands(protocol, requester, request, fault)
         try:
-            head = self._shake_hands(protocol, request, fault)
             with faults_as_errors():
                 delivery = head and self._open(head, protocol)
         except StreamError as error:
+            assert head
+            log_refusal(head, error)
             # After the handshake, since a page cannot learn why one failed.
             protocol.send_text(dump_json(error_record(error)) + b"\n")
             _close_for(protocol, error.code)
@@ -158,12 +172,17 @@ class WebSocketListener(SocketListener):
             channel.close()
 
     def _shake_hands(
-        self, protocol: ServerProtocol, request: bytes, fault: StreamError | None
+        self,
+        protocol: ServerProtocol,
+        requester: Requester,
+        request: bytes,
+        fault: StreamError | None,
     ) -> RequestHead | None:
         """None where it has refused."""
         try:
             if fault:
                 raise fault
+            request, authority = to_origin_form(request)
             # The package takes no target as long as a query may be.
             line = re.match(rb"GET ([^ ?]*)\??([^ ]*)(?= HTTP/1\.1\r\n)", request)
             if line:
@@ -171,19 +190,26 @@ class WebSocketListener(SocketListener):
             parsed = next(iter(protocol.events_received()), None)
             if not line or not isinstance(parsed, Request):
                 raise StreamError("bad_request", "this port takes only WebSocket handshakes")
-            head = RequestHead(_environ(line[1], line[2], parsed), self.service)
+            environ = _environ(line[1], line[2], parsed)
+            if authority:
+                environ["HTTP_HOST"] = authority.decode("latin-1")
+            head = RequestHead(environ, self.service, requester)
             check_host(head)
             check_origin(head)
             response = protocol.accept(parsed)
         except StreamError as error:
+            refusals.add(requester, error)
             if not protocol.eof_sent:  # Otherwise the package has given up on it already.
                 protocol.send_response(protocol.reject(error.status, f"{error}\n"))
             return None
         protocol.send_response(response)
-        return head if protocol.state is State.OPEN else None
+        if protocol.state is not State.OPEN:
+            log_refusal(head, StreamError("bad_request", "the handshake is malformed"))
+            return None
+        return head
 
     def _open(self, head: RequestHead, protocol: ServerProtocol) -> Delivery:
-        route, arguments = find_route(head.path)
+        route, arguments = find_route(head)
         if route.endpoint is not endpoints.stream:
             raise StreamError("not_found", "the only route here is /v1/datasets/{name}/stream")
         output, stream = self.service.open_stream(
@@ -199,8 +225,8 @@ def _environ(path: bytes, query: bytes, request: Request) -> dict[str, str]:
         "PATH_INFO": unquote(path.decode("latin-1"), "latin-1"),
         "QUERY_STRING": query.decode("latin-1"),
     }
-    for name in ("Authorization", "Host", "Origin"):
+    for name in ("Authorization", "Host", "Origin", "X-Forwarded-For"):
         if values := request.headers.get_all(name):
             sent = ", ".join(values).encode("latin-1", "surrogateescape")
-            environ[f"HTTP_{name.upper()}"] = sent.decode("latin-1")
+            environ[f"HTTP_{name.upper().replace('-', '_')}"] = sent.decode("latin-1")
     return environ

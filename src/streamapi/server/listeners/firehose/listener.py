@@ -11,11 +11,13 @@ from streamapi import _native
 from streamapi.engine.events import Batch, End, Idle
 from streamapi.engine.formats import Ndjson, Part
 from streamapi.engine.passes import Terms
+from streamapi.engine.requester import Requester
 from streamapi.engine.service import Service
 from streamapi.engine.stream import Stream
 from streamapi.errors import StreamError
 from streamapi.query.params import StreamQuery
 from streamapi.query.plan import Plan
+from streamapi.server.audit import refusals
 from streamapi.server.delivery import Delivery
 from streamapi.server.listeners.connections import SocketListener, faults_as_errors
 from streamapi.server.listeners.firehose.channel import FirehoseChannel
@@ -34,9 +36,16 @@ _LOOKS_BACK = (256 << 10, 8 << 20, 256 << 20)  # bytes, for the time at which `l
 
 
 class FirehoseListener(SocketListener):
+    transport = "firehose"
     end_of_request = re.compile(rb"\n")
 
-    def answer(self, connection: socket.socket, request: bytes, fault: StreamError | None) -> None:
+    def answer(
+        self,
+        connection: socket.socket,
+        requester: Requester,
+        request: bytes,
+        fault: StreamError | None,
+    ) -> None:
         channel = FirehoseChannel(connection, self)
         line = None
         try:
@@ -45,8 +54,9 @@ class FirehoseListener(SocketListener):
                     raise fault
                 command = parse_command(request)
                 line = Line(command.compression, command.keepalive)
-                delivery = _Opening(self.service, command, line, channel).open()
+                delivery = _Opening(self.service, requester, command, line, channel).open()
         except StreamError as error:
+            refusals.add(requester, error)
             line = line or Line(compression_in(request))
             with contextlib.suppress(OSError):
                 channel.queue(line.pack([error_message(error)], is_last=True))
@@ -61,10 +71,15 @@ class _Opening:
     """Finds where to start, with streams that send nothing, and opens the one that does."""
 
     def __init__(
-        self, service: Service, command: Command, line: Line, channel: FirehoseChannel
+        self,
+        service: Service,
+        requester: Requester,
+        command: Command,
+        line: Line,
+        channel: FirehoseChannel,
     ) -> None:
         self._service, self._command, self._line, self._channel = service, command, line, channel
-        self._caller = service.authenticate(command.password or None)
+        self._caller = service.authenticate(command.password or None, requester)
         if (settings := service.config.server.firehose) is None:
             raise StreamError("unavailable", "this listener has been switched off")
         if settings.dataset not in self._caller.user.grants:

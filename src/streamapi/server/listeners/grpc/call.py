@@ -5,14 +5,17 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Executor, Future
 from typing import Any, TypeVar
+from urllib.parse import unquote
 
 import grpc
 
 from streamapi.engine.faults import internal
 from streamapi.engine.formats import Part
 from streamapi.engine.formats.batches import Protobuf
+from streamapi.engine.requester import Requester
 from streamapi.engine.service import Caller, Service
 from streamapi.errors import StreamError
+from streamapi.server.audit import refusals
 from streamapi.server.channel import FAREWELL_SECONDS
 from streamapi.server.delivery import Delivery
 from streamapi.server.listeners.grpc.followers import Followers
@@ -31,6 +34,15 @@ class _Events(Protobuf):
         return super().error(error)
 
 
+def _requester(context: Any) -> Requester:
+    """A peer is like ipv4:127.0.0.1:5000 or ipv6:%5B::1%5D:5000."""
+    address = unquote(context.peer()).partition(":")[2].rpartition(":")[0].strip("[]")
+    forwarded = [
+        value for name, value in context.invocation_metadata() if name == "x-forwarded-for"
+    ]
+    return Requester("grpc", address, ", ".join(forwarded))
+
+
 class Call:
     """It lives on the event loop, and borrows a thread for each step that may read a file."""
 
@@ -38,6 +50,7 @@ class Call:
         self, context: Any, service: Service, threads: Executor, followers: Followers
     ) -> None:
         self._context = context
+        self._requester = _requester(context)
         self._service = service
         self._threads = threads
         self._followers = followers
@@ -59,6 +72,8 @@ class Call:
         finally:
             self._close()
         if fault:
+            if not self._delivery:
+                refusals.add(self._requester, fault)
             set_status(self._context, fault)
 
     def check_patience(self) -> None:
@@ -78,10 +93,10 @@ class Call:
 
     async def _stream(self) -> StreamError | None:
         key = key_in(self._context.invocation_metadata())
-        self._service.authenticate(key)
+        self._service.authenticate(key, self._requester)
         request = await self._receive()
         # Again, as the key may have been revoked while the request was on its way.
-        caller = self._service.authenticate(key)
+        caller = self._service.authenticate(key, self._requester)
         delivery, output = await self._on_thread(lambda: self._open(caller, request))
         stream = delivery.stream
         self._followers.watch(stream, self._news)
