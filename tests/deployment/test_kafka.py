@@ -4,96 +4,26 @@ import json
 import signal
 import subprocess
 import threading
-import time
 from pathlib import Path
 
 import pytest
 
-from streamapi.config import make_config
-from streamapi.engine.events import Batch, Idle
-from streamapi.engine.local import open_local
-from streamapi.engine.service import Service
 from streamapi.errors import StreamError
 from streamapi.sources.cursor import Position, Space, make_prefix
+from tests.deployment.kafka_site import (
+    EPOCH,
+    Follower,
+    Site,
+    by_partition,
+    in_partition_order,
+    lines,
+    numbers_of,
+    spread,
+)
 from tests.support.kafka import free_ports
 from tests.support.server import COMMAND, user, wait_until
 
 pytestmark = pytest.mark.xdist_group("kafka")
-EPOCH = 1_700_000_000
-
-
-def lines(numbers):
-    return [f"n\t{n}\tt\t{EPOCH + n}\tid\tf{n % 4}" for n in numbers]
-
-
-def spread(topic, numbers, partitions=3):
-    topic.send_each((n % partitions, *lines([n])) for n in numbers)
-
-
-def numbers_of(records):
-    return [int(record["n"]) for record in records]
-
-
-def by_partition(records, partitions=3):
-    """A stable sort, so it shows any disorder within a partition."""
-    return sorted(numbers_of(records), key=lambda n: n % partitions)
-
-
-def in_partition_order(numbers):
-    return sorted(numbers, key=lambda n: n % 3)
-
-
-class Site:
-    """A dataset on a topic, read in this process."""
-
-    def __init__(self, broker, topic, **kafka):
-        kafka = {"brokers": broker.address, "topic": topic.name} | kafka
-        types = {"n": "integer"}
-        dataset = {"kind": "feed", "kafka": kafka, "time": "t", "key": "id", "types": types}
-        self.service = Service(make_config({"datasets": {"d": dataset}}, Path()))
-
-    def open(self, **query):
-        return open_local(self.service, self.service.owner(), "d", query)[1]
-
-    def read(self, **query):
-        stream = self.open(**query)
-        batches = [event for event in stream if isinstance(event, Batch)]
-        self.cursor = stream.position.cursor
-        self.warnings = [str(warning) for batch in batches for warning in batch.warnings]
-        return [json.loads(line) for batch in batches for line in bytes(batch.data).splitlines()]
-
-    def refusal(self, **query):
-        with pytest.raises(StreamError) as raised:
-            self.read(**query)
-        return raised.value
-
-
-class Follower:
-    def __init__(self, site, **query):
-        self.stream = site.open(follow=True, **query)
-        self.records = []
-
-    def step(self):
-        event = self.stream.step()
-        if isinstance(event, Idle):
-            self.stream.wait(event, 0.005)
-        else:
-            self.records += map(json.loads, bytes(event.data).splitlines())
-
-    def until(self, condition):
-        deadline = time.monotonic() + 30
-        while not condition():
-            assert time.monotonic() < deadline
-            self.step()
-        return self
-
-    def caught_up(self, count):
-        return self.until(lambda: self.stream.is_on_tail and len(self.records) >= count)
-
-    def fault(self):
-        with pytest.raises(StreamError) as raised:
-            self.until(lambda: False)
-        return raised.value
 
 
 def test_each_partition_keeps_its_order_and_any_cursor_resumes(broker):
@@ -252,15 +182,29 @@ def test_foreign_and_future_cursors_are_refused(broker):
     assert site.refusal(cursor=of_a_file.cursor).status == 400
 
 
+def test_a_flipped_byte_in_a_segment_is_an_error(broker):
+    topic = broker.topic()
+    for n in range(3):
+        topic.send([f"n\t{n}\talt\t3700{n}"])
+    (segment,) = broker.nodes[0].data.glob(f"{topic.name}-0/*.log")
+    with segment.open("r+b") as stored:
+        stored.seek(stored.read().index(b"37001"))
+        stored.write(b"9")
+    follower = Follower(Site(broker, topic))
+    fault = follower.fault()
+    assert (fault.code, fault.retry) == ("bad_file", False)
+    assert follower.records == [{"n": 0, "alt": "37000"}]
+
+
 def test_an_outage_is_a_retryable_error_with_a_cursor(broker, caplog):
     (topic := broker.topic()).send(lines([0]))
     site = Site(broker, topic, timeout=1.5)
     follower = Follower(site).caught_up(1)
-    broker.process.send_signal(signal.SIGSTOP)
+    broker.nodes[0].process.send_signal(signal.SIGSTOP)
     try:
         fault = follower.fault()
     finally:
-        broker.process.send_signal(signal.SIGCONT)
+        broker.nodes[0].process.send_signal(signal.SIGCONT)
     assert (fault.code, fault.retry) == ("unavailable", True)
     assert f"Kafka topic {topic.name} cannot be read" in caplog.text
     topic.send(lines([1]))

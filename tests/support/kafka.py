@@ -1,4 +1,4 @@
-"""A real Kafka broker on loopback, and topics on it."""
+"""Real Kafka brokers on loopback, and topics on them."""
 
 import base64
 import contextlib
@@ -12,20 +12,25 @@ from pathlib import Path
 import pytest
 
 from tests.support.server import wait_until
+from tests.support.sockets import make_certificate
 
 JARS = Path(__file__).resolve().parents[2] / "build" / "kafka"
 _JAVA = ["java", "-Xmx512m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-cp", f"{JARS}/*"]
 _PROPERTIES = """
 process.roles=broker,controller
-node.id=1
-controller.quorum.voters=1@127.0.0.1:{controller}
+node.id={node}
+controller.quorum.voters={voters}
 controller.listener.names=CONTROLLER
-listeners=PLAINTEXT://127.0.0.1:{port},SASL_PLAINTEXT://127.0.0.1:{sasl},CONTROLLER://127.0.0.1:{controller}
-listener.security.protocol.map=PLAINTEXT:PLAINTEXT,SASL_PLAINTEXT:SASL_PLAINTEXT,CONTROLLER:PLAINTEXT
+listeners=PLAINTEXT://127.0.0.1:{port},SASL_PLAINTEXT://127.0.0.1:{sasl},SSL://127.0.0.1:{tls},CONTROLLER://127.0.0.1:{controller}
+ssl.keystore.type=PEM
+ssl.keystore.location={folder}/keystore.pem
+listener.security.protocol.map=PLAINTEXT:PLAINTEXT,SASL_PLAINTEXT:SASL_PLAINTEXT,SSL:SSL,CONTROLLER:PLAINTEXT
 sasl.enabled.mechanisms=PLAIN
 listener.name.sasl_plaintext.plain.sasl.jaas.config=\
 org.apache.kafka.common.security.plain.PlainLoginModule required user_reader="open-sesame";
-log.dirs={folder}/logs
+log.dirs={folder}/logs{node}
+broker.heartbeat.interval.ms=500
+broker.session.timeout.ms=4000
 log.retention.ms=-1
 log.cleaner.enable=false
 offsets.topic.num.partitions=1
@@ -50,42 +55,88 @@ def is_listening(port):
 
 
 @contextlib.contextmanager
-def running_broker(folder):
+def running_cluster(folder, size):
     pytest.importorskip("confluent_kafka", reason="the kafka extra is not installed")
     if not (shutil.which("java") and any(JARS.glob("kafka_*.jar"))):
         pytest.skip("Java or Kafka's jars are missing; docs/kafka.md says how to get them")
-    port, sasl, controller = free_ports(3)
-    properties = folder / "server.properties"
-    properties.write_text(
-        _PROPERTIES.format(port=port, sasl=sasl, controller=controller, folder=folder)
-    )
+    make_certificate(folder)
+    pems = [(folder / name).read_text() for name in ("key.pem", "cert.pem")]
+    (folder / "keystore.pem").write_text("".join(pems))
+    ports = free_ports(4 * size)
+    voters = ",".join(f"{n}@127.0.0.1:{ports[4 * n + 3]}" for n in range(size))
     cluster = base64.b32encode(uuid.uuid4().bytes).decode()[:21] + "A"
-    with (folder / "broker.log").open("wb") as log:
-        formatting = ["kafka.tools.StorageTool", "format", "-t", cluster, "-c", properties]
-        subprocess.run([*_JAVA, *formatting], stdout=log, stderr=log, check=True)
-        process = subprocess.Popen([*_JAVA, "kafka.Kafka", properties], stdout=log, stderr=log)
+    nodes = [Node(folder, cluster, voters, n, *ports[4 * n : 4 * n + 4]) for n in range(size)]
     try:
-        wait_until(lambda: process.poll() is not None or is_listening(port), 120)
-        assert process.poll() is None, (folder / "broker.log").read_text()
-        yield Broker(process, port, sasl)
+        for node in nodes:
+            node.start()
+        started = Cluster(nodes, folder)
+        started.await_nodes()
+        yield started
     finally:
-        process.kill()
-        process.wait()
+        for node in nodes:
+            node.kill()
 
 
-class Broker:
-    def __init__(self, process, port, sasl_port):
+class Node:
+    def __init__(self, folder, cluster, voters, node, port, sasl, tls, controller):
+        self.id, self.port, self.sasl_port, self.tls_port = node, port, sasl, tls
+        self.data = folder / f"logs{node}"
+        self.log = folder / f"broker{node}.log"
+        self.process = None
+        self._properties = folder / f"server{node}.properties"
+        self._properties.write_text(_PROPERTIES.format_map(locals()))
+        formatting = ["kafka.tools.StorageTool", "format", "-t", cluster, "-c", self._properties]
+        subprocess.run([*_JAVA, *formatting], capture_output=True, check=True)
+
+    def start(self):
+        with self.log.open("ab") as log:
+            command = [*_JAVA, "kafka.Kafka", self._properties]
+            self.process = subprocess.Popen(command, stdout=log, stderr=log)
+
+    def is_up(self):
+        assert self.process.poll() is None, self.log.read_text()
+        return is_listening(self.port)
+
+    def stop(self):
+        """Hands its partitions over first."""
+        self.process.terminate()
+        self.process.wait()
+
+    def kill(self):
+        if self.process:
+            self.process.kill()
+            self.process.wait()
+
+
+class Cluster:
+    def __init__(self, nodes, folder):
         from confluent_kafka.admin import AdminClient
 
-        self.process = process
-        self.address = f"127.0.0.1:{port}"
-        self.sasl_address = f"127.0.0.1:{sasl_port}"
+        self.nodes = nodes
+        self.addresses = [f"127.0.0.1:{node.port}" for node in nodes]
+        self.tls_addresses = [f"127.0.0.1:{node.tls_port}" for node in nodes]
+        self.address = ",".join(self.addresses)
+        self.sasl_address = f"127.0.0.1:{nodes[0].sasl_port}"
+        self.certificate = folder / "cert.pem"
         self.options = {"bootstrap.servers": self.address, "log_level": 0}
         self.admin = AdminClient(self.options)
         self._numbers = itertools.count()
 
-    def topic(self, partitions=1):
-        return Topic(self, f"topic{next(self._numbers)}", partitions)
+    def await_nodes(self):
+        from confluent_kafka import KafkaException
+
+        running = [node for node in self.nodes if node.process.poll() is None]
+        wait_until(lambda: all(node.is_up() for node in running), 120)
+
+        def are_registered():
+            with contextlib.suppress(KafkaException):
+                return set(self.admin.list_topics(timeout=1).brokers) == {n.id for n in running}
+
+        wait_until(are_registered, 120)
+
+    def topic(self, partitions=1, **options):
+        """`options` are NewTopic's."""
+        return Topic(self, f"topic{next(self._numbers)}", partitions, **options)
 
     def producer(self, **options):
         from confluent_kafka import Producer
@@ -94,16 +145,16 @@ class Broker:
 
 
 class Topic:
-    def __init__(self, broker, name, partitions):
+    def __init__(self, broker, name, partitions, **options):
         self.name = name
         self._broker = broker
         self._admin = broker.admin
-        self.create(partitions)
+        self.create(partitions, **options)
 
-    def create(self, partitions):
+    def create(self, partitions, **options):
         from confluent_kafka.admin import NewTopic
 
-        self._admin.create_topics([NewTopic(self.name, partitions, 1)])[self.name].result()
+        self._admin.create_topics([NewTopic(self.name, partitions, **options)])[self.name].result()
         self._await(partitions)
 
     def grow(self, partitions):
@@ -111,6 +162,16 @@ class Topic:
 
         self._admin.create_partitions([NewPartitions(self.name, partitions)])[self.name].result()
         self._await(partitions)
+
+    def partitions(self):
+        """What the brokers say of each: its `leader`, and the `isrs` that are in step with it."""
+        from confluent_kafka import KafkaException
+
+        def known():
+            with contextlib.suppress(KafkaException):
+                return self._admin.list_topics(self.name, 1).topics[self.name].partitions
+
+        return list(wait_until(known).values())
 
     def delete(self):
         self._admin.delete_topics([self.name])[self.name].result()
@@ -147,7 +208,7 @@ class Topic:
         from confluent_kafka.admin import OffsetSpec
 
         def is_ready():
-            self._admin.list_topics(self.name)  # Refreshes what the client remembers.
+            self.partitions()  # Refreshes what the client remembers.
             asked = {TopicPartition(self.name, n): OffsetSpec.latest() for n in range(partitions)}
             return not any(end.exception() for end in self._admin.list_offsets(asked).values())
 

@@ -24,15 +24,26 @@ def start(dataset, **tables):
 
 
 @settings(derandomize=True, max_examples=50)
-@given(st.lists(st.integers(0, 2**62 - 1), min_size=1, max_size=200), st.integers(0))
-def test_offsets_survive_a_cursor(numbers, leading):
-    offsets = Offsets(b"identity", numbers, leading % len(numbers))
+@given(st.lists(st.integers(0, 2**62 - 1), min_size=1, max_size=200), st.integers(0), st.booleans())
+def test_offsets_survive_a_cursor(numbers, leading, has_epochs):
+    epochs = [number % 2**31 for number in reversed(numbers)] if has_epochs else ()
+    offsets = Offsets(b"identity", numbers, leading % len(numbers), epochs)
     assert read_offsets(parse_cursor(offsets.position.cursor)) == offsets
     assert offsets.position.is_interleaved == (len(numbers) > 1)
 
 
 @pytest.mark.parametrize(
-    "packed", [b"", b"\0", b"\2\5", b"\0\x80", b"\0\x85\0", b"\0" + b"\xff" * 9 + b"\1"]
+    "packed",
+    [
+        b"",
+        b"\0",
+        b"\2\5",
+        b"\0\x80",
+        b"\0\x85\0",
+        b"\0\5\x80\0",
+        b"\0\5\x80\0\1",
+        b"\0" + b"\xff" * 9 + b"\1",
+    ],
 )
 def test_ill_formed_offsets_are_a_bad_cursor(packed):
     with pytest.raises(StreamError) as raised:

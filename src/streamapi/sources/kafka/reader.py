@@ -14,8 +14,9 @@ from streamapi import _native
 from streamapi.errors import StreamError, StreamWarning
 from streamapi.sources.base import Chunk, Piece
 from streamapi.sources.cursor import Position
+from streamapi.sources.kafka.continuity import check_identity, continued, padded
 from streamapi.sources.kafka.cursor import Offsets, read_offsets
-from streamapi.sources.kafka.topic import Extent, Fetcher, Topic, Watch
+from streamapi.sources.kafka.topic import Fetcher, Topic, Watch
 
 # After waiting this long it gives an empty chunk, so that its stream can be interrupted.
 _WAIT_SECONDS = 0.1
@@ -24,19 +25,6 @@ _REVIEW_SECONDS = 1
 # messages are held until the topic is known to have been the same this shortly before they came.
 _TRUST_SECONDS = 0.1
 _OUT_OF_RANGE = (KafkaError.OFFSET_OUT_OF_RANGE, KafkaError._AUTO_OFFSET_RESET)
-
-
-def replaced() -> StreamError:
-    return StreamError("data_gone", "the cursor is from another topic, or from one since deleted")
-
-
-def expired() -> StreamError:
-    return StreamError("data_gone", "Kafka no longer holds the messages that follow the cursor")
-
-
-def padded(offsets: Sequence[int], count: int) -> list[int]:
-    """A partition that was added later is read from its very start."""
-    return [*offsets, *[0] * (count - len(offsets))]
 
 
 class KafkaReader:
@@ -55,18 +43,21 @@ class KafkaReader:
         self._identity = first.identity
         self._first = sum(first.next)
         self._next = list(first.next)
+        self._epochs = list(first.epochs)
         self._goal = goal
         self._is_shared = False
         self._fetcher: Fetcher | None = None
         self._assigned: set[int] = set()
         self._ready: deque[Chunk] = deque()
         self._fault: StreamError | None = None
+        self._is_in_doubt = False  # whether the topic still continues from here
         self._message_bytes = 1024
         self._starved_since: float | None = None
         self._watch = Watch(topic)
         self._held: list[Any] = []
         self._held_since = 0.0
-        if self._next != padded(read_offsets(start).next, len(self._next)):
+        given = read_offsets(start)
+        if self._next != padded(given.next, len(self._next)) or self._epochs != given.epochs:
             self._add_chunk(0)
 
     def share(self) -> None:
@@ -75,11 +66,13 @@ class KafkaReader:
     def head_for(self, position: Position) -> None:
         goal = read_offsets(position)
         if goal.identity != self._identity:
-            self._check(self._topic.extent())
+            check_identity(self._identity, self._topic.extent())
             return
+        if self._is_later(goal.epochs):
+            self._confirm()
         mine = padded(self._next, len(goal.next))
         if len(mine) == len(goal.next) and all(map(int.__le__, mine, goal.next)):
-            self._next, self._goal = mine, goal
+            self._next, self._goal, self._epochs = mine, goal, list(goal.epochs)
             if mine == goal.next and self._position != position:
                 self._add_chunk(goal.leading)
 
@@ -87,6 +80,8 @@ class KafkaReader:
         if not self._ready:
             if self._fault:
                 raise StreamError(self._fault.code, self._fault.detail)
+            if self._is_in_doubt:
+                self._confirm()
             if self._is_shared or self._is_behind():
                 self._fetch(size)
         if not self._ready and (self._is_shared or not self._is_behind()):
@@ -96,6 +91,23 @@ class KafkaReader:
 
     def _is_behind(self) -> bool:
         return any(map(int.__lt__, self._next, self._goal.next))
+
+    def _is_later(self, epochs: Sequence[int]) -> bool:
+        return any(map(int.__lt__, self._epochs, epochs))
+
+    def _offsets(self, leading: int = 0) -> Offsets:
+        return Offsets(self._identity, self._next, leading, self._epochs)
+
+    def _confirm(self) -> None:
+        """Checks its place, and starts again from there: what was read ahead may be undone."""
+        extent = self._topic.extent()
+        here = continued(self._topic, self._offsets(), extent)
+        self._epochs = list(here.epochs[: len(self._next)])
+        # An election may have taken the goal away.
+        self._goal = self._goal._replace(next=list(map(min, self._goal.next, extent.end)))
+        self._is_in_doubt, self._fetcher, self._held = False, None, []
+        self._assigned.clear()
+        self._add_chunk(0)
 
     def _stop_of(self, partition: int) -> float:
         return math.inf if self._is_shared else self._goal.next[partition]
@@ -131,11 +143,13 @@ class KafkaReader:
             self._held, self._held_since = fetcher.take(most, seconds), time.monotonic()
         needed = self._held_since - (_TRUST_SECONDS if self._held else _REVIEW_SECONDS)
         if extent := self._watch.news(needed, seconds):
-            self._check(extent)
+            check_identity(self._identity, extent)
+            self._is_in_doubt = self._is_later(extent.epochs)
             if self._is_shared and len(extent.end) >= len(self._next):
                 self._next = padded(self._next, len(extent.end))
-                self._goal = Offsets(self._identity, extent.end)
-        if self._watch.as_of < needed:
+                self._epochs += extent.epochs[len(self._epochs) :]
+                self._goal = extent.at(extent.end)
+        if self._watch.as_of < needed or self._is_in_doubt:
             return []
         messages, self._held = self._held, []
         return messages
@@ -145,14 +159,19 @@ class KafkaReader:
         partitions: dict[int, list[tuple[int, bytes | None]]] = defaultdict(list)
         for message in messages:
             if (error := message.error()) is None:
-                partitions[message.partition()].append((message.offset(), message.value()))
+                partition = message.partition()
+                if (message.leader_epoch() or 0) > self._epochs[partition]:
+                    self._is_in_doubt = True
+                    break
+                partitions[partition].append((message.offset(), message.value()))
             elif error.code() == KafkaError._PARTITION_EOF:
                 # The offsets before the end may belong to transaction markers or aborted messages.
                 partitions[message.partition()].append((message.offset() - 1, None))
-            elif error.code() != KafkaError.GROUP_AUTHORIZATION_FAILED:
-                # The library goes on past a batch that it cannot decode. A stream must not.
-                is_gone = error.code() in _OUT_OF_RANGE
-                self._fault = expired() if is_gone else self._topic.unavailable(error.str())
+            elif error.code() in _OUT_OF_RANGE:
+                self._is_in_doubt = True
+                break
+            elif fault := self._topic.fault_of(message):
+                self._fault = fault
                 break
         return partitions
 
@@ -189,7 +208,7 @@ class KafkaReader:
     def _add_chunk(
         self, partition: int, offsets: Sequence[int] = (), lines: Sequence[bytes] = ()
     ) -> Chunk:
-        end = self._position = Offsets(self._identity, self._next, partition).position
+        end = self._position = self._offsets(partition).position
         chunk = Chunk(self._topic.name, end, describe=functools.partial(_describe, partition))
         if lines:
             chunk.block = make_block(offsets, lines, self._format, end.prefix)
@@ -198,10 +217,6 @@ class KafkaReader:
             chunk.progress = min(1, (sum(self._next) - self._first) / total)
         self._ready.append(chunk)
         return chunk
-
-    def _check(self, extent: Extent) -> None:
-        if extent.identity != self._identity:
-            raise replaced()
 
 
 def _describe(partition: int, offset: int) -> str:

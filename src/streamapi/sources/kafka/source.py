@@ -4,12 +4,12 @@ from pathlib import Path
 
 from streamapi import _native
 from streamapi.config import DatasetSettings, KafkaSettings
-from streamapi.errors import StreamError
 from streamapi.sources.base import Hints, Layout
 from streamapi.sources.cursor import BEGINNING, Position, interleaved
 from streamapi.sources.files.text_file import apply_settings
+from streamapi.sources.kafka.continuity import continued
 from streamapi.sources.kafka.cursor import Offsets, read_offsets
-from streamapi.sources.kafka.reader import KafkaReader, expired, padded, replaced
+from streamapi.sources.kafka.reader import KafkaReader
 from streamapi.sources.kafka.topic import Extent, Topic
 
 # This many messages before the place that the time index gives are read, to see if it is right.
@@ -34,12 +34,12 @@ class KafkaSource:
         start = first.position if position == BEGINNING else position
         if hints.since is not None:
             first = self._skip_to(hints.since, first, extent)
-        goal = Offsets(extent.identity, extent.end)
+        goal = first._replace(next=extent.end)
         return KafkaReader(self._topic, self._format, start, first, goal)
 
     def end(self) -> Position:
         extent = self._topic.extent()
-        return Offsets(extent.identity, extent.end).position
+        return extent.at(extent.end).position
 
     def before(self, position: Position, distance: int) -> Position:
         extent, offsets = self._locate(position)
@@ -51,16 +51,7 @@ class KafkaSource:
     def _locate(self, position: Position) -> tuple[Extent, Offsets]:
         given = None if position == BEGINNING else read_offsets(position)
         extent = self._topic.extent()
-        if given is None:
-            return extent, Offsets(extent.identity, extent.first)
-        if given.identity != extent.identity:
-            raise replaced()
-        offsets = padded(given.next, len(extent.end))
-        if len(offsets) > len(extent.end) or any(map(int.__gt__, offsets, extent.end)):
-            raise StreamError("data_changed", "the cursor lies past the end of the topic")
-        if any(map(int.__lt__, offsets, extent.first)):
-            raise expired()
-        return extent, Offsets(extent.identity, offsets)
+        return extent, continued(self._topic, given, extent) if given else extent.at(extent.first)
 
     def _skip_to(self, since: float, first: Offsets, extent: Extent) -> Offsets:
         """Past what Kafka's timestamps rule out, unless the records' own times belie them."""

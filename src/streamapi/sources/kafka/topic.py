@@ -1,13 +1,14 @@
 """What is asked of Kafka's brokers about one topic. Nothing connects until a stream needs it."""
 
+import contextlib
 import hashlib
 import logging
 import threading
 import time
 import weakref
 from collections import deque
-from collections.abc import Iterable, Mapping, Sequence
-from concurrent.futures import Future, wait
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,11 +17,13 @@ from confluent_kafka.admin import AdminClient, OffsetSpec
 
 from streamapi.config import KafkaSettings
 from streamapi.errors import ConfigError, StreamError
-from streamapi.sources.kafka.cursor import IDENTITY_BYTES
+from streamapi.sources.kafka.cursor import IDENTITY_BYTES, Offsets
 
 log = logging.getLogger("streamapi")
 
 _DEFAULTS = {
+    # Brokers hand over their segments unread, so nobody else would notice a damaged one.
+    "check.crcs": True,
     "client.id": "streamapi",
     # The library wants a group, though none is joined and nothing is committed.
     "group.id": "streamapi",
@@ -40,6 +43,15 @@ _FIXED = {
     "enable.partition.eof": True,
     "isolation.level": "read_committed",
 }
+_ANSWER_SECONDS = 0.25
+_RETRY_SECONDS = 0.05
+# Asking again, or asking another broker, would not change these answers.
+_FINAL = (kafka.KafkaError.UNKNOWN_TOPIC_OR_PART, kafka.KafkaError.TOPIC_AUTHORIZATION_FAILED)
+_CORRUPT = (
+    kafka.KafkaError._BAD_MSG,
+    kafka.KafkaError._BAD_COMPRESSION,
+    kafka.KafkaError.INVALID_MSG,
+)
 
 
 class Extent(NamedTuple):
@@ -48,6 +60,10 @@ class Extent(NamedTuple):
     identity: bytes
     first: Sequence[int]
     end: Sequence[int]
+    epochs: Sequence[int]  # of the leaders
+
+    def at(self, offsets: Sequence[int]) -> Offsets:
+        return Offsets(self.identity, offsets, epochs=self.epochs)
 
 
 class Fetcher:
@@ -92,32 +108,30 @@ class Topic:
         self._complaints: deque[kafka.KafkaError] = deque(maxlen=8)
         self._is_failing = False
 
-    def fetcher(self) -> Fetcher:
-        return Fetcher(self._options, self.name)
+    def fetcher(self, options: Mapping[str, Any] = {}) -> Fetcher:
+        return Fetcher({**self._options, **options}, self.name)
 
     def extent(self) -> Extent:
         deadline = time.monotonic() + self.patience
-        asked = self._client().describe_topics(
-            kafka.TopicCollection([self.name]), request_timeout=self.patience
-        )
-        (description,) = self._answers(asked.values(), deadline)
+        (description,) = self._answers(self._ask_description, deadline)
         # A topic that is made again under its old name has a new id.
         unique = f"{self.name} {description.topic_id}".encode()
         identity = hashlib.blake2b(unique, digest_size=IDENTITY_BYTES).digest()
         count = len(description.partitions)
-        asked_first = self._ask_offsets(count, OffsetSpec.earliest())
-        asked_end = self._ask_offsets(count, OffsetSpec.latest())
-        offsets = [found.offset for found in self._answers(asked_first + asked_end, deadline)]
+        ends = OffsetSpec.earliest(), OffsetSpec.latest()
+        found = self._answers(lambda: self._ask_offsets(count, *ends), deadline)
+        offsets = [each.offset for each in found]
+        epochs = [each.leader_epoch or 0 for each in found[count:]]
         if self._is_failing:
             self._is_failing = False
             log.info("Kafka topic %s can be read again", self.name)
-        return Extent(identity, offsets[:count], offsets[count:])
+        return Extent(identity, offsets[:count], offsets[count:], epochs)
 
     def offsets_at(self, seconds: float, extent: Extent) -> list[int]:
         """For each partition, an offset before which every timestamp is earlier."""
         spec = OffsetSpec.for_timestamp(int(min(max(0, seconds * 1000), 2**62)))
-        asked = self._ask_offsets(len(extent.end), spec)
-        answers = self._answers(asked, time.monotonic() + self.patience)
+        deadline = time.monotonic() + self.patience
+        answers = self._answers(lambda: self._ask_offsets(len(extent.end), spec), deadline)
         return [
             end if found.offset < 0 else min(found.offset, end)
             for found, end in zip(answers, extent.end, strict=True)
@@ -130,31 +144,84 @@ class Topic:
             log.warning("Kafka topic %s cannot be read: %s", self.name, cause)
         return StreamError("unavailable", "Kafka cannot be read now; the server's log says why")
 
+    def fault_of(self, message: Any) -> StreamError | None:
+        """The library would go on past a consumer's error, but a stream must not."""
+        error = message.error()
+        if error.code() == kafka.KafkaError.GROUP_AUTHORIZATION_FAILED:
+            return None  # No group is joined.
+        if error.code() in _CORRUPT:
+            log.error(
+                "Kafka topic %s, partition %s: %s", self.name, message.partition(), error.str()
+            )
+            detail = f"{self.name}, partition {message.partition()}: a batch of messages is corrupt"
+            return StreamError("bad_file", detail)
+        return self.unavailable(error.str())
+
     def _client(self) -> AdminClient:
         with self._lock:
             if self._admin is None:
                 self._admin = AdminClient(self._options | {"error_cb": self._complaints.append})
             return self._admin
 
-    def _ask_offsets(self, count: int, spec: OffsetSpec) -> list[Future[Any]]:
-        partitions = [kafka.TopicPartition(self.name, number) for number in range(count)]
-        asked = self._client().list_offsets(
-            dict.fromkeys(partitions, spec),
-            isolation_level=kafka.IsolationLevel.READ_COMMITTED,
-            request_timeout=self.patience,
-        )
-        return [asked[partition] for partition in partitions]
+    def _ask_description(self) -> list[Future[Any]]:
+        topics = kafka.TopicCollection([self.name])
+        return list(self._client().describe_topics(topics, request_timeout=self.patience).values())
 
-    def _answers(self, asked: Iterable[Future[Any]], deadline: float) -> list[Any]:
-        futures = list(asked)
-        wait(futures, deadline - time.monotonic())
+    def _ask_offsets(self, count: int, *specs: OffsetSpec) -> list[Future[Any]]:
+        partitions = [kafka.TopicPartition(self.name, number) for number in range(count)]
+        asked = [
+            self._client().list_offsets(
+                dict.fromkeys(partitions, spec),
+                isolation_level=kafka.IsolationLevel.READ_COMMITTED,
+                request_timeout=self.patience,
+            )
+            for spec in specs
+        ]
+        return [futures[partition] for futures in asked for partition in partitions]
+
+    def _answers(self, ask: Callable[[], list[Future[Any]]], deadline: float) -> list[Any]:
+        """Asks until it has all the answers.
+
+        The library sends a request to the controller or leader that it remembers, and waits for
+        that broker even if it has stopped. So a slow request is repeated on fresh metadata, and
+        left running in case its broker is only far away.
+        """
+        attempts: list[list[Future[Any]]] = []
+        cause = "no answer"
+        while (left := deadline - time.monotonic()) > 0:
+            attempts.append(ask())
+            while attempts and (done := _first_done(attempts, min(_ANSWER_SECONDS, left))):
+                attempts.remove(done)
+                errors = [error for future in done if (error := future.exception())]
+                if not errors:
+                    self._take_complaints()
+                    return [future.result() for future in done]
+                cause = str(errors[0])
+                if (
+                    isinstance(errors[0], kafka.KafkaException)
+                    and errors[0].args[0].code() in _FINAL
+                ):
+                    raise self.unavailable(cause)
+                left = deadline - time.monotonic()
+            time.sleep(_RETRY_SECONDS)
+            with contextlib.suppress(kafka.KafkaException):  # The next request fails likewise.
+                self._client().list_topics(self.name, _ANSWER_SECONDS)
+        raise self.unavailable("; ".join(dict.fromkeys([cause, *self._take_complaints()])))
+
+    def _take_complaints(self) -> list[str]:
         self._complaints.clear()
         self._client().poll(0)
-        for future in futures:
-            if (error := future.exception() if future.done() else "no answer") is not None:
-                causes = [error, *(complaint.str() for complaint in list(self._complaints))]
-                raise self.unavailable("; ".join(dict.fromkeys(map(str, causes))))
-        return [future.result() for future in futures]
+        return [complaint.str() for complaint in list(self._complaints)]
+
+
+def _first_done(attempts: list[list[Future[Any]]], seconds: float) -> list[Future[Any]] | None:
+    deadline = time.monotonic() + seconds
+    while True:
+        pending = [next((f for f in attempt if not f.done()), None) for attempt in attempts]
+        if None in pending:
+            return attempts[pending.index(None)]
+        if not wait(filter(None, pending), deadline - time.monotonic(), FIRST_COMPLETED).done:
+            return None
 
 
 class Watch:
@@ -198,4 +265,6 @@ def _client_options(settings: KafkaSettings, folder: Path) -> dict[str, Any]:
             raise ConfigError(f"kafka.options: {name} is set by streamapi")
         if name.startswith("ssl.") and name.endswith(".location") and value != "probe":
             options[name] = str(folder / str(value))
-    return _DEFAULTS | options | _FIXED
+    # A client waits for the first broker that it tries, so leave time to try another.
+    connecting = {"socket.connection.setup.timeout.ms": max(1000, int(settings.timeout * 500))}
+    return _DEFAULTS | connecting | options | _FIXED
