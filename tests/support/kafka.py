@@ -110,8 +110,6 @@ class Node:
 
 class Cluster:
     def __init__(self, nodes, folder):
-        from confluent_kafka.admin import AdminClient
-
         self.nodes = nodes
         self.addresses = [f"127.0.0.1:{node.port}" for node in nodes]
         self.tls_addresses = [f"127.0.0.1:{node.tls_port}" for node in nodes]
@@ -119,20 +117,27 @@ class Cluster:
         self.sasl_address = f"127.0.0.1:{nodes[0].sasl_port}"
         self.certificate = folder / "cert.pem"
         self.options = {"bootstrap.servers": self.address, "log_level": 0}
-        self.admin = AdminClient(self.options)
+        self.options["socket.connection.setup.timeout.ms"] = 3000
         self._numbers = itertools.count()
 
     def await_nodes(self):
-        from confluent_kafka import KafkaException
+        from confluent_kafka.admin import AdminClient
 
         running = [node for node in self.nodes if node.process.poll() is None]
         wait_until(lambda: all(node.is_up() for node in running), 120)
+        wait_until(lambda: set(self.metadata().brokers) == {node.id for node in running}, 120)
+        self.admin = AdminClient(self.options)
 
-        def are_registered():
+    def metadata(self):
+        """Each try has a new client, since an old one may be waiting for a broker that is gone."""
+        from confluent_kafka import KafkaException
+        from confluent_kafka.admin import AdminClient
+
+        def answer():
             with contextlib.suppress(KafkaException):
-                return set(self.admin.list_topics(timeout=1).brokers) == {n.id for n in running}
+                return AdminClient(self.options).list_topics(timeout=1)
 
-        wait_until(are_registered, 120)
+        return wait_until(answer, 120)
 
     def topic(self, partitions=1, **options):
         """`options` are NewTopic's."""
@@ -165,13 +170,7 @@ class Topic:
 
     def partitions(self):
         """What the brokers say of each: its `leader`, and the `isrs` that are in step with it."""
-        from confluent_kafka import KafkaException
-
-        def known():
-            with contextlib.suppress(KafkaException):
-                return self._admin.list_topics(self.name, 1).topics[self.name].partitions
-
-        return list(wait_until(known).values())
+        return list(self._broker.metadata().topics[self.name].partitions.values())
 
     def delete(self):
         self._admin.delete_topics([self.name])[self.name].result()
@@ -208,7 +207,7 @@ class Topic:
         from confluent_kafka.admin import OffsetSpec
 
         def is_ready():
-            self.partitions()  # Refreshes what the client remembers.
+            self._admin.list_topics(self.name)  # Refreshes what the client remembers.
             asked = {TopicPartition(self.name, n): OffsetSpec.latest() for n in range(partitions)}
             return not any(end.exception() for end in self._admin.list_offsets(asked).values())
 

@@ -1,14 +1,12 @@
 """What is asked of Kafka's brokers about one topic. Nothing connects until a stream needs it."""
 
-import contextlib
 import hashlib
 import logging
 import threading
 import time
 import weakref
-from collections import deque
-from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, wait
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Future, wait
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,6 +15,7 @@ from confluent_kafka.admin import AdminClient, OffsetSpec
 
 from streamapi.config import KafkaSettings
 from streamapi.errors import ConfigError, StreamError
+from streamapi.sources.kafka.admin import Admin, Request, Unanswered
 from streamapi.sources.kafka.cursor import IDENTITY_BYTES, Offsets
 
 log = logging.getLogger("streamapi")
@@ -43,10 +42,6 @@ _FIXED = {
     "enable.partition.eof": True,
     "isolation.level": "read_committed",
 }
-_ANSWER_SECONDS = 0.25
-_RETRY_SECONDS = 0.05
-# Asking again, or asking another broker, would not change these answers.
-_FINAL = (kafka.KafkaError.UNKNOWN_TOPIC_OR_PART, kafka.KafkaError.TOPIC_AUTHORIZATION_FAILED)
 _CORRUPT = (
     kafka.KafkaError._BAD_MSG,
     kafka.KafkaError._BAD_COMPRESSION,
@@ -103,9 +98,7 @@ class Topic:
         except kafka.KafkaException as error:
             raise ConfigError(f"kafka.options: {error.args[0].str()}") from None
         self._options = options | {"bootstrap.servers": ",".join(settings.brokers)}
-        self._lock = threading.Lock()
-        self._admin: AdminClient | None = None
-        self._complaints: deque[kafka.KafkaError] = deque(maxlen=8)
+        self._admin = Admin(self._options, self.patience)
         self._is_failing = False
 
     def fetcher(self, options: Mapping[str, Any] = {}) -> Fetcher:
@@ -113,13 +106,13 @@ class Topic:
 
     def extent(self) -> Extent:
         deadline = time.monotonic() + self.patience
-        (description,) = self._answers(self._ask_description, deadline)
+        (description,) = self._ask(self._describe, deadline)
         # A topic that is made again under its old name has a new id.
         unique = f"{self.name} {description.topic_id}".encode()
         identity = hashlib.blake2b(unique, digest_size=IDENTITY_BYTES).digest()
         count = len(description.partitions)
         ends = OffsetSpec.earliest(), OffsetSpec.latest()
-        found = self._answers(lambda: self._ask_offsets(count, *ends), deadline)
+        found = self._ask(self._list_offsets(count, *ends), deadline)
         offsets = [each.offset for each in found]
         epochs = [each.leader_epoch or 0 for each in found[count:]]
         if self._is_failing:
@@ -131,7 +124,7 @@ class Topic:
         """For each partition, an offset before which every timestamp is earlier."""
         spec = OffsetSpec.for_timestamp(int(min(max(0, seconds * 1000), 2**62)))
         deadline = time.monotonic() + self.patience
-        answers = self._answers(lambda: self._ask_offsets(len(extent.end), spec), deadline)
+        answers = self._ask(self._list_offsets(len(extent.end), spec), deadline)
         return [
             end if found.offset < 0 else min(found.offset, end)
             for found, end in zip(answers, extent.end, strict=True)
@@ -157,71 +150,31 @@ class Topic:
             return StreamError("bad_file", detail)
         return self.unavailable(error.str())
 
-    def _client(self) -> AdminClient:
-        with self._lock:
-            if self._admin is None:
-                self._admin = AdminClient(self._options | {"error_cb": self._complaints.append})
-            return self._admin
+    def _ask(self, request: Request, deadline: float) -> list[Any]:
+        try:
+            return self._admin.ask(request, deadline)
+        except Unanswered as error:
+            raise self.unavailable(str(error)) from None
 
-    def _ask_description(self) -> list[Future[Any]]:
+    def _describe(self, client: AdminClient) -> list[Future[Any]]:
         topics = kafka.TopicCollection([self.name])
-        return list(self._client().describe_topics(topics, request_timeout=self.patience).values())
+        return list(client.describe_topics(topics, request_timeout=self.patience).values())
 
-    def _ask_offsets(self, count: int, *specs: OffsetSpec) -> list[Future[Any]]:
+    def _list_offsets(self, count: int, *specs: OffsetSpec) -> Request:
         partitions = [kafka.TopicPartition(self.name, number) for number in range(count)]
-        asked = [
-            self._client().list_offsets(
-                dict.fromkeys(partitions, spec),
-                isolation_level=kafka.IsolationLevel.READ_COMMITTED,
-                request_timeout=self.patience,
-            )
-            for spec in specs
-        ]
-        return [futures[partition] for futures in asked for partition in partitions]
 
-    def _answers(self, ask: Callable[[], list[Future[Any]]], deadline: float) -> list[Any]:
-        """Asks until it has all the answers.
+        def request(client: AdminClient) -> list[Future[Any]]:
+            asked = [
+                client.list_offsets(
+                    dict.fromkeys(partitions, spec),
+                    isolation_level=kafka.IsolationLevel.READ_COMMITTED,
+                    request_timeout=self.patience,
+                )
+                for spec in specs
+            ]
+            return [futures[partition] for futures in asked for partition in partitions]
 
-        The library sends a request to the controller or leader that it remembers, and waits for
-        that broker even if it has stopped. So a slow request is repeated on fresh metadata, and
-        left running in case its broker is only far away.
-        """
-        attempts: list[list[Future[Any]]] = []
-        cause = "no answer"
-        while (left := deadline - time.monotonic()) > 0:
-            attempts.append(ask())
-            while attempts and (done := _first_done(attempts, min(_ANSWER_SECONDS, left))):
-                attempts.remove(done)
-                errors = [error for future in done if (error := future.exception())]
-                if not errors:
-                    self._take_complaints()
-                    return [future.result() for future in done]
-                cause = str(errors[0])
-                if (
-                    isinstance(errors[0], kafka.KafkaException)
-                    and errors[0].args[0].code() in _FINAL
-                ):
-                    raise self.unavailable(cause)
-                left = deadline - time.monotonic()
-            time.sleep(_RETRY_SECONDS)
-            with contextlib.suppress(kafka.KafkaException):  # The next request fails likewise.
-                self._client().list_topics(self.name, _ANSWER_SECONDS)
-        raise self.unavailable("; ".join(dict.fromkeys([cause, *self._take_complaints()])))
-
-    def _take_complaints(self) -> list[str]:
-        self._complaints.clear()
-        self._client().poll(0)
-        return [complaint.str() for complaint in list(self._complaints)]
-
-
-def _first_done(attempts: list[list[Future[Any]]], seconds: float) -> list[Future[Any]] | None:
-    deadline = time.monotonic() + seconds
-    while True:
-        pending = [next((f for f in attempt if not f.done()), None) for attempt in attempts]
-        if None in pending:
-            return attempts[pending.index(None)]
-        if not wait(filter(None, pending), deadline - time.monotonic(), FIRST_COMPLETED).done:
-            return None
+        return request
 
 
 class Watch:
