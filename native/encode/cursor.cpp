@@ -13,25 +13,27 @@ void append_big_endian(std::uint64_t value, int size, std::string& bytes) {
 
 }  // namespace
 
-void write_cursor(std::string_view prefix, std::uint64_t address, Buffer& out) {
+void write_base64url(std::string_view bytes, Buffer& out) {
   static constexpr char kAlphabet[] =
       "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_";
+  const auto byte = [&](std::size_t at) -> std::uint32_t {
+    return at < bytes.size() ? static_cast<unsigned char>(bytes[at]) : 0;
+  };
+  char* const start = out.reserve(2 * bytes.size() + 4);
+  char* next = start;
+  for (std::size_t at = 0; at < bytes.size(); at += 3) {
+    const std::uint32_t bits = byte(at) << 16 | byte(at + 1) << 8 | byte(at + 2);
+    for (const int shift : {18, 12, 6, 0}) *next++ = kAlphabet[bits >> shift & 63];
+  }
+  out.set_end(start + (4 * bytes.size() + 2) / 3);
+}
+
+void write_cursor(std::string_view prefix, std::uint64_t address, Buffer& out) {
   thread_local std::string kept;
   std::string& bytes = kept.assign(prefix);
   append_big_endian(address, 8, bytes);
   append_big_endian(crc32(bytes), 4, bytes);
-
-  char* next = out.reserve(2 * bytes.size());
-  std::uint32_t bits = 0;
-  int bit_count = 0;
-  for (const char byte : bytes) {
-    bits = bits << 8 | static_cast<unsigned char>(byte);
-    for (bit_count += 8; bit_count >= 6; bit_count -= 6) {
-      *next++ = kAlphabet[bits >> (bit_count - 6) & 63];
-    }
-  }
-  if (bit_count > 0) *next++ = kAlphabet[bits << (6 - bit_count) & 63];
-  out.set_end(next);
+  write_base64url(bytes, out);
 }
 
 std::uint64_t Locator::address_of(std::size_t offset) const {

@@ -12,6 +12,8 @@
 
 namespace streamapi {
 
+// Without padding.
+void write_base64url(std::string_view bytes, Buffer& out);
 void write_cursor(std::string_view prefix, std::uint64_t address, Buffer& out);
 
 // Maps a block's offsets to its source's addresses.

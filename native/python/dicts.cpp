@@ -63,8 +63,7 @@ class DictSink final : public Sink {
       }
     }
     if (with_cursors_) {
-      add_value(Spelling::ascii,
-                [&] { write_cursor(locator.prefix, locator.address_after(line.end), out); });
+      add_value(Spelling::ascii, [&] { write_cursor_after(line, locator, out); });
     }
   }
 

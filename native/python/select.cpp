@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "python/bindings.hpp"
+#include "select/sealed_cursors.hpp"
 #include "select/topic.hpp"
 #include "sinks/json_sinks.hpp"
 
@@ -32,8 +33,25 @@ Outcome run_pass(const Plan& plan, const Block& block, Sink& sink, const Pass& p
   return select(plan, block, pass, sink);
 }
 
+// The result holds Python objects, so it must be dropped with the GIL.
+std::shared_ptr<SealedCursors> seal_cursors(py::object block, py::function seal) {
+  return std::make_shared<SealedCursors>(
+      block.cast<const Block&>(),
+      [block, seal](const std::string& prefix, std::span<const std::uint64_t> addresses) {
+        const py::gil_scoped_acquire held;
+        const py::bytes packed(reinterpret_cast<const char*>(addresses.data()),
+                               addresses.size_bytes());
+        const py::tuple sealed = seal(py::bytes(prefix), packed);
+        return SealedCursors::Sealed{sealed[0].cast<std::string>(), sealed[1].cast<std::string>()};
+      });
+}
+
 void register_sinks(py::module_& module) {
-  py::class_<Sink>(module, "Sink").def(py::init()).def("take", [](Sink& sink) -> py::object {
+  py::class_<SealedCursors, std::shared_ptr<SealedCursors>>(module, "SealedCursors")
+      .def(py::init(&seal_cursors), "block"_a, "seal"_a);
+  py::class_<Sink> base(module, "Sink");
+  base.def(py::init()).def_readwrite("sealed_cursors", &Sink::sealed_cursors);
+  base.def("take", [](Sink& sink) -> py::object {
     // Small results are copied, so that an idle follower pins no recycled buffer.
     if (sink.out.size() < kWorthReleasing) return py::bytes(sink.out.view());
     return py::memoryview(py::cast(std::make_shared<Buffer>(std::exchange(sink.out, Buffer()))));
@@ -65,6 +83,11 @@ void register_outcome(py::module_& module) {
       .def_readonly("denied", &Outcome::denied)
       .def_readonly("next_time", &Outcome::next_time)
       .def_readonly("notices", &Outcome::notices)
+      .def("end_of",
+           [](const Outcome& outcome, std::size_t record) {
+             const RecordEnd& end = outcome.ends.at(record);
+             return std::pair(end.in_output, end.in_block);
+           })
       .def_property_readonly("losses", [](const Outcome& outcome) {
         py::list losses;
         for (const auto& [offset, field, count, cause] : outcome.losses) {

@@ -54,6 +54,12 @@ class Selection {
   bool visit(std::size_t row) {
     const bool too_long = line_->end - line_->begin - 1 > plan_.longest_line;
     if (too_long || line_->fault != nullptr) {
+      // As the sieve would have it, since without this text no record is granted.
+      const std::string_view text = block_.text().substr(line_->begin, line_->end - line_->begin);
+      if (text.find(plan_.grant.needle) == text.npos) {
+        ++outcome.denied;
+        return true;
+      }
       notice(NoticeKind::malformed_line, too_long ? "longer than the line limit" : line_->fault);
       return !pass_.stop_at_malformed || stop(Stop::malformed, line_->begin);
     }
@@ -79,6 +85,7 @@ class Selection {
 
     if (outcome.records == pass_.limit) return stop(Stop::limit, line_->begin);
     sink_.add(*record_, *line_, block_.locator);
+    outcome.ends.push_back({sink_.out.size(), line_->end});
     if (std::exchange(record_->mended_text, false)) notice(NoticeKind::invalid_utf8, "");
     return ++outcome.records < pass_.limit || pass_.look_ahead || stop(Stop::limit, line_->end);
   }
@@ -179,6 +186,7 @@ Outcome select(const Plan& plan, const Block& block, const Pass& pass, Sink& sin
   // JSON is a little longer than its text, but blocks are only large while little comes out.
   const std::size_t size = block.end - block.begin;
   sink.out.reserve(size < kLargeBlock ? size * 3 / 2 : kLargeBlock / 2);
+  sink.begin_pass();
   sink.date_order = block.format->date_order;
   const Rows* shared = block.shared_rows();
   const std::unique_ptr<Rows> own = shared ? nullptr : block.format->make_rows();

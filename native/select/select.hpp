@@ -35,6 +35,12 @@ struct Notice {
   std::string detail;  // the fault, or the field's name
 };
 
+// Where a record ends, so that a pass's output can be cut after it.
+struct RecordEnd {
+  std::size_t in_output;
+  std::size_t in_block;
+};
+
 struct Outcome {
   Stop stop = Stop::block_end;
   std::size_t consumed = 0;         // where the next pass begins
@@ -43,6 +49,7 @@ struct Outcome {
   std::optional<double> next_time;  // of the record beyond the horizon
   std::vector<Notice> notices;
   std::vector<Loss> losses;
+  std::vector<RecordEnd> ends;  // of each record given to the sink
 };
 
 Outcome select(const Plan& plan, const Block& block, const Pass& pass, Sink& sink);

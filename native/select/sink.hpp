@@ -1,6 +1,7 @@
 // A sink takes the records that one pass chooses. The pass knows it by this class alone.
 #pragma once
 
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -8,6 +9,8 @@
 #include "formats/format.hpp"
 
 namespace streamapi {
+
+class SealedCursors;
 
 // A field with values that a sink's output could not hold.
 struct Loss {
@@ -21,12 +24,20 @@ struct Loss {
 class Sink {
  public:
   virtual ~Sink() = default;
+  // One sink may take several passes. What it knew of the last one's Record no longer holds.
+  virtual void begin_pass() {}
   virtual void add(Record&, const Line&, const Locator&) {}
   virtual std::vector<Loss> losses() const { return {}; }
 
   Buffer out;
   DateOrder date_order = DateOrder::unknown;  // the block's; set before the first record
   std::size_t declined = 0;                   // records that a rule of its own left out
+
+  // Those of the block in hand, where the dataset has a secret.
+  std::shared_ptr<SealedCursors> sealed_cursors;
+
+ protected:
+  void write_cursor_after(const Line& line, const Locator& locator, Buffer& to);
 };
 
 }  // namespace streamapi

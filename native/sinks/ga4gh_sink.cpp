@@ -267,6 +267,7 @@ void Ga4ghSink::write_members(Record& record, const Line& line, const Locator& l
     throw std::invalid_argument("a GA4GH variant needs CHROM and POS");
   }
   id_prefix_ = locator.prefix;
+  if (sealed_cursors) id_prefix_.replace(2, id_prefix_.npos, 8, '\0');
   for (int shift = 56; shift >= 0; shift -= 8) {
     id_prefix_ += static_cast<char>(variant.columns().position >> shift);
   }
@@ -274,7 +275,11 @@ void Ga4ghSink::write_members(Record& record, const Line& line, const Locator& l
   out.append(",\"id\":");
   write_string(set_id_, out);
   out.end()[-1] = ':';
-  write_cursor(id_prefix_, locator.address_after(line.end), out);
+  write_cursor(id_prefix_, sealed_cursors ? 0 : locator.address_after(line.end), out);
+  if (sealed_cursors) {
+    out.append('.');
+    write_cursor_after(line, locator, out);
+  }
   out.append("\",\"variantSetId\":");
   write_string(set_id_, out);
 

@@ -11,6 +11,7 @@ namespace streamapi {
 //
 // A variant's id is the set's, a colon, and its cursor with POS (8 bytes) and CHROM added to the
 // prefix: the cursor tells twins apart, and the rest finds it again. So the plan must show both.
+// Where cursors are sealed, its identity and address are zero, and a dot and the sealed one follow.
 class Ga4ghSink final : public NdjsonSink {
  public:
   // `call_sets` holds the name and id of each chosen sample, as the members of a Call.

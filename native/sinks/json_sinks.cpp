@@ -7,7 +7,7 @@ void NdjsonSink::add(Record& record, const Line& line, const Locator& locator) {
   write_members(record, line, locator);
   if (with_cursors_) {
     out.append(",\"_cursor\":\"");
-    write_cursor(locator.prefix, locator.address_after(line.end), out);
+    write_cursor_after(line, locator, out);
     out.append('"');
   }
   // The first member's comma becomes the opening brace.
@@ -18,7 +18,7 @@ void NdjsonSink::add(Record& record, const Line& line, const Locator& locator) {
 
 void EventSink::add(Record& record, const Line& line, const Locator& locator) {
   out.append("id: ");
-  write_cursor(locator.prefix, locator.address_after(line.end), out);
+  write_cursor_after(line, locator, out);
   out.append(id_suffix_);
   out.append("\ndata: ");
   NdjsonSink::add(record, line, locator);

@@ -164,7 +164,13 @@ class Plan:
 class Throttle:
     def __init__(self, seconds: float, max_lateness: float) -> None: ...
 
+class SealedCursors:
+    """For one thread at a time. It calls `seal` when a sink first needs a cursor."""
+
+    def __init__(self, block: Block, seal: Callable[[bytes, bytes], tuple[str, bytes]]) -> None: ...
+
 class Sink:
+    sealed_cursors: SealedCursors | None
     def take(self) -> bytes | memoryview: ...
 
 class NdjsonSink(Sink):
@@ -342,6 +348,8 @@ class Outcome:
     notices: list[Notice]
     # The first line's offset, the field, how many records, and the cause.
     losses: list[tuple[int, bytes, int, str]]
+    def end_of(self, record: int) -> tuple[int, int]:
+        """Where it ends in the sink's output, and in the block."""
 
 def select(
     plan: Plan,

@@ -63,7 +63,7 @@ class Reading:
         self._output = make_format("feed", plan, query)
         self.stream = engine.service.open(caller, dataset, plan, self._output.terms())
         self.reply = Reply()
-        self.reply.add(self._output.start(self.stream.position.cursor))
+        self.reply.add(self._output.start(self.stream.first_cursor))
         self.is_over = False
 
     def step(self):

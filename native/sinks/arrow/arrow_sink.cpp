@@ -14,6 +14,11 @@ class CellSink final : public BatchSink {
  public:
   using BatchSink::BatchSink;
 
+  void begin_pass() override {
+    row_ = nullptr;
+    keys_.clear();
+  }
+
  private:
   struct BoundKey {
     bool is_bound = false;
@@ -67,7 +72,7 @@ void BatchSink::add(Record& record, const Line& line, const Locator& locator) {
   line_offset_ = line.begin;
   std::size_t bytes = row_bytes_ + kValueBytes * fill(record);
   if (cursors_ != nullptr) {
-    write_cursor(locator.prefix, locator.address_after(line.end), cursors_->text());
+    write_cursor_after(line, locator, cursors_->text());
     cursors_->end_text();
     bytes += 2 * (locator.prefix.size() + kValueBytes);
   }

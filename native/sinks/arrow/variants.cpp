@@ -26,6 +26,11 @@ class VariantSink final : public BatchSink {
     }
   }
 
+  void begin_pass() override {
+    variant_ = nullptr;
+    last_keys_.clear();
+  }
+
  private:
   std::size_t fill(Record& record) override {
     if (&record != variant_) variant_ = &Variant::of(record);

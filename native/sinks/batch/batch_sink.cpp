@@ -1,5 +1,7 @@
 #include "sinks/batch/batch_sink.hpp"
 
+#include <utility>
+
 namespace streamapi::batch {
 
 namespace {
@@ -13,8 +15,10 @@ BatchSink::BatchSink(const Encoding& encoding, bool with_cursors)
     : encoding_(encoding), with_cursors_(with_cursors) {}
 
 void BatchSink::add(Record& record, const Line& line, const Locator& locator) {
-  if (!walk_) walk_ = walk_cells(record, builder_);
-  if (!walk_) walk_ = walk_variant(record, builder_);
+  if (std::exchange(needs_walk_, false)) {
+    walk_ = walk_cells(record, builder_);
+    if (!walk_) walk_ = walk_variant(record, builder_);
+  }
   const std::size_t earlier_keys = builder_.keys().size();
   write_record(line, locator);
   const std::size_t size = body_.size() + builder_.most_key_bytes + 4 * starts_.size();
@@ -39,7 +43,7 @@ void BatchSink::write_record(const Line& line, const Locator& locator) {
   if (with_cursors_) {
     if (!cursor_key_) cursor_key_ = builder_.key("_cursor");
     cursor_.resize(0);
-    write_cursor(locator.prefix, locator.address_after(line.end), cursor_);
+    write_cursor_after(line, locator, cursor_);
     fields.add(*cursor_key_, builder_.clean_text(cursor_.view()));
   }
   if (starts_.empty()) encoding_.open_body(body_);

@@ -14,6 +14,7 @@ class BatchSink final : public Sink {
 
   BatchSink(const Encoding& encoding, bool with_cursors);
 
+  void begin_pass() override { needs_walk_ = true; }
   void add(Record& record, const Line& line, const Locator& locator) override;
   // Moves the open batch, if it has records, to `out`. Call it after the last `add`.
   void flush();
@@ -26,6 +27,7 @@ class BatchSink final : public Sink {
   const bool with_cursors_;
   Builder builder_;
   std::unique_ptr<Walk> walk_;
+  bool needs_walk_ = true;
   // The keys and the number of records go first and are known last, so records wait here.
   Buffer body_;
   std::vector<std::uint32_t> starts_;

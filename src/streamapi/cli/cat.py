@@ -31,7 +31,7 @@ def _print(output: Ndjson, stream: Stream) -> bool:
     """Returns whether there was any record."""
     has_records = False
     out = sys.stdout.buffer
-    out.writelines(output.start(stream.position.cursor))
+    out.writelines(output.start(stream.first_cursor))
     for event in stream:
         if isinstance(event, Batch):
             out.writelines(output.batch(event))

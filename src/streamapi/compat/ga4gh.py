@@ -21,7 +21,7 @@ from streamapi.compat.variant_sets import (
 from streamapi.config import Section
 from streamapi.engine.events import Batch
 from streamapi.engine.formats import dump_json
-from streamapi.engine.formats.ga4gh import call_set_id, ga4gh_sinks, locate_variant
+from streamapi.engine.formats.ga4gh import call_set_id, ga4gh_sinks, is_sealed_id, locate_variant
 from streamapi.engine.pages import read_page
 from streamapi.engine.passes import Terms
 from streamapi.engine.service import Caller, Service
@@ -153,7 +153,9 @@ class Ga4gh:
         if lacks_contig(access, contig):
             raise missing
         opening = dump_json({"id": wanted})[:-1]
-        stream = self._open(name, {"region": f"{{{contig}}}:{pos}"}, None, is_strict=False)
+        query = {"region": f"{{{contig}}}:{pos}"}
+        # An id from before ids were sealed is still found, and only that one leaves.
+        stream = self._open(name, query, None, is_strict=False, may_seal=is_sealed_id(wanted))
         try:
             for event in stream:
                 for line in bytes(event.data).splitlines() if isinstance(event, Batch) else ():
@@ -167,12 +169,24 @@ class Ga4gh:
         return access_to(*find_variants(self.service, self.caller, name))
 
     def _open(
-        self, name: str, query: Mapping[str, Any], limit: int | None, *, is_strict: bool = True
+        self,
+        name: str,
+        query: Mapping[str, Any],
+        limit: int | None,
+        *,
+        is_strict: bool = True,
+        may_seal: bool = True,
     ) -> Stream:
         """A page has no place for warnings, so a malformed line fails one that is strict."""
         dataset, grant = find_variants(self.service, self.caller, name)
         plan = dataset.plan(grant, parse_query(Query, query))
-        terms = Terms(ga4gh_sinks(name, plan), limit, look_ahead=True, abort_on_malformed=is_strict)
+        terms = Terms(
+            ga4gh_sinks(name, plan),
+            limit,
+            look_ahead=True,
+            abort_on_malformed=is_strict,
+            seals_records=may_seal,
+        )
         return self.service.open(self.caller, dataset, plan, terms)
 
     def _page_size(self, search: _Search) -> int:

@@ -12,12 +12,17 @@ from streamapi.sources.cursor import Position
 class Batch:
     """Records, perhaps none, and the position after them."""
 
-    data: Any  # what the sink gave; b"" where there are no records
+    parts: Sequence[Any]  # what the sinks gave; several only where that is lines of text
     records: int
     warnings: Sequence[StreamWarning]
     position: Position
+    cursor: str
     progress: float
     live: bool
+
+    @property
+    def data(self) -> Any:
+        return self.parts[0] if len(self.parts) == 1 else b"".join(self.parts)
 
 
 @dataclass(slots=True)
@@ -33,6 +38,7 @@ class End:
     records: int
     skipped: int
     position: Position
+    cursor: str
 
 
 Event = Batch | Idle | End

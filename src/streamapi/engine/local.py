@@ -90,6 +90,8 @@ def read(
 
 
 class _Dicts(Ndjson):
+    batches = "unseen"
+
     def make_sink(self) -> _native.Sink:
         # Variants are nested, and go by way of JSON.
         if self.plan.settings.kind == "vcf":

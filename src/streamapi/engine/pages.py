@@ -1,9 +1,10 @@
 """A page is a short stream, gathered."""
 
+import contextlib
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from streamapi.engine.events import End
+from streamapi.engine.events import Batch, End
 from streamapi.engine.stream import Stream
 from streamapi.errors import StreamWarning
 
@@ -26,15 +27,16 @@ class Page:
 def read_page(stream: Stream, is_abandoned: Callable[[], bool] = lambda: False) -> Page:
     """`stream` has a limit, and looks ahead."""
     page = Page()
-    for event in stream:
-        if isinstance(event, End):
-            page.has_more = event.reason == "limit"
-        else:
-            page.lines += event.data
-            page.warnings += event.warnings
+    with contextlib.closing(stream):
+        while not isinstance(event := stream.step(), End):
+            if isinstance(event, Batch):
+                for part in event.parts:
+                    page.lines += part
+                page.warnings += event.warnings
             is_full = len(page.lines) >= _MOST_BYTES or len(page.warnings) >= _MOST_WARNINGS
             if is_full or is_abandoned():
                 break
-    stream.close()
-    page.cursor = stream.position.cursor
+        else:
+            page.has_more = event.reason == "limit"
+    page.cursor = stream.cursor()
     return page

@@ -1,18 +1,24 @@
 """One stream's calls into the core, and the state that runs from each to the next."""
 
 import math
+import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from streamapi import _native
+from streamapi.engine.batching import Placed
 from streamapi.engine.thinning import Throttles
 from streamapi.errors import StreamWarning
 from streamapi.query.plan import Plan
+from streamapi.query.withholding import withholds
 from streamapi.sources.base import Chunk
+from streamapi.sources.seal import seal_of
 
 Pass = tuple[_native.Outcome, Any]
+# What sinks give: lines of text, a whole that cannot be cut, or what no client gets as batches.
+Batches = Literal["lines", "whole", "unseen"]
 
 # A paced stream sends at most this often, however dense its records.
 _PACE_SECONDS = 0.01
@@ -20,6 +26,8 @@ _PACE_SECONDS = 0.01
 _LEAP_FEED_SECONDS = 3600
 _LEAP_WAIT_SECONDS = 600
 _MOST_LEAPS_IN_A_ROW = 8  # With more, it is the feed that has moved on.
+# As a source words it, in "a.tsv, byte 5: the cause".
+_PLACE = re.compile(r", (byte|partition) \d[^:]*(?=: )")
 
 
 @dataclass(frozen=True)
@@ -34,11 +42,15 @@ class Terms:
     heartbeat: float = 15
     abort_on_malformed: bool = False
     sinks_share_state: bool = False  # so that blocks must reach them in turn
+    batches: Batches = "lines"
+    seals_records: bool = True  # their cursors, where the dataset has a secret
 
 
 class Passes:
     def __init__(self, plan: Plan, terms: Terms) -> None:
         self.throttles = Throttles(plan)
+        self.is_restricted = withholds(plan.settings, plan.grant)
+        self.seal = seal_of(plan.settings.cursor_secret)
         self._plan = plan.native
         self._can_extract = plan.settings.kind == "feed"
         self._terms = terms
@@ -50,11 +62,23 @@ class Passes:
 
     def run_ahead(self, block: _native.Block) -> Pass | None:
         """A pass on a pool thread, where no rule needs the blocks before to be done."""
-        is_ordered = self.throttles or self._speed or self._terms.sinks_share_state
+        terms = self._terms
+        shares_sink = self.is_restricted and terms.batches == "whole"
+        is_ordered = self.throttles or self._speed or terms.sinks_share_state or shares_sink
         return None if is_ordered else self.run(block, block.begin, 0)
 
-    def run(self, block: _native.Block, begin: int, sent: int, done: Pass | None = None) -> Pass:
-        """The pass from `begin`. One that ran ahead stands, unless the limit falls within it."""
+    def run(
+        self,
+        block: _native.Block,
+        begin: int,
+        sent: int,
+        done: Pass | None = None,
+        into: tuple[_native.Sink, int] | None = None,
+    ) -> Pass:
+        """The pass from `begin`. One that ran ahead stands, unless the limit falls within it.
+
+        `into` is a sink that stays open, and its room. The pass then gives no data.
+        """
         terms = self._terms
         limit = None if terms.limit is None else terms.limit - sent
         if done and (limit is None or not sent or done[0].records < limit):
@@ -62,7 +86,13 @@ class Passes:
         horizon = self._horizon()
         if self._leap is not None:
             horizon, limit, self._leap = self._leap, 1, None
-        sink = terms.make_sink()
+        if into:
+            sink, room = into
+            limit = room if limit is None else min(limit, room)
+        else:
+            sink = terms.make_sink()
+        if self.seal and terms.seals_records:
+            sink.sealed_cursors = _native.SealedCursors(block, self.seal.many)
         outcome = _native.select(
             self._plan,
             block,
@@ -75,7 +105,8 @@ class Passes:
             self.throttles.grant,
             self.throttles.query,
         )
-        return outcome, sink.take()
+        sink.sealed_cursors = None  # It holds the block.
+        return outcome, None if into else sink.take()
 
     def stop_pacing(self) -> None:
         self._speed = None
@@ -109,7 +140,7 @@ class Passes:
 
     def warnings(
         self, outcome: _native.Outcome, chunk: Chunk, block: _native.Block
-    ) -> list[StreamWarning]:
+    ) -> list[Placed]:
         warnings = []
         for notice in outcome.notices:
             code, cause = notice.code, notice.detail
@@ -125,21 +156,30 @@ class Passes:
                     cause += " (the extract setting can take one word of a value)"
             elif code == "invalid_utf8":
                 cause = "bytes that are not UTF-8 were replaced by U+FFFD"
-            warnings.append(StreamWarning(code, f"{_place(chunk, block, notice.offset)}: {cause}"))
+            place = self._place(chunk, block, notice.offset)
+            warnings.append((notice.offset, StreamWarning(code, f"{place}: {cause}")))
         return warnings
 
+    def loss_warnings(
+        self, outcome: _native.Outcome, chunk: Chunk, block: _native.Block
+    ) -> list[StreamWarning]:
+        """Of all that the sink has taken, in this pass and before."""
+        warnings = []
+        losses = outcome.losses  # by field
+        for offset, field, count, cause in losses if self.is_restricted else sorted(losses):
+            name = repr(field.decode(errors="replace")[:80]) if field else "a further field"
+            times = f" ({count} times from here)" if count > 1 else ""
+            detail = f"{self._place(chunk, block, offset)}: {name} {cause}{times}"
+            warnings.append(StreamWarning("lost_value", detail))
+        return warnings
 
-def loss_warnings(
-    outcome: _native.Outcome, chunk: Chunk, block: _native.Block
-) -> list[StreamWarning]:
-    warnings = []
-    for offset, field, count, cause in sorted(outcome.losses):
-        name = repr(field.decode(errors="replace")[:80]) if field else "a further field"
-        times = f" ({count} times from here)" if count > 1 else ""
-        detail = f"{_place(chunk, block, offset)}: {name} {cause}{times}"
-        warnings.append(StreamWarning("lost_value", detail))
-    return warnings
+    def source_warnings(self, chunk: Chunk) -> Sequence[StreamWarning]:
+        if not self.is_restricted:
+            return chunk.warnings
+        return [StreamWarning(each.code, _PLACE.sub("", each.detail)) for each in chunk.warnings]
 
-
-def _place(chunk: Chunk, block: _native.Block, offset: int) -> str:
-    return f"{chunk.name}, {chunk.describe(block.address_of(offset))}"
+    def _place(self, chunk: Chunk, block: _native.Block, offset: int) -> str:
+        """An address would tell how much is hidden before it."""
+        if self.is_restricted:
+            return chunk.name
+        return f"{chunk.name}, {chunk.describe(block.address_of(offset))}"

@@ -5,17 +5,18 @@ import math
 import threading
 import time
 from collections.abc import Callable, Generator, Iterator, Sequence
-from typing import Any
 
+from streamapi.engine.batching import Batcher, LineRegrouper, SinkRegrouper
 from streamapi.engine.events import Batch, End, Event, Idle
 from streamapi.engine.faults import reading_fault
-from streamapi.engine.passes import Pass, Passes, Terms, loss_warnings
+from streamapi.engine.passes import Pass, Passes, Terms
 from streamapi.engine.prefetch import Workers, prefetch
 from streamapi.engine.tail import Tail
 from streamapi.errors import StreamError, StreamWarning
 from streamapi.query.plan import Plan
 from streamapi.sources.base import Chunk, Piece, Reader, RemoteReader, Source
-from streamapi.sources.cursor import BEGINNING, Position, interleaved, parse_cursor
+from streamapi.sources.cursor import BEGINNING, Position, interleaved
+from streamapi.sources.seal import is_sealed, read_cursor
 
 POLL_SECONDS = 0.001
 _LIGHT_BYTES = 128 << 10
@@ -36,6 +37,8 @@ class Stream:
 
     A step may read and parse, unless `is_on_tail`: then it only takes what the tail has parsed, so
     that one thread can step thousands. Before going back to the file it yields an Idle.
+
+    Under a grant that withholds anything, no event but an Idle depends on what is withheld.
     """
 
     def __init__(
@@ -55,23 +58,39 @@ class Stream:
         self._passes = Passes(plan, terms)
         self._progress = 0.0
         self._is_live = False
-        self._next_heartbeat = time.monotonic() + terms.heartbeat
+        self._has_said_live = False
+        self._next_heartbeat = math.inf  # Each batch leaves it to the next step to set.
+        self._batcher = self._make_batcher()
 
-        cursor = plan.query.cursor
-        start = source.end() if cursor == "now" else parse_cursor(cursor) if cursor else BEGINNING
+        cursor = plan.query.cursor or ""
+        if cursor == "now":
+            start = source.end()
+        else:
+            start = read_cursor(cursor, self._passes.seal) if cursor else BEGINNING
         reader = source.open(start, plan.hints, follow=terms.follow)
-        self.position = reader.start
+        # A client resumes from `position`. Reading is further on while the batcher holds anything.
+        self.position = self._reached = reader.start
+        is_as_given = is_sealed(cursor) and start == reader.start
+        self.first_cursor = cursor if is_as_given else self.cursor()
         self._require_order(self.position)
         self._events = self._run(reader, start)
 
+    def cursor(self) -> str:
+        """The position, as a client may see it."""
+        if seal := self._passes.seal:
+            return seal.cursor(self.position, is_salted=self._passes.is_restricted)
+        return self.position.cursor
+
     def step(self) -> Event:
+        if self._next_heartbeat == math.inf:
+            self._next_heartbeat = time.monotonic() + self._terms.heartbeat
         try:
             if self.interruption:
                 raise self.interruption
             return next(self._events)
         except Exception as error:
             fault = reading_fault(error, "a stream")
-        fault.cursor, self.ending = self.position.cursor, fault.code
+        fault.cursor, self.ending = self.cursor(), fault.code
         try:
             raise fault
         finally:
@@ -141,27 +160,36 @@ class Stream:
             self.ending = "complete"
         except _Limit:
             self.ending = "limit"
-        yield End(self.ending, self.records, self.skipped, self.position)
+        yield End(self.ending, self.records, self.skipped, self.position, self.cursor())
 
     def _replay(self, reader: Reader) -> Iterator[Event]:
         def work(piece: Piece) -> tuple[Chunk, Pass | None]:
             chunk = piece()
             return chunk, self._passes.run_ahead(chunk.block) if chunk.block else None
 
-        for chunk, done in prefetch(reader, work, _is_sparse, self._workers, self._owner):
-            yield from self._send(chunk, chunk.block.begin if chunk.block else 0, done)
-            if chunk.fault:
-                raise chunk.fault
+        try:
+            for chunk, done in prefetch(reader, work, _is_sparse, self._workers, self._owner):
+                yield from self._send(chunk, chunk.block.begin if chunk.block else 0, done)
+                if chunk.fault:
+                    raise chunk.fault
+        except Exception:
+            yield from self._flush()  # What lies before a limit or a fault is sent first.
+            raise
+        yield from self._flush()
 
     def _follow(self, take: Callable[[], Chunk | Position | None]) -> Iterator[Event]:
         """Until the stream falls behind what the tail keeps."""
         self.is_on_tail = self._is_live = True
         self._progress = 1
-        yield self._batch()
+        in_replay, self._batcher = self._batcher, Batcher(not self._passes.is_restricted)
+        # It may have been hidden records that made it fall behind.
+        if not (self._passes.is_restricted and self._has_said_live):
+            yield self._batch()
         is_first = True
         while taken := take():
             if isinstance(taken, Position):
-                self.position, self.behind_since = taken, None
+                self.position = self._reached = taken
+                self.behind_since = None
                 yield self._pause(math.inf)
             elif (
                 taken.block and is_first and taken.end and taken.end.prefix == self.position.prefix
@@ -170,47 +198,74 @@ class Stream:
             else:
                 yield from self._send(taken, 0)
             is_first = False
-        self._is_live = False
+        self._is_live, self._batcher = False, in_replay
 
     def _send(self, chunk: Chunk, begin: int, done: Pass | None = None) -> Iterator[Event]:
-        self._progress = 1 if self._is_live else chunk.progress or self._progress
-        block, end = chunk.block, chunk.end or self.position
+        batcher, passes = self._batcher, self._passes
+        if not (self._is_live or passes.is_restricted):
+            self._progress = chunk.progress or self._progress
+        block, end = chunk.block, chunk.end or self._reached
         self._require_order(end)
         if chunk.warnings or not block:
-            self._abort_on_skipped(chunk.warnings)
-            self.position = self.position if block else end
-            yield self._batch(warnings=chunk.warnings)
+            warnings = passes.source_warnings(chunk)
+            self._abort_on_skipped(warnings)
+            batcher.warnings += warnings
+            yield from self._arrive(self._reached if block else end)
         while block:
-            run = functools.partial(self._passes.run, block, begin, self.records, done)
+            sent = self.records + batcher.records
+            run = functools.partial(passes.run, block, begin, sent, done, batcher.open_sink())
             # A pass that could not run ahead still waits its turn among the other users' passes.
             is_heavy = not (done or self.is_on_tail) and block.end - begin > _LIGHT_BYTES
             outcome, data = (
                 self._workers.pool.submit(self._owner, run).result() if is_heavy else run()
             )
-            losses = loss_warnings(outcome, chunk, block) if outcome.losses else []
-            if losses:
-                self._abort_on_skipped(losses)
             self.denied += outcome.denied
             stop, consumed, done = outcome.stop, outcome.consumed, None
+            if outcome.records and outcome.losses:
+                batcher.losses = passes.loss_warnings(outcome, chunk, block)
+            placed = passes.warnings(outcome, chunk, block)
+            fault = placed.pop()[1] if stop == "malformed" else None
+            for line_end in batcher.add(outcome, data, placed):
+                self._reached = Position(end.prefix, block.address_after(line_end))
+                yield self._batch()
             if stop == "block_end":
-                self.position = end
-            elif consumed > max(begin, block.begin):
-                self.position = Position(end.prefix, block.address_after(consumed))
-            warnings = losses + self._passes.warnings(outcome, chunk, block)
-            fault = warnings.pop() if stop == "malformed" else None
-            if stop != "horizon" or consumed > begin:
-                yield self._batch(data, outcome.records, warnings)
+                yield from self._arrive(end)
+                return
+            if consumed > max(begin, block.begin):
+                yield from self._arrive(Position(end.prefix, block.address_after(consumed)))
             if fault:
                 self._abort_on_skipped([fault])
-            if stop == "limit" and self.records == self._terms.limit:
+            if stop == "limit" and sent + outcome.records == self._terms.limit:
                 raise _Limit
-            if stop == "block_end":
-                return
             if stop == "horizon":
-                due = self._passes.when_due(outcome)
+                yield from self._flush()
+                due = passes.when_due(outcome)
                 while time.monotonic() < due:
                     yield self._pause(due)
             begin = consumed
+
+    def _arrive(self, position: Position) -> Iterator[Event]:
+        """Everything before the position has been given to the batcher."""
+        self._reached = position
+        if not self._batcher:
+            self.position = position
+        if self._batcher.is_due():
+            yield self._batch()
+        elif not self.is_on_tail:
+            yield self._pause(0)  # so that its driver can look up from a long search
+
+    def _flush(self) -> Iterator[Batch]:
+        if self._batcher:
+            yield self._batch()
+
+    def _make_batcher(self) -> Batcher:
+        terms, size = self._terms, self._workers.block_bytes
+        # Sinks that share state must not get ahead of what is sent.
+        if not self._passes.is_restricted or terms.batches == "unseen" or terms.sinks_share_state:
+            return Batcher(sends_empty=True)
+        if terms.batches == "lines":
+            return LineRegrouper(size)
+        return SinkRegrouper(size, terms.make_sink)
 
     def _require_order(self, position: Position) -> None:
         if self._passes.throttles and position.is_interleaved:
@@ -222,15 +277,18 @@ class Stream:
                 code = "data_changed" if warning.code == "late_file" else "malformed_line"
                 raise StreamError(code, f"{warning}; on_error=skip goes on past it")
 
-    def _batch(
-        self, data: Any = b"", records: int = 0, warnings: Sequence[StreamWarning] = ()
-    ) -> Batch:
+    def _batch(self) -> Batch:
+        losses = self._batcher.losses
+        parts, records, warnings = self._batcher.take()
+        self._abort_on_skipped(losses)
+        self.position = self._reached
         self.records += records
-        self.bytes += len(data)
+        self.bytes += sum(map(len, parts))
         if warnings:
             self.skipped += sum(warning.code in _SKIPPING for warning in warnings)
-        self._next_heartbeat = time.monotonic() + self._terms.heartbeat
-        return Batch(data, records, warnings, self.position, self._progress, self._is_live)
+        self._next_heartbeat = math.inf
+        live = self._has_said_live = self._is_live
+        return Batch(parts, records, warnings, self.position, self.cursor(), self._progress, live)
 
     def _pause(self, deadline: float) -> Event:
         if time.monotonic() >= self._next_heartbeat:

@@ -100,6 +100,7 @@ class Summary:
         return plan, Terms(
             functools.partial(_native.SummarySink, self._tallies, fields, own, versus),
             limit=self._query.limit,
+            batches="unseen",
             heartbeat=_STEP_SECONDS,
             abort_on_malformed=self._query.on_error == "abort",
         )

@@ -32,7 +32,7 @@ class Delivery:
         return self.stream.is_on_tail and not self._keeps_thread
 
     def opening(self) -> list[Part]:
-        return self._pack(self._output.start(self.stream.position.cursor))
+        return self._pack(self._output.start(self.stream.first_cursor))
 
     def advance(self) -> tuple[list[Part], Idle | None]:
         """One batch of a replay, or what a follower has waiting; and whether it is now idle."""

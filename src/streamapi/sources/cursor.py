@@ -4,6 +4,7 @@
 
 Everything before the address is the prefix. For files it ends in the file's 8-byte identity, and
 the address is one past the newline of the last line consumed. The core writes cursors.
+Where a dataset has a secret, only those of `seal` may leave the server.
 """
 
 import base64
@@ -16,6 +17,7 @@ from streamapi import _native
 from streamapi.errors import StreamError
 
 VERSION = b"\x01"
+SEALED_VERSION = b"\x02"
 
 
 class Space(bytes, Enum):

@@ -47,6 +47,7 @@ class _Exported:
 
 class Arrow(Ndjson):
     media_type = "application/vnd.apache.arrow.stream"
+    batches = "whole"
 
     def __init__(self, dataset: str, plan: Plan, query: StreamQuery) -> None:
         super().__init__(dataset, plan, query)

@@ -17,6 +17,7 @@ _MESSAGES: dict[str, tuple[int, dict[str, type]]] = {
 
 
 class _Batches(Ndjson):
+    batches = "whole"
     encoding: _native.Encoding
 
     def make_sink(self) -> _native.Sink:

@@ -22,8 +22,12 @@ def call_set_id(dataset: str, sample: str) -> str:
 
 def locate_variant(variant_id: str) -> tuple[str, int]:
     """Its contig and POS."""
-    prefix = parse_cursor(variant_id.rpartition(":")[2]).prefix
+    prefix = parse_cursor(variant_id.rpartition(":")[2].partition(".")[0]).prefix
     return prefix[_POS.stop :].decode(errors="replace"), int.from_bytes(prefix[_POS])
+
+
+def is_sealed_id(variant_id: str) -> bool:
+    return "." in variant_id.rpartition(":")[2]
 
 
 def ga4gh_sinks(dataset: str, plan: Plan) -> Callable[[], _native.Sink]:

@@ -6,7 +6,7 @@ import orjson
 
 from streamapi import _native
 from streamapi.engine.events import Batch, End
-from streamapi.engine.passes import Terms
+from streamapi.engine.passes import Batches, Terms
 from streamapi.errors import StreamError, error_record
 from streamapi.query.params import StreamQuery
 from streamapi.query.plan import Plan
@@ -28,6 +28,7 @@ class Ndjson:
 
     media_type = "application/x-ndjson"
     has_control_by_default = True
+    batches: Batches = "lines"
 
     def __init__(self, dataset: str, plan: Plan, query: StreamQuery) -> None:
         self.dataset = dataset
@@ -42,6 +43,7 @@ class Ndjson:
         query = self.query
         return Terms(
             self.make_sink,
+            batches=self.batches,
             limit=query.limit,
             follow=query.follow,
             speed=query.speed,
@@ -70,10 +72,10 @@ class Ndjson:
                 {"_stream": "warning", "code": warning.code, "detail": str(warning)}
             )
         if batch.records:
-            parts.append(batch.data)
+            parts += batch.parts
         checkpoint = {
             "_stream": "checkpoint",
-            "cursor": batch.position.cursor,
+            "cursor": batch.cursor,
             "progress": round(batch.progress, 4),
         }
         if batch.live:
@@ -82,7 +84,7 @@ class Ndjson:
 
     def end(self, end: End) -> list[Part]:
         counts = {"reason": end.reason, "records": end.records, "skipped": end.skipped}
-        return self.control({"_stream": "end", **counts, "cursor": end.position.cursor})
+        return self.control({"_stream": "end", **counts, "cursor": end.cursor})
 
     def error(self, error: StreamError) -> list[Part]:
         return self.control(error_record(error))
