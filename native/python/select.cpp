@@ -70,7 +70,8 @@ void register_outcome(py::module_& module) {
                                return kCodes[static_cast<int>(notice.kind)];
                              })
       .def_readonly("offset", &Notice::offset)
-      .def_readonly("detail", &Notice::detail);
+      .def_readonly("detail", &Notice::detail)
+      .def_property_readonly("line", [](const Notice& notice) { return py::bytes(notice.line); });
   py::class_<Outcome>(module, "Outcome")
       .def_property_readonly("stop",
                              [](const Outcome& outcome) {

@@ -54,13 +54,8 @@ class Selection {
   bool visit(std::size_t row) {
     const bool too_long = line_->end - line_->begin - 1 > plan_.longest_line;
     if (too_long || line_->fault != nullptr) {
-      // As the sieve would have it, since without this text no record is granted.
-      const std::string_view text = block_.text().substr(line_->begin, line_->end - line_->begin);
-      if (text.find(plan_.grant.needle) == text.npos) {
-        ++outcome.denied;
-        return true;
-      }
       notice(NoticeKind::malformed_line, too_long ? "longer than the line limit" : line_->fault);
+      outcome.notices.back().line = block_.text().substr(line_->begin, line_->end - line_->begin);
       return !pass_.stop_at_malformed || stop(Stop::malformed, line_->begin);
     }
     record_->move_to(row);
@@ -156,7 +151,7 @@ class Selection {
   }
 
   void notice(NoticeKind kind, std::string detail) {
-    outcome.notices.push_back({kind, line_->begin, std::move(detail)});
+    outcome.notices.push_back({kind, line_->begin, std::move(detail), {}});
   }
 
   bool stop(Stop reason, std::size_t consumed) {

@@ -33,6 +33,7 @@ struct Notice {
   NoticeKind kind;
   std::size_t offset;  // of the line
   std::string detail;  // the fault, or the field's name
+  std::string line;    // a malformed one, with its newline
 };
 
 // Where a record ends, so that a pass's output can be cut after it.

@@ -338,6 +338,7 @@ class Notice:
     code: Literal["malformed_line", "invalid_utf8", "not_a_number", "not_a_time"]
     offset: int
     detail: str
+    line: bytes  # a malformed one, with its newline
 
 class Outcome:
     stop: Literal["block_end", "full", "limit", "horizon", "malformed"]
