@@ -1,5 +1,6 @@
 """One stream's calls into the core, and the state that runs from each to the next."""
 
+import functools
 import math
 import re
 import time
@@ -12,7 +13,7 @@ from streamapi.engine.batching import Placed
 from streamapi.engine.thinning import Throttles
 from streamapi.errors import StreamWarning
 from streamapi.query.plan import Plan
-from streamapi.query.withholding import withholds
+from streamapi.query.withholding import Exclusions, withholds
 from streamapi.sources.base import Chunk
 from streamapi.sources.seal import seal_of
 
@@ -52,6 +53,7 @@ class Passes:
         self.is_restricted = withholds(plan.settings, plan.grant)
         self.seal = seal_of(plan.settings.cursor_secret)
         self._plan = plan.native
+        self._exclusions = functools.cache(lambda: Exclusions(plan.settings, plan.grant))
         self._can_extract = plan.settings.kind == "feed"
         self._terms = terms
         self._speed = terms.speed
@@ -138,12 +140,18 @@ class Passes:
             self._anchor, self._leaps_in_a_row = (outcome.next_time, now), 0
         return now
 
+    def is_withheld(self, notice: _native.Notice) -> bool:
+        """Whether it is of a malformed line that shows itself to be outside the grant."""
+        return notice.code == "malformed_line" and self._exclusions().rule_out_line(notice.line)
+
     def warnings(
         self, outcome: _native.Outcome, chunk: Chunk, block: _native.Block
     ) -> list[Placed]:
         warnings = []
         for notice in outcome.notices:
             code, cause = notice.code, notice.detail
+            if self.is_withheld(notice):
+                continue
             if code in ("not_a_number", "not_a_time"):
                 if (code, cause) in self._warned:
                     continue

@@ -224,6 +224,8 @@ class Stream:
             if outcome.records and outcome.losses:
                 batcher.losses = passes.loss_warnings(outcome, chunk, block)
             placed = passes.warnings(outcome, chunk, block)
+            if stop == "malformed" and passes.is_withheld(notice := outcome.notices[-1]):
+                stop, consumed = "full", consumed + len(notice.line)
             fault = placed.pop()[1] if stop == "malformed" else None
             for line_end in batcher.add(outcome, data, placed):
                 self._reached = Position(end.prefix, block.address_after(line_end))
