@@ -16,6 +16,7 @@ STATUS_OF_CODE: Mapping[str, int] = {
     "method_not_allowed": 405,
     "data_changed": 409,
     "idempotency_key_reused": 409,
+    "terms_changed": 409,
     "data_gone": 410,
     "too_large": 413,
     "user_stream_limit": 429,

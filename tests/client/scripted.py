@@ -25,6 +25,12 @@ def reply(*records, status=200, headers=(), hang=False):
     return SimpleNamespace(body=lines(*records), status=status, headers=dict(headers), hang=hang)
 
 
+def with_samples(samples, n, **options):
+    """A stream of variants that breaks off after the record `n`."""
+    start = control("start", str(n - 1), samples=list(samples))
+    return reply(start, {"n": n}, control("checkpoint", str(n)), **options)
+
+
 class Scripted(ThreadingHTTPServer):
     """Gives `replies` in turn, and the last one for ever. `requests` has what was asked."""
 

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.client.feeds import CONFIG, RECORDS, append, budgets
+from tests.client.scripted import Scripted, with_samples
 from tests.support.proxy import CuttingProxy
 
 PAGE = Path(__file__).parents[2] / "docs" / "resuming.md"
@@ -33,3 +34,10 @@ def test_the_script_resumes_exactly_and_stops_on_a_refusal(serve, tmp_path):
 
     refused = run_script(server.url + "/elsewhere", tmp_path)
     assert (refused.returncode, refused.stderr.count('"code":"not_found"')) == (1, 1)
+
+
+def test_the_script_stops_when_the_samples_change(tmp_path):
+    with Scripted(with_samples("AB", 1), with_samples("AB", 2), with_samples("BC", 3)) as server:
+        result = run_script(server.url, tmp_path)
+    assert (result.returncode, result.stderr) == (1, "terms_changed\n")
+    assert (tmp_path / "positions.ndjson").read_text() == '{"n":1}\n{"n":2}\n'

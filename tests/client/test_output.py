@@ -84,7 +84,7 @@ def test_a_file_put_in_place_of_a_killed_empty_download_is_left_alone(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("old", "new"), [('"version":1', '"version":2'), ('"size":', '"size":-'), ("{", "")]
+    ("old", "new"), [('"version":2', '"version":3'), ('"size":', '"size":-'), ("{", "")]
 )
 def test_an_unreadable_state_is_refused(tmp_path, old, new):
     path, state = tmp_path / "out", tmp_path / "out.streamapi"

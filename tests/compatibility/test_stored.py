@@ -82,6 +82,19 @@ def test_a_killed_download_continues_up_to_its_limit(server):
     assert output.read_text() == '{"n":1}\n{"n":2}\n{"n":3}\n{"n":4}\n'
 
 
+@pytest.mark.parametrize("server", ["0.2.0"], indirect=True)
+def test_a_download_continues_only_under_its_stored_terms(server):
+    output = server.folder / "downloads" / "pair.vcf"
+    state = output.with_name("pair.vcf.streamapi")
+    stored = state.read_text().replace("http://127.0.0.1:8080", server.url)
+    command = [*COMMAND, "get", f"{server.url}/v1/datasets/pair/stream?format=vcf", "-o", output]
+    state.write_text(stored.replace('"header":"', '"header":"0'))
+    assert b"terms_changed" in subprocess.run(command, capture_output=True).stderr
+    state.write_text(stored)
+    subprocess.run(command, check=True)
+    assert output.read_text() == (server.folder / "pair.vcf").read_text()
+
+
 def test_a_published_folder_remembers_its_keys_and_drops_its_torn_batch(server):
     def publish(key, *numbers):
         body = "".join(f'{{"n":{n}}}\n' for n in numbers)

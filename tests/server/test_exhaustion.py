@@ -6,6 +6,7 @@ import socket
 import time
 from pathlib import Path
 
+from streamapi.engine.faults import internal
 from tests.server.site import FEED, append, connect, flights
 from tests.support.server import wait_until
 from tests.support.sockets import WEBSOCKET, firehose_settings, make_certificate
@@ -40,3 +41,8 @@ def test_clients_wait_quietly_and_are_served_later(serve, tmp_path):
     assert b" 200 " in waiting.recv(1000)
     for connection in (kept, waiting, *others):
         connection.close()
+
+
+def test_a_library_that_cannot_be_opened_is_worth_a_retry():
+    error = ImportError("libarrow.so: cannot open shared object file: Too many open files")
+    assert internal(error, "a request").code == "unavailable"

@@ -10,6 +10,7 @@ from random import Random
 
 import pytest
 
+from tests.client.scripted import with_samples
 from tests.support.needs import needs_program
 from tests.support.proxy import CuttingProxy
 from tests.support.server import user
@@ -194,3 +195,11 @@ def test_an_origin_that_is_not_allowed_cannot_import_it(page, server, elsewhere)
     page.goto(elsewhere.replace("127.0.0.1", "localhost"))
     attempt = "(url) => import(url).then(() => 'imported', (error) => error.name)"
     assert page.evaluate(attempt, f"{server.url}/web/client.js") == "TypeError"
+
+
+def test_a_stream_whose_samples_change_stops(page, read):
+    replies = [with_samples("AB", 1), with_samples("AB", 2), with_samples("BC", 3)]
+    headers = {"Access-Control-Allow-Origin": "*"}
+    page.route("**/stream", lambda route: route.fulfill(body=replies.pop(0).body, headers=headers))
+    seen = read()
+    assert (seen["records"], seen["error"]) == ([1, 2], [True, "terms_changed", False])

@@ -11,6 +11,7 @@ import click
 
 from streamapi.client.backoff import log
 from streamapi.client.download import Batch, Download, Place
+from streamapi.client.old_state import with_terms
 from streamapi.client.output import ResumableFile
 from streamapi.errors import Error, StreamError
 
@@ -50,7 +51,8 @@ def get(url: str, output: Path, retry_for: float | None) -> None:
             _progress(with_bar) as show,
             _retries_reported(),
         ):
-            for batch in download.batches(place):
+            start = with_terms(place, output, download, lambda text: _tell(f"warning: {text}"))
+            for batch in download.batches(start):
                 for warning in batch.warnings:
                     _tell(f"warning: {warning}")
                 write(batch)
@@ -58,6 +60,9 @@ def get(url: str, output: Path, retry_for: float | None) -> None:
     except StreamError as error:
         if error.code == "unauthorized" and not key and "key=" not in url:
             raise Error("the server wants an API key; put it in STREAMAPI_KEY") from None
+        if error.code == "terms_changed":
+            advice = "" if to_stdout else f"; {output} is kept, so name another file to start over"
+            raise Error(f"terms_changed: {error}{advice}") from None
         raise
     except BrokenPipeError:
         raise  # as in `| head`; click leaves quietly

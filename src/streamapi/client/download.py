@@ -1,12 +1,13 @@
 """A stream as batches of bytes, each ending at a checkpoint. Data records are never parsed."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import parse_qs, urlencode
 
 from streamapi.client.link import CONTROL, Link, Query
+from streamapi.client.terms import Terms
 from streamapi.client.transport import Transport
 from streamapi.errors import ConfigError, StreamWarning
 
@@ -25,6 +26,7 @@ class Place:
     size: int = 0
     records: int = 0  # counted only under a limit
     times: dict[str, float] = field(default_factory=dict)
+    terms: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -51,11 +53,11 @@ class Download:
         for name, values in given.items():
             if len(values) > 1 and name not in _REPEATABLE:
                 raise ConfigError(f"the URL gives {name!r} more than once")
-        self._query = {name: v if name in _REPEATABLE else v[0] for name, v in given.items()}
-        self._format = self._query.get("format", "ndjson")
-        if self._format not in _LINE_FORMATS:
+        self.query = {name: v if name in _REPEATABLE else v[0] for name, v in given.items()}
+        self.format = self.query.get("format", "ndjson")
+        if self.format not in _LINE_FORMATS:
             raise ConfigError(
-                f"format={self._format} cannot be resumed; use one of {', '.join(_LINE_FORMATS)}"
+                f"format={self.format} cannot be resumed; use one of {', '.join(_LINE_FORMATS)}"
             )
         self._transport = Transport(address, key, retry_for=retry_for)
         if not self._transport.url.endswith("/stream"):
@@ -63,22 +65,25 @@ class Download:
         chosen = sorted(item for item in given.items() if item[0] not in _PACING)
         self.identity = f"{self._transport.url}?{urlencode(chosen, doseq=True)}".rstrip("?")
 
-    def batches(self, place: Place) -> Iterator[Batch]:
+    def batches(self, place: Place) -> Generator[Batch, None, None]:
         """All that follows `place`."""
-        link = Link(self._transport, self._query, _wording)
+        link = Link(self._transport, self.query, _wording)
         link.cursor = place.cursor or link.cursor
         link.delivered, link.times = place.records, dict(place.times)
-        size = place.size
+        link.terms, size = Terms(place.terms), place.size
 
         def here() -> Place:
-            return Place(link.cursor, size, link.delivered, dict(link.times))
+            terms = dict(link.terms.digests) if size else {}
+            return Place(link.cursor, size, link.delivered, dict(link.times), terms)
 
         def reader(blocks: Iterator[bytes]) -> Iterator[Batch]:
             nonlocal size
             yield Batch(b"", here())  # pins `cursor=now` and relative times
             for data, warnings, control in _between_checkpoints(link, blocks):
-                header = _VCF_HEADER.match(data) if self._format == "vcf" else None
+                header = _VCF_HEADER.match(data) if self.format == "vcf" else None
                 start = header.end() if header else 0
+                if start:
+                    link.terms.hold("header", data[:start])
                 if link.limit is not None:
                     link.delivered += data.count(b"\n", start)
                 if size:  # every response repeats the header
@@ -87,8 +92,15 @@ class Download:
                 progress = 1.0 if link.end else control.get("progress")
                 yield Batch(data, here(), progress, bool(control.get("live")), warnings)
 
+        def lenient_reader(blocks: Iterator[bytes]) -> Iterator[Batch]:
+            try:
+                yield from reader(blocks)
+            finally:
+                if not size:  # Nothing has been written that other terms would not fit.
+                    link.terms = Terms()
+
         try:
-            yield from link.read(reader)
+            yield from link.read(lenient_reader)
         finally:
             self._transport.close()
 

@@ -2,7 +2,7 @@
 
 A link knows where its reader stands: the cursor, how many records lie before it, and the times
 that a relative `since` or `until` stood for. From those it words each new request so that the
-reply is exactly the rest of the stream.
+reply is exactly the rest of the stream, and it refuses a reply whose terms are not the first's.
 
 A connection may never last for a whole batch, or for a whole block of its compression. So after one
 that brought nothing, the link asks for fewer records at a time, and for more again once those come.
@@ -19,6 +19,7 @@ import orjson
 from urllib3 import BaseHTTPResponse
 
 from streamapi.client.backoff import Backoff
+from streamapi.client.terms import Terms
 from streamapi.client.transport import Transport
 from streamapi.errors import StreamError
 
@@ -38,6 +39,7 @@ class Link:
         self.cursor: str | None = query.get("cursor")
         self.delivered = 0
         self.times: dict[str, float] = {}
+        self.terms = Terms()
         self.start: dict[str, Any] = {}
         self.end: dict[str, Any] | None = None
         self.limit = _number(query, "limit", int)
@@ -152,6 +154,7 @@ class Link:
         self._cursor_at_start, self._checkpoints = self.cursor, 0
         self._response = self._transport.open(path, body, headers, heartbeat=self._heartbeat)
         start = self._read_start(self._response)
+        self.terms.hold("samples", start.get("samples"))
         self.start = self.start or start
         self.cursor = self._cursor_at_start = start["cursor"]
         for name in ("since", "until"):

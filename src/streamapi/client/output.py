@@ -20,7 +20,8 @@ import orjson
 from streamapi.client.download import Batch, Place
 from streamapi.errors import ConfigError
 
-_VERSION = 1
+_VERSION = 2
+_READABLE_VERSIONS = (1, 2)  # 1 has no terms
 _SAVE_INTERVAL = 1.0
 _SAMPLE = 4096  # at most a page, which a killed process writes whole or not at all
 
@@ -91,8 +92,9 @@ class ResumableFile:
             place = state.place
             counts = (place.size, place.records, state.head_size)
             sound = all(type(count) is int and count >= 0 for count in counts)
-            if sound and state.version == _VERSION and isinstance(place.times, dict):
-                return state
+            sound &= isinstance(place.times, dict) and isinstance(place.terms, dict)
+            if sound and state.version in _READABLE_VERSIONS:
+                return replace(state, version=_VERSION)
         except FileNotFoundError:
             return None
         except (ValueError, LookupError, TypeError):

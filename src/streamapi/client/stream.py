@@ -72,6 +72,7 @@ class Stream:
         link.disconnect()
 
         self._table_link = rest = TableLink(self._transport, query, self._wording)
+        rest.terms.hold("samples", link.start.get("samples"))
         try:
             table = rest.read_table()
         except StreamError as error:

@@ -54,19 +54,16 @@ class TableLink(Link):
                     self._read_connection()
         finally:
             self.disconnect()
-        try:
-            # A file that joins a dataset between two connections may bring new columns.
-            tables = self._tables or [pyarrow.table({})]
-            return pyarrow.concat_tables(tables, promote_options="default")
-        except pyarrow.ArrowException:
-            raise StreamError("data_changed", "a column changed its type in mid-stream") from None
+        return pyarrow.concat_tables(self._tables or [pyarrow.table({})])
 
     def _read_start(self, response: BaseHTTPResponse) -> dict[str, Any]:
         if response.headers.get("Content-Type") != "application/vnd.apache.arrow.stream":
             raise self._transport.unexpected("did not answer with an Arrow stream")
         self._body = _Body(self._transport.pieces(response), self._cut_short())
         self._reader = pyarrow.ipc.open_stream(self._body)
-        return self.parse(self._reader.schema.metadata[_KEY])
+        schema = self._reader.schema
+        self.terms.hold("columns", schema.remove_metadata().serialize().to_pybytes())
+        return self.parse(schema.metadata[_KEY])
 
     def _read_connection(self) -> None:
         batches: list[Any] = []

@@ -11,6 +11,7 @@ from urllib3 import BaseHTTPResponse
 from urllib3.exceptions import HTTPError, InvalidHeader, LocationParseError
 
 from streamapi.client.backoff import Busy
+from streamapi.client.pool import make_pool
 from streamapi.errors import STATUS_OF_CODE, ConfigError, StreamError
 
 TIMEOUT = 20.0
@@ -46,7 +47,7 @@ class Transport:
             self._headers["Authorization"] = f"Bearer {key}"
         if ca_certs is not None and not os.access(ca_certs, os.R_OK):
             raise ConfigError(f"cannot read the certificates in {ca_certs}")
-        self._pool = urllib3.PoolManager(maxsize=8, ca_certs=ca_certs and os.fspath(ca_certs))
+        self._pool = make_pool(os.fspath(ca_certs) if ca_certs else None)
 
     @property
     def patience(self) -> float:
@@ -82,8 +83,13 @@ class Transport:
                 raise self._refusal(response)
 
     def read(self, response: BaseHTTPResponse) -> bytes:
+        """A document, which is one line. Behind a proxy, nothing else may show that it was cut."""
         with self._faults():
-            return response.read()
+            body = response.read()
+        is_framed = {"content-length", "transfer-encoding"} & set(map(str.lower, response.headers))
+        if not is_framed and body[:1] in (b"", b"{") and not body.endswith(b"\n"):
+            raise StreamError("unavailable", f"the reply from {self.url} broke off")
+        return body
 
     def pieces(self, response: BaseHTTPResponse) -> Iterator[bytes]:
         """The body as it arrives."""

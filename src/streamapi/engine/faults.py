@@ -2,15 +2,24 @@
 
 import errno
 import logging
+import os
 
 from streamapi.errors import StreamError
 
 log = logging.getLogger("streamapi")
 
 
+def _lacks_descriptor(error: Exception) -> bool:
+    """A library that fails to load says so only in words."""
+    numbers = (errno.EMFILE, errno.ENFILE)
+    if isinstance(error, ImportError):
+        return any(os.strerror(number) in str(error) for number in numbers)
+    return isinstance(error, OSError) and error.errno in numbers
+
+
 def internal(error: Exception, what: str) -> StreamError:
     """Logs that `what` failed, unless it only lacked a descriptor, which any step can."""
-    if isinstance(error, OSError) and error.errno in (errno.EMFILE, errno.ENFILE):
+    if _lacks_descriptor(error):
         return StreamError("unavailable", "the server has too many open files")
     log.error("%s failed", what, exc_info=error)
     return StreamError("internal", "the server failed; its log says why")

@@ -197,13 +197,17 @@ class Stream {
     return { ...this.#query, cursor: this.cursor, limit: left, control: true };
   }
 
-  /** Pins `cursor=now` and relative times to what they first meant. @param {string} line */
+  /** Pins `cursor=now`, relative times and the samples to the first's. @param {string} line */
   #begin(line) {
     if (!line.startsWith(`${CONTROL}"start"`)) {
       throw this.#transport.unexpected("did not answer with a stream");
     }
     const start = this.#transport.parse(line);
     this.start ??= start;
+    if (JSON.stringify(start.samples) !== JSON.stringify(this.start?.samples)) {
+      const detail = "the stream now has other samples than it began with, so it cannot go on";
+      throw new StreamError("terms_changed", detail);
+    }
     this.cursor = start.cursor;
     for (const bound of ["since", "until"]) this.#query[bound] = start[bound] ?? this.#query[bound];
   }
@@ -247,7 +251,9 @@ class Transport {
     this.#hasAnswered = true;
     if (response.ok) return response;
     if (response.type === "opaqueredirect") throw this.unexpected("redirects elsewhere");
-    const problem = await response.json().catch(() => null);
+    // A refusal that is cut short is asked for again; one that is not JSON is a proxy's.
+    const text = await this.#guard(response.text());
+    const problem = await new Response(text).json().catch(() => null);
     const detail = problem?.detail ?? `${this.#url} answered ${response.status}`;
     throw new StreamError(problem?.code ?? "unavailable", detail, {
       retry: TRANSIENT_STATUSES.includes(response.status),
