@@ -117,6 +117,23 @@ def pedigrees(bench: Bench) -> Iterator[Figure]:
     yield speedup("Whole feed, pedigrees on", "Pedigrees off", medians, target=1)
 
 
+def sealed_cursors(bench: Bench) -> Iterator[Figure]:
+    feed = bench.data["feed.tsv"]
+
+    def without_cursors(output: Path) -> Iterator[bytes]:
+        for record in json_records(output):
+            del record["_cursor"]
+            yield orjson.dumps(record)
+
+    with serving(feed_toml(feed) + feed_toml(feed, "sealed", cursor_secret="secret")) as server:
+        sealed, plain = (
+            Side(partial(server.curl, stream_path(name, cursors="true")), without_cursors)
+            for name in ("sealed", "flights")
+        )
+        medians = compare(sealed, plain, QUICK * bench.runs)
+    yield speedup("Whole feed, with sealed cursors", "Unsealed", medians, target=0.7)
+
+
 def evaluator(bench: Bench) -> Iterator[Figure]:
     records = islice(feed_records(bench.data["feed.tsv"]), EVALUATIONS)
     pairs = [(record["pedigree"], record["views"]) for record in records]
@@ -167,6 +184,7 @@ main = benchmark(
         "clickhouse": against_clickhouse,
         "pedigrees": pedigrees,
         "filter": filtered,
+        "sealed": sealed_cursors,
         "evaluator": evaluator,
         "memory": memory,
     },

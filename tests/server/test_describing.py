@@ -2,6 +2,7 @@
 
 import pytest
 
+from streamapi.config import suggest_subject
 from tests.support.server import user
 
 
@@ -30,6 +31,23 @@ def test_a_misspelt_dataset_suggests_only_what_the_caller_may_see(server, name):
     assert (
         describe(server, name)["detail"] == f"you have no dataset {name!r}; did you mean 'flights'?"
     )
+
+
+@pytest.mark.parametrize(
+    ("name", "meant"),
+    [
+        ("patient-1043", None),
+        ("patient-1024", None),
+        ("patinet-1042", None),
+        ("family_smyth", None),
+        ("NA12879", None),
+        ("Patient_1042", "patient-1042"),
+        ("na12878", "NA12878"),
+    ],
+)
+def test_no_suggestion_leads_to_another_person(name, meant):
+    hint = suggest_subject(name, ["patient-1042", "family_smith", "NA12878"])
+    assert hint == (f"; did you mean {meant!r}?" if meant else "")
 
 
 def test_fields_are_named_as_a_query_names_them(server):

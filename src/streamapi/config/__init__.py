@@ -9,6 +9,7 @@ from streamapi.config.base import (
     explain,
     parse_duration,
     suggest,
+    suggest_subject,
 )
 from streamapi.config.datasets import DatasetSettings, FieldType, KafkaSettings, Kind, Level
 from streamapi.config.file import Config, load_config, make_config, read_tables
@@ -40,4 +41,5 @@ __all__ = [
     "parse_duration",
     "read_tables",
     "suggest",
+    "suggest_subject",
 ]

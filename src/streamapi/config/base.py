@@ -28,6 +28,23 @@ def suggest(name: str, known: Iterable[str]) -> str:
     return f"; did you mean {by_lower_case[nearest[0]]!r}?" if nearest else ""
 
 
+def suggest_subject(name: str, known: Iterable[str]) -> str:
+    """As `suggest`, where a name may stand for a person, so that its neighbour is somebody else.
+
+    Names that differ in a number, or in just some of their words, are such neighbours.
+    """
+
+    def parts(text: str, pattern: str) -> list[str]:
+        return re.findall(pattern, text[:200].lower())
+
+    def may_be_meant(other: str) -> bool:
+        words, others = parts(name, r"[^\W\d_]+|\d+"), parts(other, r"[^\W\d_]+|\d+")
+        is_apart = set(words).isdisjoint(others) and not parts(f"{other} {name}", r"\d")
+        return words == others or is_apart
+
+    return suggest(name, filter(may_be_meant, known))
+
+
 def explain(error: pydantic.ValidationError) -> str:
     """Each fault with its place, and without the value, which may be a secret."""
     faults = []

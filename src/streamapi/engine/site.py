@@ -4,7 +4,7 @@ import hashlib
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
-from streamapi.config import ANONYMOUS, Config, Grant, User, suggest
+from streamapi.config import ANONYMOUS, Config, Grant, User, suggest_subject
 from streamapi.engine.dataset import Dataset
 from streamapi.engine.requester import Requester
 from streamapi.errors import ConfigError, StreamError
@@ -67,7 +67,7 @@ class Site:
 
     def find(self, caller: Caller, name: str) -> tuple[Dataset, Grant]:
         if name not in caller.user.grants or name not in self.datasets:
-            hint = suggest(name, filter(self.datasets.__contains__, caller.user.grants))
+            hint = suggest_subject(name, filter(self.datasets.__contains__, caller.user.grants))
             raise StreamError("not_found", f"you have no dataset {name[:80]!r}{hint}")
         return self.datasets[name], caller.user.grants[name]
 

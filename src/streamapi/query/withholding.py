@@ -61,8 +61,17 @@ class Exclusions:
             return False
         return self._fails_sources(known) or self._fails_topics(known) or self._fails_where(known)
 
-    def rule_out_pattern(self, pattern: str) -> bool:
-        """Whether no topic that fits the pattern is granted."""
+    def possible_keys(self, keys: frozenset[str] | None) -> frozenset[str] | None:
+        """An index is asked for these alone, so that any other takes as long as an absent one."""
+        if keys is None or (field := self._settings.key) not in self._tested:
+            return keys
+        return frozenset(key for key in keys if not self.rule_out({field: key}))
+
+    def possible_patterns(self, patterns: Sequence[str]) -> list[str]:
+        """A follower is woken for these alone."""
+        return [each for each in patterns if not (self._tested and self._rule_out_pattern(each))]
+
+    def _rule_out_pattern(self, pattern: str) -> bool:
         words = pattern.split(".")
         values = {}
         for step in (1, -1):  # Up to a `#` from either end, a word's place is known.
