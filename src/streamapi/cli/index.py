@@ -20,10 +20,10 @@ from streamapi.config import Config, load_config, suggest
 from streamapi.engine.local import files_config
 from streamapi.engine.service import Service
 from streamapi.errors import ConfigError, Error
+from streamapi.sources.cache import cache_folder, remove_unused
 from streamapi.sources.cursor import Space
-from streamapi.sources.files.catalog import Entry, Moved, open_listed
+from streamapi.sources.files.catalog import Catalog, Entry, Moved, open_listed
 from streamapi.sources.index import build
-from streamapi.sources.index.entry import cache_folder, remove_unused
 from streamapi.sources.index.tabix import make_tabix
 
 _RETRY_SECONDS = 0.2
@@ -65,14 +65,18 @@ def index(
 def _of_file(file: str, kind: str | None, settings: dict[str, Any]) -> list[Entry]:
     """Files that are named together need not be of one kind, or form one dataset."""
     config = files_config(named_files([file], kind, **settings))
-    [dataset] = config.datasets.values()
-    if not build.is_indexed(dataset):
-        raise click.UsageError(f"{file}: a feed or table is indexed by --time, --key or both")
     try:
         [catalog] = Service(config).catalogs().values()
     except ConfigError as error:
         raise ConfigError(str(error).partition(": ")[2]) from None
-    return catalog.entries()
+    entries = _indexed(catalog)
+    if not (entries or build.is_outlined(catalog.settings)):
+        raise click.UsageError(f"{file}: a feed or table is indexed by --time, --key or both")
+    return entries
+
+
+def _indexed(catalog: Catalog) -> list[Entry]:
+    return [entry for entry in catalog.entries() if build.is_indexed(entry.file)]
 
 
 def _of_datasets(config: Config, names: tuple[str, ...]) -> Iterator[Entry]:
@@ -80,9 +84,8 @@ def _of_datasets(config: Config, names: tuple[str, ...]) -> Iterator[Entry]:
     for name in names or catalogs:
         if name not in catalogs:
             raise click.UsageError(f"no dataset {name!r} lies in files{suggest(name, catalogs)}")
-        if build.is_indexed(config.datasets[name]):
-            yield from catalogs[name].entries()
-        else:
+        yield from (entries := _indexed(catalogs[name]))
+        if not (entries or build.is_outlined(config.datasets[name])):
             cause = "it has no time or key" if config.datasets[name].index else "index = false"
             click.echo(f"{name}: not indexed; {cause}", err=True)
 
@@ -117,8 +120,7 @@ def _index_file(entry: Entry, show: Callable[[float], None]) -> str:
         remark = "; a .tbi or .csi needs a sorted, sound file in a writable folder"
     while True:
         try:
-            for share in build.update(entry.file, open_listed(entry.path, entry.file.inode)):
-                show(share)
+            build.update(entry.file, open_listed(entry.path, entry.file.inode), show)
         except BlockingIOError:
             time.sleep(_RETRY_SECONDS)
         except Moved:

@@ -1,5 +1,5 @@
+from streamapi.sources.cache import cache_folder
 from streamapi.sources.index import background
-from streamapi.sources.index.entry import cache_folder
 from tests.support.engine import Engine
 from tests.support.server import wait_until
 

@@ -19,9 +19,10 @@ from streamapi.engine.pool import FairPool
 from streamapi.engine.prefetch import Workers
 from streamapi.engine.service import Service
 from streamapi.errors import StreamError
+from streamapi.sources.cache import cache_folder, drafting, remove_unused
 from streamapi.sources.files.handle import Handle, zstd
 from streamapi.sources.index import background, build
-from streamapi.sources.index.entry import Entry, cache_folder, drafting, remove_unused
+from streamapi.sources.index.entry import Entry, entry_name
 
 WORKERS = Workers(FairPool(2), block_bytes=4096)
 PACKINGS = {"": bytes, ".gz": gzip.compress, ".zst": zstd.compress}
@@ -75,8 +76,7 @@ def service(folder, grant=None, **settings):
 
 def build_all(source):
     for path, file in source.catalogs()["d"].entries():
-        for _ in build.update(file, Handle(path)):
-            pass
+        build.update(file, Handle(path), lambda share: None)
 
 
 def outcome(source, **options):
@@ -278,7 +278,7 @@ def test_entries_are_private_and_unused_ones_go(tmp_path):
 def test_one_builder_at_a_time(tmp_path):
     (tmp_path / "a.tsv").write_bytes(lines(0, 500))
     [(_, file)] = service(tmp_path).catalogs()["d"].entries()
-    with drafting(file), pytest.raises(BlockingIOError):
+    with drafting(entry_name(file)), pytest.raises(BlockingIOError):
         build_all(service(tmp_path))
     build_all(service(tmp_path))
     assert [path.suffix for path in cache_folder().iterdir()] == [""]

@@ -16,8 +16,18 @@ from streamapi.sources.files.handle import Handle
 class Scanner(Protocol):
     """Reads one file onward from an address that it has checked."""
 
+    @property
+    def address(self) -> int:
+        """The pieces so far hold every record that ends by this address, and perhaps one more."""
+
     def next(self, size: int, *, is_final: bool) -> Piece | None:
-        """As Reader.next, with progress through this file. `is_final` says it will not grow."""
+        """As Reader.next, with progress through this file. `is_final` says it will not grow.
+
+        During a long seek it gives empty chunks, so that a stream can send heartbeats.
+        """
+
+    def skip_to(self, address: int) -> None:
+        """Moves on to a later address at which a record is known to start. It never takes long."""
 
 
 class DataFile(ABC):
@@ -41,11 +51,6 @@ class DataFile(ABC):
         self.settings = settings
         self.limits = limits
 
-    @property
-    def can_seek(self) -> bool:
-        """Whether `scan` reaches an address without reading what lies before it."""
-        return self.compression is None or self.space != Space.BYTES
-
     @classmethod
     @abstractmethod
     def layout_of(cls, files: Sequence["DataFile"]) -> Layout:
@@ -53,7 +58,10 @@ class DataFile(ABC):
 
     @abstractmethod
     def scan(self, handle: Handle, address: int, hints: Hints) -> Scanner:
-        """Raises `not_a_record_start` unless a record may start at `address`."""
+        """Raises `not_a_record_start` unless a record may start at `address`.
+
+        Where only a long seek can tell, the scanner raises it instead.
+        """
 
     def boundary_before(self, handle: Handle, address: int | None) -> int:
         """The last record boundary at or before an address; with None, in the whole file."""
@@ -80,6 +88,9 @@ class DataFile(ABC):
         position = self.position(address + len(lines))
         block = _native.Block(lines, 0, len(lines), self.format, position.prefix, [(0, address)])
         return Chunk(self.name, position, block)
+
+    def empty_chunk(self) -> Chunk:
+        return Chunk(self.name)
 
     def skipped(
         self,

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from streamapi import _native
 from streamapi.config import DatasetSettings, Limits
 from streamapi.sources.base import Hints
-from streamapi.sources.files.compressed import CompressedScanner
+from streamapi.sources.files.compressed import CompressedScanner, compressed_boundary_before
 from streamapi.sources.files.datafile import DataFile, Scanner
 from streamapi.sources.files.handle import Handle
 from streamapi.sources.files.plain import PlainScanner, line_start_before
@@ -42,7 +42,7 @@ class TextFile(DataFile):
 
     def boundary_before(self, handle: Handle, address: int | None) -> int:
         if self.compression:
-            return super().boundary_before(handle, address)
+            return compressed_boundary_before(self, handle, address)
         size = handle.size()
         boundary = line_start_before(handle, size if address is None else min(address, size))
         if address is None and boundary < size and self.settings.trusts_last_line:

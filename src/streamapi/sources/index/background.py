@@ -7,9 +7,9 @@ import time
 from collections.abc import Callable, Iterable
 
 from streamapi.errors import StreamError
+from streamapi.sources.cache import remove_unused
 from streamapi.sources.files.catalog import Catalog, Entry, Moved, open_listed
 from streamapi.sources.index import build
-from streamapi.sources.index.entry import remove_unused
 from streamapi.sources.storage import Stamp
 
 log = logging.getLogger("streamapi")
@@ -37,6 +37,7 @@ class Indexer:
         self._thread = threading.Thread(target=self._run, name="indexer", daemon=True)
         self._done: dict[object, Stamp] = {}
         self._has_complained = False
+        self._resumed = 0.0  # the thread's own time when it last gave way
 
     def start(self) -> None:
         self._thread.start()
@@ -62,7 +63,7 @@ class Indexer:
     def _round(self) -> None:
         done: dict[object, Stamp] = {}
         for catalog in self._catalogs():
-            if not build.is_indexed(catalog.settings):
+            if not catalog.settings.index:
                 continue
             # Streams report a dataset's faults. The newest files are the most sought in.
             with contextlib.suppress(StreamError, Moved, OSError):
@@ -78,7 +79,7 @@ class Indexer:
         """The stamp at which the file was last indexed."""
         self._pause(0)
         file, last = entry.file, self._done.get(key)
-        if file.has_own_index:
+        if file.has_own_index or not build.is_indexed(file):
             return None
         handle = open_listed(entry.path, file.inode)
         stamp = handle.stamp()
@@ -88,14 +89,8 @@ class Indexer:
         if stamp == last and build.has_entry(file):
             return last
         try:
-            with contextlib.closing(
-                build.update(file, handle, only_appended=only_appended)
-            ) as work:
-                started = time.thread_time()
-                for _ in work:
-                    spent = time.thread_time() - started
-                    self._pause(spent * (1 / _BUSY_SHARE_OF_TIME - 1) if self._is_busy() else 0)
-                    started = time.thread_time()
+            self._resumed = time.thread_time()
+            build.update(file, handle, self._give_way, only_appended=only_appended)
         except BlockingIOError:
             return last
         except (OSError, RuntimeError) as error:
@@ -104,6 +99,11 @@ class Indexer:
             self._has_complained = True
             return None
         return stamp
+
+    def _give_way(self, share: float) -> None:
+        spent = time.thread_time() - self._resumed
+        self._pause(spent * (1 / _BUSY_SHARE_OF_TIME - 1) if self._is_busy() else 0)
+        self._resumed = time.thread_time()
 
     def _pause(self, seconds: float) -> None:
         if self._stopping.wait(seconds):

@@ -1,5 +1,6 @@
 """Brings one file's index up to date, a block at a time."""
 
+import contextlib
 import time
 from collections.abc import Generator
 
@@ -8,11 +9,14 @@ import orjson
 from streamapi import _native
 from streamapi.config import DatasetSettings
 from streamapi.errors import StreamError
+from streamapi.sources import cache
 from streamapi.sources.base import Chunk, Hints
 from streamapi.sources.files.datafile import DataFile
 from streamapi.sources.files.handle import Handle
-from streamapi.sources.index.entry import ROW, Draft, Entry, Head, Row, drafting
+from streamapi.sources.index.access_points import Progress, needs_seek_index, update_seek_index
+from streamapi.sources.index.entry import ROW, Draft, Entry, Head, Row, entry_name
 from streamapi.sources.index.fingerprint import Fingerprint
+from streamapi.sources.storage import StorageError
 
 BLOCK_BYTES = 1 << 20
 # An entry is published after this many blocks, and then each time that it has doubled.
@@ -24,12 +28,17 @@ _PLACE = ("chrom", "pos", "end")
 _TICK_SECONDS = 0.02
 
 
-def is_indexed(settings: DatasetSettings) -> bool:
+def is_outlined(settings: DatasetSettings) -> bool:
     return settings.index and (settings.kind == "vcf" or bool(settings.time or settings.key))
 
 
+def is_indexed(file: DataFile) -> bool:
+    """Says whether `update` has anything to do for such a file."""
+    return is_outlined(file.settings) or (file.settings.index and needs_seek_index(file))
+
+
 def has_entry(file: DataFile) -> bool:
-    return Entry.load(file) is not None
+    return not is_outlined(file.settings) or Entry.load(file) is not None
 
 
 def explain(error: OSError | RuntimeError) -> str:
@@ -38,22 +47,31 @@ def explain(error: OSError | RuntimeError) -> str:
 
 
 def update(
-    file: DataFile, handle: Handle, *, only_appended: bool = False
-) -> Generator[float, None, None]:
-    """Yields often, with the share of the file that is indexed; closing it loses no entry.
+    file: DataFile, handle: Handle, progress: Progress, *, only_appended: bool = False
+) -> None:
+    """Makes the file's seek index and block index. If `progress` raises, no entry is lost.
 
     `only_appended` vouches that an entry which matches the file's samples matches all of it.
     Raises OSError if the cache cannot be written, and BlockingIOError if another process is at it.
     """
+    if needs_seek_index(file):
+        update_seek_index(handle, progress)
+    if is_outlined(file.settings):
+        with contextlib.closing(_update_outlines(file, handle, only_appended)) as work:
+            for share in work:
+                progress(share)
+
+
+def _update_outlines(
+    file: DataFile, handle: Handle, only_appended: bool
+) -> Generator[float, None, None]:
     while True:
         entry = Entry.load(file)
         if entry is not None and _is_current(entry, handle):
             entry.mark_used()
             return
-        with drafting(file) as draft:
-            if draft is None:
-                raise BlockingIOError
-            builder = _Builder(file, handle, draft)
+        with cache.drafting(name := entry_name(file)) as output:
+            builder = _Builder(file, handle, Draft(name, output))
             if (yield from builder.run(entry, only_appended)):
                 return
         only_appended = file.settings.live
@@ -62,7 +80,7 @@ def update(
 def _is_current(entry: Entry, handle: Handle) -> bool:
     return (
         entry.head.is_finished
-        and entry.head.stamp == handle.stamp()
+        and entry.describes(handle, may_grow=False)
         and all(entry.detail(*row[-3:]) is not None for row in ROW.iter_unpack(entry.rows))
     )
 
@@ -113,7 +131,7 @@ class _Builder:
         fingerprint = yield from self._extend(fingerprint, self._stamp.size)
         is_finished, ends_cleanly = yield from self._scan(max(kept, FIRST_EDITION_BLOCKS))
         fingerprint = yield from self._extend(fingerprint, self._handle.size())
-        self._draft.publish(Head(self._stamp, fingerprint, is_finished, ends_cleanly))
+        self._draft.finish(Head(self._stamp, fingerprint, is_finished, ends_cleanly))
         return is_finished
 
     def _still_holds(self, old: Entry, only_appended: bool) -> Generator[float, None, bool]:
@@ -159,6 +177,8 @@ class _Builder:
                 yield self._share
                 if (most_blocks := most_blocks - 1) == 0:
                     return False, False
+        except StorageError:
+            raise
         except StreamError:
             return True, False  # A stream will meet the fault for itself, after the last block.
         return True, True

@@ -3,25 +3,17 @@
     each block's detail | a row for each block | head, as JSON | sizes of rows and head | CRC-32
 
 A detail is the block's key filter or its contigs' ranges. The last CRC covers the rows and the
-head, and a row holds the CRC of its detail. An entry is written beside its place and renamed in,
-so a reader sees all of one version.
+head, and a row holds the CRC of its detail.
 """
 
-import contextlib
-import fcntl
-import hashlib
-import os
 import struct
-import time
-from collections.abc import Iterator
-from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 import orjson
-import platformdirs
 from zlib_ng import zlib_ng
 
 from streamapi.errors import StreamError
+from streamapi.sources import cache
 from streamapi.sources.files.datafile import DataFile
 from streamapi.sources.files.handle import Handle
 from streamapi.sources.index.fingerprint import Fingerprint
@@ -32,8 +24,7 @@ from streamapi.sources.storage.disk import DiskFile
 _VERSION = 2
 # Any other setting, also a future one, may shape an index.
 _IRRELEVANT = {"path", "live", "index", "sources", "topic", "throttle", "max_lateness", "types"}
-_IRRELEVANT |= {"required", "validate_level", "roll_bytes"}
-_UNUSED_SECONDS = 30 * 86400
+_IRRELEVANT |= {"required", "validate_level", "roll_bytes", "storage"}
 _WINDOW_BYTES = 256 << 10
 _TRAILER = struct.Struct("<QII")
 ROW = struct.Struct("<QQdd?QII")
@@ -57,13 +48,9 @@ class Head(NamedTuple):
     ends_cleanly: bool  # and no warning or fault follows the last block
 
 
-def cache_folder() -> Path:
-    return platformdirs.user_cache_path("streamapi") / "index"
-
-
-def entry_path(file: DataFile) -> Path:
+def entry_name(file: DataFile) -> str:
     """The name survives a rename of the file, and gives away nothing of its content."""
-    shape = [
+    return cache.cache_name(
         _VERSION,
         file.inode[1],
         file.position(file.first_address).cursor,
@@ -72,8 +59,7 @@ def entry_path(file: DataFile) -> Path:
         file.settings.is_guarded,
         file.limits.line_bytes,
         int(file.format.date_order),
-    ]
-    return cache_folder() / hashlib.blake2b(orjson.dumps(shape), digest_size=16).hexdigest()
+    )
 
 
 class Entry:
@@ -86,21 +72,20 @@ class Entry:
     @classmethod
     def load(cls, file: DataFile) -> "Entry | None":
         """None if there is none, or it is damaged or somebody else's."""
+        if (handle := cache.open_cached(name := entry_name(file))) is None:
+            return None
         try:
-            handle = DiskFile(str(path := entry_path(file)))
-            status = os.fstat(handle.descriptor)
-            end = status.st_size - _TRAILER.size
-            if status.st_uid != os.geteuid() or end < 0:
+            if (end := handle.stamp().size - _TRAILER.size) < 0:
                 return None
             rows_size, head_size, crc = _TRAILER.unpack(handle.read(end, _TRAILER.size))
             if rows_size + head_size > end:
                 return None
             body = handle.read(end - rows_size - head_size, rows_size + head_size)
-            if _checksum(path.name, body) != crc:
+            if _checksum(name, body) != crc:
                 return None
             (inode, *stamp), fingerprint, *ending = orjson.loads(body[rows_size:])
-        except (OSError, RuntimeError, StreamError, ValueError, struct.error):
-            return None  # RuntimeError: the user has no home folder.
+        except (StreamError, ValueError, struct.error):
+            return None
         head = Head(Stamp(tuple(inode), *stamp), Fingerprint(*fingerprint), *ending)
         return cls(handle, body[:rows_size], head)
 
@@ -132,8 +117,7 @@ class Entry:
         return has_grown and self.head.fingerprint.samples_match(handle)
 
     def mark_used(self) -> None:
-        with contextlib.suppress(OSError):
-            os.utime(self._handle.descriptor)
+        cache.mark_used(self._handle)
 
 
 def _checksum(name: str, body: bytes) -> int:
@@ -144,8 +128,8 @@ def _checksum(name: str, body: bytes) -> int:
 class Draft:
     """An entry being written."""
 
-    def __init__(self, path: Path, output: BinaryIO) -> None:
-        self._path = path
+    def __init__(self, name: str, output: BinaryIO) -> None:
+        self._name = name
         self._output = output
         self._rows = bytearray()
 
@@ -154,36 +138,8 @@ class Draft:
         self._rows += ROW.pack(*row[:-3], *place)
         self._output.write(detail)
 
-    def publish(self, head: Head) -> None:
+    def finish(self, head: Head) -> None:
         text = orjson.dumps(head, default=tuple)
         body = bytes(self._rows) + text
-        crc = _checksum(self._path.name, body)
+        crc = _checksum(self._name, body)
         self._output.write(body + _TRAILER.pack(len(self._rows), len(text), crc))
-        self._output.flush()
-        self._path.with_suffix(".part").replace(self._path)
-
-
-@contextlib.contextmanager
-def drafting(file: DataFile) -> Iterator[Draft | None]:
-    """None while another process is at it."""
-    path = entry_path(file)
-    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    part = path.with_suffix(".part")
-    with os.fdopen(os.open(part, os.O_WRONLY | os.O_CREAT | os.O_NOFOLLOW, 0o600), "wb") as output:
-        try:
-            fcntl.flock(output, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            # The last holder of the lock may have renamed what was opened here.
-            is_ours = os.path.samestat(os.fstat(output.fileno()), part.stat())
-        except (BlockingIOError, FileNotFoundError):
-            is_ours = False
-        if is_ours:
-            output.truncate()
-        yield Draft(path, output) if is_ours else None
-
-
-def remove_unused() -> None:
-    """Entries outlive their files and settings, and nothing else would clear them away."""
-    with contextlib.suppress(OSError):
-        for path in cache_folder().iterdir():
-            if path.stat().st_mtime < time.time() - _UNUSED_SECONDS:
-                path.unlink()

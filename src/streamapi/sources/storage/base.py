@@ -3,10 +3,16 @@
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
+from streamapi.errors import StreamError
+
 # These lie beside data files, and a glob never stands for them.
 INDEX_SUFFIXES = (".tbi", ".csi", ".gzi", ".idx")
 
-Inode = tuple[int, int]
+Inode = tuple[int, int | str]
+
+
+class StorageError(StreamError):
+    """The bytes could not be had, which says nothing about whether the file is sound."""
 
 
 class Stamp(NamedTuple):
@@ -36,7 +42,7 @@ class Blob(Protocol):
 
 
 class Storage(Protocol):
-    """Only "not there" means absent. Any other failure is the StreamError `unavailable`."""
+    """Only "not there" means absent. Any other failure is the StorageError `unavailable`."""
 
     is_remote: bool
 

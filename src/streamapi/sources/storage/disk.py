@@ -10,14 +10,14 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from streamapi.errors import StreamError
-from streamapi.sources.storage.base import INDEX_SUFFIXES, Inode, Listing, Stamp
+from streamapi.sources.storage.base import INDEX_SUFFIXES, Inode, Listing, Stamp, StorageError
 
 _ABSENT = (FileNotFoundError, NotADirectoryError)
 
 
-def _unavailable(path: str, error: OSError) -> StreamError:
+def _unavailable(path: str, error: OSError) -> StorageError:
     """Users see the detail, so it names no folder above the file."""
-    return StreamError("unavailable", f"{Path(path).name or '.'}: {error.strerror}")
+    return StorageError("unavailable", f"{Path(path).name or '.'}: {error.strerror}")
 
 
 def _status(path: str) -> os.stat_result | None:

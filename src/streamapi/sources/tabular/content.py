@@ -1,10 +1,13 @@
 """A file's decompressed bytes by their address, for readers that look ahead and step back."""
 
 import zlib
+from collections.abc import Generator, Iterator
 
 from streamapi import _native
 from streamapi.errors import StreamError
+from streamapi.sources.files.decompressor import Decompressor
 from streamapi.sources.files.handle import Handle
+from streamapi.sources.files.plain import line_start_before
 from streamapi.sources.files.text_file import TextFile
 
 # A read that meets a fault loses what it had decompressed.
@@ -18,6 +21,13 @@ class PlainContent:
     def __init__(self, file: TextFile, handle: Handle) -> None:
         self._file = file
         self._handle = handle
+
+    def seek(self, address: int) -> Iterator[None]:
+        return iter(())
+
+    def line_start_before(self, address: int, floor: int) -> Generator[None, None, int]:
+        yield
+        return line_start_before(self._handle, min(address, self._handle.size()), floor)
 
     def read(self, address: int, size: int) -> _native.Buffer:
         buffer = _native.Buffer(max(0, min(size, self._handle.size() - address)))
@@ -38,43 +48,43 @@ class PlainContent:
 
 
 class CompressedContent:
-    """Keeps what it has read from the last address on; an earlier one starts it over."""
+    """Keeps what it has read from the last address on."""
 
     def __init__(self, file: TextFile, handle: Handle) -> None:
         self._size = file.size
-        self._handle = handle
-        self._rewind()
-
-    def _rewind(self) -> None:
-        self._stream, self._raw = self._handle.content()
+        self._stream = Decompressor(handle)
         self._kept = bytearray()
-        self._end = 0
         self.fault: StreamError | None = None  # what a short read ran into
 
+    def seek(self, address: int) -> Iterator[None]:
+        """Does the long part of reading at an address."""
+        start = self._stream.address - len(self._kept)
+        if start <= address <= self._stream.address:
+            del self._kept[: address - start]
+        else:
+            self._forget()
+            yield from self._stream.seek(address)
+
+    def line_start_before(self, address: int, floor: int) -> Generator[None, None, int]:
+        self._forget()
+        return max(floor, (yield from self._stream.line_start_before(address)))
+
     def read(self, address: int, size: int) -> _native.Buffer:
-        if address < self._end - len(self._kept):
-            self._rewind()
-        while True:
-            del self._kept[: max(0, address - (self._end - len(self._kept)))]
-            if self._end >= address + size or not self._read_more():
-                break
+        try:
+            for _ in self.seek(address):
+                pass
+            while len(self._kept) < size and not self.fault and (more := self._stream.read(_STEP)):
+                self._kept += more
+        except StreamError as fault:
+            self.fault = fault
         buffer = _native.Buffer(min(size, len(self._kept)))
         with memoryview(buffer) as view, memoryview(self._kept) as kept:
             view[:] = kept[:size]
         return buffer
 
-    def _read_more(self) -> bool:
-        if self.fault:
-            return False
-        try:
-            with self._handle.naming_faults(self._raw):
-                more = self._stream.read1(_STEP)
-        except StreamError as fault:
-            self.fault = fault
-            return False
-        self._kept += more
-        self._end += len(more)
-        return bool(more)
+    def _forget(self) -> None:
+        self._kept.clear()
+        self.fault = None
 
     def seal(self, address: int) -> int:
         return self._size
@@ -83,4 +93,4 @@ class CompressedContent:
         return False
 
     def progress(self, address: int) -> float:
-        return self._raw.tell() / max(1, self._size)
+        return self._stream.offset / max(1, self._size)

@@ -9,14 +9,14 @@ reading on from one that is known to: the first record, or a mark left by an ear
 """
 
 import itertools
-from collections.abc import Iterable
+from collections.abc import Generator, Iterable, Iterator
 from typing import Protocol
 
 from streamapi import _native
 from streamapi.errors import StreamWarning
 from streamapi.sources.base import Chunk, Piece
+from streamapi.sources.files.decompressor import END, advance, finish
 from streamapi.sources.files.handle import Handle
-from streamapi.sources.files.plain import line_start_before
 from streamapi.sources.files.text_file import TextFile
 from streamapi.sources.tabular.content import CompressedContent, PlainContent
 from streamapi.sources.tabular.marks import marks_of
@@ -56,25 +56,31 @@ class RowScanner:
         self._address = file.first_address
         self._seal = self._content.seal(self._address)
         self._unreached: int | None = None
+        self._seek: Iterator[None] | None = None
         self._is_in_open_quote = False
         self._waited_at: tuple[int, int] | None = None  # an address, and the file's size then
         self._warned_at: int | None = None
 
+    @property
+    def address(self) -> int:
+        return self._address if self._unreached is None else self._unreached
+
     def start_at(self, address: int) -> "RowScanner":
         self._unreached = address
-        self._reach(is_final=not self._file.settings.live)
+        self._advance(is_final=not self._file.settings.live)
         return self
 
     def skip_to(self, address: int) -> None:
-        """For an address that is known to start a record, as those of an index are."""
-        self._unreached = None
+        self._unreached = self._seek = None
         self._move_to(address)
 
     def boundary_before(self, address: int | None) -> int:
-        return self._walk(1 << 62 if address is None else address, not self._file.settings.live)
+        return finish(self._walk(END if address is None else address, not self._file.settings.live))
 
     def next(self, size: int, *, is_final: bool) -> Piece | None:
-        chunk = self._step(size, is_final) if self._reach(is_final=is_final) else None
+        if not self._advance(is_final=is_final):
+            return self._file.empty_chunk
+        chunk = self._step(size, is_final) if self._unreached is None else None
         if chunk is None and self._is_in_open_quote and self._warned_at != self._address:
             self._warned_at = self._address
             cause = "a quote is still open, and later rows wait for it; if quotes are plain text"
@@ -82,29 +88,37 @@ class RowScanner:
             chunk = Chunk(self._file.name, warnings=[StreamWarning("open_quote", detail)])
         return None if chunk is None else lambda: chunk
 
-    def _reach(self, *, is_final: bool) -> bool:
-        """Goes to the start. False while that lies past a quote which the writer may yet close."""
-        if self._unreached is None:
-            return True
-        if self._walk(self._unreached, is_final) == self._unreached:
-            self._unreached = None
-            return True
-        if self._is_in_open_quote and self._address < self._unreached <= self._handle.size():
-            return False
-        raise self._file.not_a_record_start()
+    def _advance(self, *, is_final: bool) -> bool:
+        """Seeks for a moment, and returns whether that was enough."""
+        seek, self._seek = self._seek or self._reach(is_final), None
+        if not advance(seek):
+            self._seek = seek
+        return self._seek is None
 
-    def _walk(self, target: int, is_final: bool) -> int:
+    def _reach(self, is_final: bool) -> Iterator[None]:
+        """Goes to the start, unless that lies past a quote which the writer may yet close."""
+        if (start := self._unreached) is None:
+            yield from self._content.seek(self._address)
+        elif (yield from self._walk(start, is_final)) == start:
+            self._unreached = None
+            yield from self._content.seek(start)
+        elif not (self._is_in_open_quote and self._address < start <= self._handle.size()):
+            raise self._file.not_a_record_start()
+
+    def _walk(self, target: int, is_final: bool) -> Generator[None, None, int]:
         """Reads on until `target` or just past it; returns the last boundary not after it."""
-        self._leap_towards(target)
+        yield from self._leap_towards(target)
         boundary = self._address
         while self._address < target:
+            yield from self._content.seek(self._address)
             chunk = self._step(min(_STEP, target - self._address), is_final)
             if chunk is None or chunk.end is None or self._address > target:
                 break
             boundary = self._address
+            yield
         return boundary
 
-    def _leap_towards(self, target: int) -> None:
+    def _leap_towards(self, target: int) -> Iterator[None]:
         mark = self._marks.before(target)
         if mark and mark[0] > self._address:
             if self._content.seal(mark[0]) == mark[1]:
@@ -114,14 +128,19 @@ class RowScanner:
         # No record is longer than the limit, so a quote further back cannot reach the target.
         reach = self._file.limits.line_bytes + 1
         delimiter = self._recoder.native_delimiter
-        target = min(target, self._handle.size())
-        if delimiter is None or self._file.compression or target - self._address < 2 * reach:
+        if delimiter is None or target - self._address < 2 * reach:
             return
-        line_start = line_start_before(self._handle, target, self._address)
-        for address in range(max(self._address, line_start - reach), line_start, _STEP):
+        line_start = yield from self._content.line_start_before(target, self._address)
+        if line_start - self._address < reach:
+            return
+        yield from self._content.seek(line_start - reach)
+        for address in range(line_start - reach, line_start, _STEP):
             stretch = self._content.read(address, min(_STEP, line_start - address))
+            if self._content.fault:
+                raise self._content.fault
             if _native.has_quoted_cell(stretch, len(stretch), delimiter):
                 return
+            yield
         self._move_to(line_start)
 
     def _move_to(self, address: int) -> None:

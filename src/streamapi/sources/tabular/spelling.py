@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from streamapi.errors import StreamError
 from streamapi.sources.files.handle import Handle
+from streamapi.sources.storage import StorageError
 
 BOM = "\ufeff"
 # UTF-32's little-endian mark starts with UTF-16's.
@@ -117,6 +118,8 @@ def _read_start(handle: Handle, size: int) -> bytes:
         with handle.naming_faults(raw):
             while len(data) < size and (more := content.read1(size - len(data))):
                 data += more
+    except StorageError:
+        raise
     except StreamError:
         # What lies before a fault is still served, and the scan then reports it.
         if b"\n" not in data:

@@ -171,7 +171,18 @@ class BcfScanner:
     ) -> None:
         self._file = file
         self._bcf = bcf
-        self._records = _records_in(bcf, handle, bcf.offset_after(handle, address), spans)
+        self._handle = handle
+        self._spans = spans
+        self.skip_to(address)
+
+    @property
+    def address(self) -> int:
+        return self._address
+
+    def skip_to(self, address: int) -> None:
+        self._address = address
+        begin = self._bcf.offset_after(self._handle, address)
+        self._records = _records_in(self._bcf, self._handle, begin, self._spans)
         self._ahead: deque[_Record] = deque()
         self._fault: StreamError | None = None
 
@@ -181,6 +192,7 @@ class BcfScanner:
             if record.data is None and records:
                 self._ahead.append(record)
                 break
+            self._address = record.address
             if record.data is None:
                 return functools.partial(_skipped, self._file, self._bcf, record)
             records.append(record)

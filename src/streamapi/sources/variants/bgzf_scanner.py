@@ -18,6 +18,7 @@ from streamapi.errors import StreamError
 from streamapi.sources.base import Chunk, Piece
 from streamapi.sources.files.datafile import DataFile
 from streamapi.sources.files.handle import Handle
+from streamapi.sources.storage import StorageError
 from streamapi.sources.variants import bgzf
 from streamapi.sources.variants.bgzf import Member
 from streamapi.sources.variants.tabix import Span
@@ -39,6 +40,8 @@ def is_past_newline(handle: Handle, address: int) -> bool:
         member = next(bgzf.members(handle, newline >> 16), None)
         text = bgzf.inflate(handle, member) if member else b""
         return text[newline & 0xFFFF :][:1] == b"\n" or newline == bgzf.end_of_content(handle)
+    except StorageError:
+        raise
     except StreamError:
         return False
 
@@ -49,8 +52,18 @@ class BgzfScanner:
     def __init__(self, file: DataFile, handle: Handle, address: int, spans: Sequence[Span]) -> None:
         self._file = file
         self._handle = handle
+        self._spans = deque(spans)
+        self.skip_to(address)
+
+    @property
+    def address(self) -> int:
+        if self._ahead:
+            return self._ahead[0].offset << 16
+        return max(self._newline + 1, self._spans[0].begin) if self._spans else bgzf.END_OF_FILE
+
+    def skip_to(self, address: int) -> None:
         self._newline = address - 1
-        self._spans = deque(span for span in spans if span.end > address)
+        self._spans = deque(span for span in self._spans if span.end > address)
         self._members: Iterator[Member] | None = None
         self._ahead: list[Member] = []
         self._fault: StreamError | None = None

@@ -17,7 +17,7 @@ from streamapi.errors import StreamError, StreamWarning
 from streamapi.sources.base import Chunk
 from streamapi.sources.files.datafile import Scanner
 from streamapi.sources.files.handle import Handle
-from streamapi.sources.storage import Stamp
+from streamapi.sources.storage import Stamp, StorageError
 from streamapi.sources.variants import bgzf, tabix
 from streamapi.sources.variants.tabix import Span
 
@@ -72,6 +72,11 @@ class Seeker:
                     try:
                         index = self._checked(handle, _read(Handle(path, handle.storage, stamp)))
                         break
+                    except StorageError as error:
+                        # On disk this lasts, as a lack of permission does.
+                        if handle.storage.is_remote:
+                            raise
+                        warnings.append(_set_aside(name, error.detail.rpartition(": ")[2]))
                     except OSError as error:
                         warnings.append(_set_aside(name, error.strerror))
                     except (ValueError, StreamError) as error:
@@ -102,6 +107,8 @@ class Seeker:
         try:
             if self._fits(handle, index):
                 return index
+        except StorageError:
+            raise
         except StreamError:
             pass
         raise ValueError("it does not fit the file, which may have changed or been damaged since")
@@ -158,6 +165,8 @@ class Seeker:
                 for contig, (first, last) in _bases_given_by_length(plan, chunk).items():
                     reaches.setdefault(contig, []).append(_Reach(first, last, span))
                 begin = bgzf.offset_after(handle, span.end)
+        except StorageError:
+            raise
         except StreamError as error:
             # What lies before the damage is known, and a query that meets it will say so.
             log.warning("%s", error)

@@ -4,14 +4,12 @@ import contextlib
 import functools
 import threading
 from collections.abc import Sequence
-from pathlib import Path
 
 from streamapi import _native
 from streamapi.config import DatasetSettings, Limits
-from streamapi.errors import StreamWarning
+from streamapi.errors import StreamError, StreamWarning
 from streamapi.sources.base import Chunk, Hints, Layout, Piece
 from streamapi.sources.cursor import Space
-from streamapi.sources.files.catalog import Moved, open_listed, restless
 from streamapi.sources.files.datafile import DataFile, Scanner
 from streamapi.sources.files.handle import Handle
 from streamapi.sources.files.text_file import TextFile
@@ -30,7 +28,9 @@ class VcfFile(TextFile):
 
     def __init__(self, handle: Handle, settings: DatasetSettings, limits: Limits) -> None:
         super().__init__(handle, settings, limits)
-        self._path = Path(handle.path)
+        self._reopen = functools.partial(
+            Handle, handle.path, handle.storage, handle.stamp(), handle.name
+        )
         self._search_lock = threading.Lock()
         self._contigs_met: set[bytes] = set()
         self._is_searched = False
@@ -75,9 +75,9 @@ class VcfFile(TextFile):
         return _AfterWarnings(warnings, self._scan_spans(handle, spans, address))
 
     def boundary_before(self, handle: Handle, address: int | None) -> int:
-        if self._bcf:
+        if self._bcf or (self.space == Space.VIRTUAL and address is not None):
             return DataFile.boundary_before(self, handle, address)
-        if self.space == Space.VIRTUAL and address is None:
+        if self.space == Space.VIRTUAL:
             return bgzf.end_of_content(handle) + 1
         return super().boundary_before(handle, address)
 
@@ -128,10 +128,9 @@ class VcfFile(TextFile):
         """Reads until one of these contigs turns up. A file is read to its end at most once."""
         if self.indexed_contigs is not None or self.identity is None:
             return False
-        with self._search_lock, contextlib.suppress(Moved):
+        with self._search_lock:
             if not (self._is_searched or contigs & self._contigs_met):
-                handle = open_listed(self._path, self.inode)
-                scanner = self.scan(handle, self.first_address, Hints())
+                scanner = self.scan(self._open_again(), self.first_address, Hints())
                 for chunk in chunks(scanner, _SCAN_BYTES):
                     if block := chunk.block:
                         self._contigs_met = self._contigs_met | _native.find_contigs(block)
@@ -139,13 +138,23 @@ class VcfFile(TextFile):
                         return True
                 self._is_searched = True
             return bool(contigs & self._contigs_met)
-        raise restless()
+
+    def _open_again(self) -> Handle:
+        with contextlib.suppress(FileNotFoundError):
+            if (handle := self._reopen()).inode == self.inode:
+                return handle
+        raise StreamError("unavailable", f"{self.name} has just been moved")
 
 
 class _AfterWarnings:
     def __init__(self, warnings: Sequence[StreamWarning], scanner: Scanner) -> None:
         self._warnings = warnings
         self._scanner = scanner
+        self.skip_to = scanner.skip_to
+
+    @property
+    def address(self) -> int:
+        return self._scanner.address
 
     def next(self, size: int, *, is_final: bool) -> Piece | None:
         warnings, self._warnings = self._warnings, ()
