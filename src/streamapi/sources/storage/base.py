@@ -15,6 +15,10 @@ class StorageError(StreamError):
     """The bytes could not be had, which says nothing about whether the file is sound."""
 
 
+class Denied(StorageError):
+    """This one file may not be read, which says nothing about the others."""
+
+
 class Stamp(NamedTuple):
     """No write leaves this as it was, since nobody can set the time of the last change."""
 
@@ -22,12 +26,6 @@ class Stamp(NamedTuple):
     size: int
     modified_ns: int
     changed_ns: int
-
-
-class Listing(NamedTuple):
-    files: dict[str, Stamp]
-    # On disk, no name has come or gone while these folders keep their stamps. None is absent.
-    folders: dict[str, Stamp | None]
 
 
 class Blob(Protocol):
@@ -46,7 +44,7 @@ class Storage(Protocol):
 
     is_remote: bool
 
-    def find(self, pattern: str, folder: Path) -> Listing:
+    def find(self, pattern: str, folder: Path) -> dict[str, Stamp]:
         """Lists what a path or glob stands for. A name that exists is never taken for a glob."""
 
     def stamp(self, path: str) -> Stamp | None: ...
