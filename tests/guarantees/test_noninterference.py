@@ -17,7 +17,6 @@ from streamapi.engine.events import Batch, End, Idle
 from streamapi.engine.formats import make_format
 from streamapi.errors import StreamError
 from streamapi.sources import seal
-from streamapi.sources.files.handle import Handle
 from streamapi.sources.index import build
 from tests.support import encodings
 from tests.support.bgzf import write_bgzf
@@ -152,9 +151,8 @@ def make_world(tmp_path, kind, world, is_indexed=False):
     if is_indexed and kind == "vcf":
         pysam.tabix_index(str(path), preset="vcf")
         return Engine(folder, DATASETS[kind], block_bytes=2000)
-    for path, file in engine.source.catalog.entries() if is_indexed else ():
-        for _ in build.update(file, Handle(path)):
-            pass
+    for file, handle in engine.source.catalog.open_each() if is_indexed else ():
+        build.update(file, handle, lambda share: None)
     return engine
 
 

@@ -22,8 +22,12 @@ from streamapi.engine.service import Service
 from streamapi.errors import ConfigError, Error
 from streamapi.sources.cache import cache_folder, remove_unused
 from streamapi.sources.cursor import Space
-from streamapi.sources.files.catalog import Catalog, Entry, Moved, open_listed
-from streamapi.sources.index import build
+from streamapi.sources.files.catalog import Catalog
+from streamapi.sources.files.datafile import DataFile
+from streamapi.sources.files.handle import Handle
+from streamapi.sources.files.snapshot import Entry
+from streamapi.sources.files.stored import Moved
+from streamapi.sources.index import build, spans
 from streamapi.sources.index.tabix import make_tabix
 
 _RETRY_SECONDS = 0.2
@@ -52,80 +56,94 @@ def index(
     if config_path is not None:
         if kind or time_field or key or spelling:
             raise click.UsageError("with --config, the settings come from there")
-        entries = list(_of_datasets(load_config(config_path), files))
+        catalogs = list(_of_datasets(load_config(config_path), files))
     elif files:
         settings = {"time": time_field, "key": key, **spelling}
-        entries = [entry for file in files for entry in _of_file(file, kind, settings)]
+        catalogs = [_of_file(file, kind, settings) for file in files]
     else:
         raise click.UsageError("name a FILE or --config")
-    _index_all(entries)
+    _index_all([(catalog, entry) for catalog in catalogs for entry in _indexed(catalog)])
+    for catalog in catalogs:
+        spans.measure_all(catalog, lambda _: True, lambda: None)
+        _patiently(catalog.save)
     remove_unused()
 
 
-def _of_file(file: str, kind: str | None, settings: dict[str, Any]) -> list[Entry]:
+def _of_file(file: str, kind: str | None, settings: dict[str, Any]) -> Catalog:
     """Files that are named together need not be of one kind, or form one dataset."""
     config = files_config(named_files([file], kind, **settings))
     try:
         [catalog] = Service(config).catalogs().values()
     except ConfigError as error:
         raise ConfigError(str(error).partition(": ")[2]) from None
-    entries = _indexed(catalog)
-    if not (entries or build.is_outlined(catalog.settings)):
+    if not (build.is_outlined(catalog.settings) or any(_indexed(catalog))):
         raise click.UsageError(f"{file}: a feed or table is indexed by --time, --key or both")
-    return entries
+    return catalog
 
 
-def _indexed(catalog: Catalog) -> list[Entry]:
-    return [entry for entry in catalog.entries() if build.is_indexed(entry.file)]
+def _indexed(catalog: Catalog) -> Iterator[Entry]:
+    for entry in catalog.servable().entries:
+        if not entry.fault and build.is_indexed(_open(catalog, entry)[0]):
+            yield entry
 
 
-def _of_datasets(config: Config, names: tuple[str, ...]) -> Iterator[Entry]:
+def _open(catalog: Catalog, entry: Entry) -> tuple[DataFile, Handle]:
+    try:
+        return catalog.open(entry)
+    except Moved:
+        raise Error(f"{entry.stored.path} was moved meanwhile; run this again") from None
+
+
+def _of_datasets(config: Config, names: tuple[str, ...]) -> Iterator[Catalog]:
     catalogs = Service(config).catalogs()
     for name in names or catalogs:
         if name not in catalogs:
             raise click.UsageError(f"no dataset {name!r} lies in files{suggest(name, catalogs)}")
-        yield from (entries := _indexed(catalogs[name]))
-        if not (entries or build.is_outlined(config.datasets[name])):
+        if build.is_outlined(config.datasets[name]) or any(_indexed(catalogs[name])):
+            yield catalogs[name]
+        else:
             cause = "it has no time or key" if config.datasets[name].index else "index = false"
             click.echo(f"{name}: not indexed; {cause}", err=True)
 
 
-def _index_all(entries: list[Entry]) -> None:
+def _index_all(entries: list[tuple[Catalog, Entry]]) -> None:
     console = Console(stderr=True, highlight=False, markup=False, emoji=False, soft_wrap=True)
     name_column = TextColumn("{task.description}", markup=False)
     columns = (name_column, BarColumn(), TaskProgressColumn(), TimeRemainingColumn())
     with Progress(
         *columns, console=console, transient=True, disable=not console.is_terminal
     ) as bar:
-        task = bar.add_task("", total=sum(entry.file.size for entry in entries))
+        task = bar.add_task("", total=sum(entry.stored.stamp.size for _, entry in entries))
         before = 0
-        for entry in entries:
+        for catalog, entry in entries:
+            file, handle = _open(catalog, entry)
 
-            def show(share: float, before: int = before, entry: Entry = entry) -> None:
-                completed = before + share * entry.file.size
-                bar.update(task, description=entry.file.name, completed=completed)
+            def show(share: float, before: int = before, file: DataFile = file) -> None:
+                bar.update(task, description=file.name, completed=before + share * file.size)
 
             show(0)
-            console.print(f"{entry.file.name}: {_index_file(entry, show)}")
-            before += entry.file.size
+            console.print(f"{file.name}: {_index_file(file, handle, show)}")
+            before += file.size
 
 
-def _index_file(entry: Entry, show: Callable[[float], None]) -> str:
+def _index_file(file: DataFile, handle: Handle, show: Callable[[float], None]) -> str:
     remark = ""
-    if entry.file.has_own_index:
+    if file.has_own_index:
         return "the index beside it is up to date"
-    if entry.file.space == Space.VIRTUAL:
-        if made := make_tabix(entry.path):
+    if file.space == Space.VIRTUAL:
+        if not handle.storage.is_remote and (made := make_tabix(Path(handle.path))):
             return f"made {made.name}"
         remark = "; a .tbi or .csi needs a sorted, sound file in a writable folder"
+    _patiently(lambda: build.update(file, handle, show))
+    return f"indexed in {cache_folder()}{remark}"
+
+
+def _patiently(write: Callable[[], None]) -> None:
+    """Waits for any other process that is writing the same."""
     while True:
         try:
-            build.update(entry.file, open_listed(entry.path, entry.file.inode), show)
+            return write()
         except BlockingIOError:
             time.sleep(_RETRY_SECONDS)
-        except Moved:
-            raise Error(f"{entry.path} was moved meanwhile; run this again") from None
         except (OSError, RuntimeError) as error:
             raise Error(build.explain(error)) from None
-        else:
-            return f"indexed in {cache_folder()}{remark}"

@@ -64,6 +64,8 @@ class DatasetSettings(Section):
     path: Names = []
     kafka: KafkaSettings | None = None
     live: bool = False
+    order: Literal["name", "time"] = "name"
+    on_bad_file: Literal["error", "skip"] = "error"
     time: str | None = None
     key: str | None = None
     topic: str | None = None
@@ -121,6 +123,10 @@ class DatasetSettings(Section):
             raise ValueError("needs either path or kafka")
         if self.kafka and (self.kind != "feed" or self.encoding not in (None, "utf-8")):
             raise ValueError("kafka is for kind feed, in UTF-8")
+        if self.kafka and (self.order, self.on_bad_file) != ("name", "error"):
+            raise ValueError("order and on_bad_file are for files, not for kafka")
+        if self.order == "time" and not self.time:
+            raise ValueError('order = "time" needs time, the field that holds it')
         if self.sources is not None:
             _native.PedigreeEvaluator(self.sources, [])
         for name in ("delimiter", "quoted", "header_row", "columns"):

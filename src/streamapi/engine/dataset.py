@@ -11,6 +11,8 @@ from streamapi.query.params import Query
 from streamapi.query.plan import Plan, full_grant
 from streamapi.sources import make_source
 from streamapi.sources.appender import Appender
+from streamapi.sources.base import Layout
+from streamapi.sources.file_source import FileSource
 
 log = logging.getLogger("streamapi")
 
@@ -20,14 +22,43 @@ class Dataset:
         self.name = name
         self.settings = settings
         self.limits = limits
+        self._folder = folder
         self.source = make_source(settings, folder, limits)
         self.appender = Appender(settings, folder, limits) if settings.is_publishable else None
         self.tail = Tail(self.source, self._topic_plan)
 
-    def check(self, grant: Grant, place: str) -> None:
+    def fault(self) -> StreamError | None:
+        """Returns what would keep a stream from opening now, if anything."""
+        try:
+            if isinstance(self.source, FileSource):
+                self.source.catalog.servable()
+            else:
+                self.source.end()
+        except StreamError as error:
+            return StreamError(error.code, error.detail)
+        return None
+
+    def fault_in_files(self) -> str | None:
+        """As `fault`, for the operator, who may see whole paths. It waits for no broker."""
+        if not (isinstance(self.source, FileSource) and (fault := self.fault())):
+            return None
+        snapshot = self.source.catalog.latest
+        if (pattern := snapshot.missing) and not snapshot.fault:
+            return f"no file matches {pattern if '://' in pattern else self._folder / pattern}"
+        return fault.detail
+
+    def layout_if_any(self) -> Layout | None:
+        """Returns None while the data is bad. No request is served then, so none goes unchecked."""
+        try:
+            return self.source.layout()
+        except StreamError:
+            return None
+
+    def check(self, layout: Layout | None, grant: Grant, place: str) -> None:
         """Raises ConfigError where the data, the settings and the grant do not fit together."""
         try:
-            Plan(self.settings, self.source.layout(), grant, Query(), self.limits)
+            if layout:
+                Plan(self.settings, layout, grant, Query(), self.limits)
         except (ConfigError, StreamError) as error:
             raise ConfigError(f"{place}: {error}") from None
 

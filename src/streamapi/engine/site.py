@@ -1,6 +1,8 @@
 """One configuration, opened: its datasets, and who may have what of them."""
 
+import functools
 import hashlib
+import logging
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
@@ -9,6 +11,8 @@ from streamapi.engine.dataset import Dataset
 from streamapi.engine.requester import Requester
 from streamapi.errors import ConfigError, StreamError
 from streamapi.query.plan import full_grant
+
+log = logging.getLogger("streamapi")
 
 
 def hash_key(key: str) -> str:
@@ -32,6 +36,8 @@ class Site:
         self.is_open: bool = not config.users and (previous is None or previous.is_open)
         self.datasets: dict[str, Dataset] = {}
         limits = config.server.limits
+        faults: dict[str, str] = {}
+        layout = functools.cache(Dataset.layout_if_any)
         for name, settings in config.datasets.items():
             dataset = previous.datasets.get(name) if previous else None
             if not dataset or (dataset.settings, dataset.limits) != (settings, limits):
@@ -39,14 +45,22 @@ class Site:
                     dataset = Dataset(name, settings, config.folder, limits)
                 except ConfigError as error:
                     raise ConfigError(f"datasets.{name}: {error}") from None
-                dataset.check(full_grant(settings), f"datasets.{name}")
+                if fault := dataset.fault_in_files():
+                    faults[name] = f"datasets.{name}: {fault}"
+                    if previous and previous.config.datasets.get(name) != settings:
+                        raise ConfigError(faults[name])
+                dataset.check(layout(dataset), full_grant(settings), f"datasets.{name}")
             self.datasets[name] = dataset
+        if faults and len(faults) == len(self.datasets) and not previous:
+            raise ConfigError(next(iter(faults.values())))
+        for fault in faults.values():
+            log.warning("warning: %s; it cannot be served until that is mended", fault)
         for name, user in config.users.items():
             for granted, grant in user.grants.items():
                 # Only what is new is checked, lest one bad data file keep a revoked key valid.
                 dataset = self.datasets[granted]
                 if not (previous and previous._has_granted(name, dataset, grant)):
-                    dataset.check(grant, f"users.{name}.grants.{granted}")
+                    dataset.check(layout(dataset), grant, f"users.{name}.grants.{granted}")
         self._owners = {key: name for name, user in config.users.items() for key in user.key_sha256}
         grants = {name: full_grant(settings) for name, settings in config.datasets.items()}
         # Whoever has the files at hand, and so may see everything.

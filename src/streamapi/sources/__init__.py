@@ -3,11 +3,9 @@
 from pathlib import Path
 
 from streamapi.config import DatasetSettings, Limits
-from streamapi.errors import ConfigError
 from streamapi.extras import require
 from streamapi.sources.base import Source
 from streamapi.sources.file_source import FileSource
-from streamapi.sources.files import names
 from streamapi.sources.files.catalog import Catalog
 from streamapi.sources.files.datafile import DataFile
 from streamapi.sources.tabular.feed_file import FeedFile
@@ -23,9 +21,4 @@ def make_source(settings: DatasetSettings, folder: Path, limits: Limits) -> Sour
         from streamapi.sources.kafka.source import KafkaSource
 
         return KafkaSource(settings, settings.kafka, folder)
-    catalog = Catalog(settings, folder, limits, FILE_CLASSES[settings.kind])
-    # A live dataset's first file may be yet to come.
-    for pattern in () if settings.live else settings.path:
-        if not names.expand([pattern], folder):
-            raise ConfigError(f"no file matches {folder / pattern}")
-    return FileSource(catalog)
+    return FileSource(Catalog(settings, folder, limits, FILE_CLASSES[settings.kind]))

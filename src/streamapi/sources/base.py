@@ -28,6 +28,14 @@ class Layout:
     is_exhaustive: bool  # false for a feed, any line of which may bring new keys
 
 
+class DataGone(StreamError):
+    """A cursor's file is not there. `start` is the position at which the data now starts."""
+
+    def __init__(self, start: Position) -> None:
+        super().__init__("data_gone", "the file that the cursor points into is not in this dataset")
+        self.start = start
+
+
 def describe_byte(address: int) -> str:
     return f"byte {address}"
 

@@ -31,6 +31,28 @@ def names_in(engine):
         ["a.tsv.00", "a.tsv.01", "a.tsv.09", "a.tsv.10", "a.tsv.11"],
         ["2024-01-09T23.tsv", "2024-01-10T00.tsv.gz", "2024-01-10T01.tsv"],
         ["day9/b.tsv", "day10/a.tsv"],
+        ["a.tsv.1", "a.tsv.0", "a.tsv"],
+        ["a.tsv.1000", "a.tsv.999", "a.tsv.1", "a.tsv"],
+        ["a.tsv.2023", "a.tsv.2024"],
+        ["a.tsv-2024013123", "a.tsv-2024020100", "a.tsv"],
+        ["a.tsv-1700000000", "a.tsv-1700003600.gz", "a.tsv"],
+        ["a.tsv.2023-12", "a.tsv.2024-01", "a.tsv"],
+        ["a.tsv.2024-01-01-AM", "a.tsv.2024-01-01-PM", "a.tsv"],
+        ["a.tsv.2024-01-01_09-59-59", "a.tsv.2024-01-01_10-00-00", "a.tsv"],
+        ["a.10.tsv.gz", "a.2.tsv", "a.1.tsv", "a.tsv"],
+        ["a.1.tsv", "a.2.tsv", "a.10.tsv"],
+        ["a-20231231.tsv.gz", "a-20240101.tsv", "a.tsv", "b.tsv"],
+        ["a-2026-01-01T00-00-00.000.tsv.gz", "a-2026-01-01T00-00-00.500.tsv", "a.tsv"],
+        ["a-1.tsv.gz", "a-2.tsv.gz", "a-10.tsv", "a.tsv"],
+        ["a.2024-01-31.2.tsv", "a.2024-01-31.10.tsv", "a.2024-02-01.1.tsv", "a.tsv"],
+        ["a-12-31-2023-1.tsv.gz", "a-12-31-2023-2.tsv", "a-01-01-2024-1.tsv", "a.tsv"],
+        ["a-02-01-2024.tsv", "a-31-01-2024.tsv", "a-01-02-2024.tsv", "a.tsv"],
+        ["old/a.tsv.2.gz", "old/a.tsv.1", "a.tsv"],
+        ["old/a-2024-01-31-1.tsv.gz", "a.tsv"],
+        ["1/a.tsv.1", "1/a.tsv", "2/a.tsv.1", "2/a.tsv"],
+        ["a-20240101.tsv", "a.1.tsv", "a.tsv", "a_000001.tsv", "a_999999.tsv", "a_1000000.tsv"],
+        ["a_20240101.tsv", "a.tsv", "a_000001.tsv", "a_000002.tsv"],
+        ["2024-01-31.tsv", "2024-01-31_000001.tsv", "2024-02-01.tsv"],
     ],
     ids=" ".join,
 )
@@ -58,21 +80,6 @@ def test_of_twins_the_plain_one_counts_however_far_gzip_has_come(tmp_path, writt
     (tmp_path / "a.tsv.gz").write_bytes(gzip.compress(b"name\t1\n")[:written])
     reply = Engine(tmp_path).read()
     assert (reply.records, reply.warnings) == ([{"name": "1"}, {"name": "2"}], [])
-
-
-@pytest.mark.parametrize(("suffix", "pack"), [("", bytes), (".gz", gzip.compress)])
-def test_other_files_that_start_alike_are_an_error_naming_both(tmp_path, suffix, pack):
-    (tmp_path / f"a.tsv{suffix}").write_bytes(pack(b"n\t1\nn\t2\n"))
-    (tmp_path / f"b.tsv{suffix}").write_bytes(pack(b"n\t1\r\nn\t3\n"))
-    with pytest.raises(ConfigError, match=f"a.tsv{suffix} and b.tsv{suffix} start alike"):
-        Engine(tmp_path)
-
-
-def test_an_archive_that_starts_like_another_file_is_not_its_twin(tmp_path):
-    (tmp_path / "a.tsv.gz").write_bytes(gzip.compress(b"n\t1\nn\tonly in a\n"))
-    (tmp_path / "b.tsv").write_bytes(b"n\t1\nn\tonly in b\n")
-    with pytest.raises(ConfigError, match=r"a\.tsv\.gz and b\.tsv start alike"):
-        Engine(tmp_path)
 
 
 def test_a_twin_may_have_another_name(tmp_path):

@@ -1,3 +1,4 @@
+from streamapi.errors import StreamError
 from streamapi.sources.cache import cache_folder
 from streamapi.sources.index import background
 from tests.support.engine import Engine
@@ -25,9 +26,9 @@ def test_indexing_goes_on_after_a_folder_could_not_be_read(tmp_path, monkeypatch
 
     def vanish():
         rounds.append(None)
-        raise FileNotFoundError
+        raise StreamError("unavailable", "the folder cannot be read")
 
-    monkeypatch.setattr(service.catalogs()["feed"], "entries", vanish)
+    monkeypatch.setattr(service.catalogs()["feed"], "refresh", vanish)
     monkeypatch.setattr(background, "ROUND_SECONDS", 0.01)
     service.indexer.start()
     wait_until(lambda: len(rounds) > 1)

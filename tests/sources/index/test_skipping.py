@@ -20,8 +20,9 @@ from streamapi.engine.prefetch import Workers
 from streamapi.engine.service import Service
 from streamapi.errors import StreamError
 from streamapi.sources.cache import cache_folder, drafting, remove_unused
-from streamapi.sources.files.handle import Handle, zstd
-from streamapi.sources.index import background, build
+from streamapi.sources.files import times
+from streamapi.sources.files.handle import zstd
+from streamapi.sources.index import background, build, spans
 from streamapi.sources.index.entry import Entry, entry_name
 
 WORKERS = Workers(FairPool(2), block_bytes=4096)
@@ -75,8 +76,10 @@ def service(folder, grant=None, **settings):
 
 
 def build_all(source):
-    for path, file in source.catalogs()["d"].entries():
-        build.update(file, Handle(path), lambda share: None)
+    catalog = source.catalogs()["d"]
+    for file, handle in catalog.open_each():
+        build.update(file, handle, lambda share: None)
+    spans.measure_all(catalog, lambda entry: True, lambda: None)
 
 
 def outcome(source, **options):
@@ -96,6 +99,8 @@ def outcome(source, **options):
 @pytest.fixture
 def parsed(monkeypatch):
     """The sizes of the blocks that reach the core."""
+    # The catalog looks at each first record, whatever is asked.
+    monkeypatch.setattr(times, "first_time", lambda file, handle: None)
     sizes, select = [], _native.select
 
     def counting(plan, block, *arguments, **options):
@@ -247,7 +252,7 @@ def test_an_index_belongs_to_its_settings(tmp_path, changed, query):
     (tmp_path / "a.tsv").write_bytes(lines(0, 2000))
     build_all(service(tmp_path))
     assert assert_as_scanned(tmp_path, changed, **query)[0]
-    assert Entry.load(service(tmp_path, **changed).catalogs()["d"].entries()[0].file) is None
+    assert Entry.load(next(service(tmp_path, **changed).catalogs()["d"].open_each())[0]) is None
 
 
 def test_growth_and_a_rename_cost_only_the_new_blocks(tmp_path, parsed):
@@ -277,7 +282,7 @@ def test_entries_are_private_and_unused_ones_go(tmp_path):
 
 def test_one_builder_at_a_time(tmp_path):
     (tmp_path / "a.tsv").write_bytes(lines(0, 500))
-    [(_, file)] = service(tmp_path).catalogs()["d"].entries()
+    [(file, _)] = service(tmp_path).catalogs()["d"].open_each()
     with drafting(entry_name(file)), pytest.raises(BlockingIOError):
         build_all(service(tmp_path))
     build_all(service(tmp_path))
@@ -295,7 +300,7 @@ def test_the_indexer_follows_a_growing_file_and_stops(tmp_path):
     path = tmp_path / "a.tsv"
     path.write_bytes(lines(0, 2000))
     source = service(tmp_path, live=True)
-    [(_, file)] = source.catalogs()["d"].entries()
+    [(file, _)] = source.catalogs()["d"].open_each()
     source.indexer.start()
     try:
         for first in (2000, 3000, 4000):

@@ -1,61 +1,49 @@
-"""A dataset's files as they are now, in order, each known by how it starts."""
+"""A dataset's files as they are now, in order, each known by how it starts.
+
+A request sees what was there when it came, and yet costs the same with any number of files. A small
+dataset is simply looked at whole. In a large one a request hears what the kernel has seen, and
+looks at the newest files and their folders; a thread looks over the rest, for what another machine
+has done to a shared folder. That thread also lists buckets, which is too slow for each request.
+"""
 
 import contextlib
+import logging
+import math
 import os
 import threading
-from collections.abc import Callable
+import time
+import weakref
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from streamapi.config import DatasetSettings, Limits
 from streamapi.errors import StreamError
 from streamapi.sources.base import Layout
-from streamapi.sources.files import names
+from streamapi.sources.cursor import Position
 from streamapi.sources.files.datafile import DataFile
-from streamapi.sources.files.handle import Handle, Inode
+from streamapi.sources.files.editor import Editor
+from streamapi.sources.files.handle import Handle
+from streamapi.sources.files.listing import Listing
+from streamapi.sources.files.memo import Memo
+from streamapi.sources.files.order import COMPRESSION_SUFFIXES
+from streamapi.sources.files.snapshot import Entry, Snapshot
+from streamapi.sources.files.stored import Moved, Opener, StoredFile, restless
+from streamapi.sources.storage import Inode
 
+log = logging.getLogger("streamapi")
 T = TypeVar("T")
+SMALL = 24  # files and folders
 _ATTEMPTS = 50
-_COMPARED_BYTES = 64 << 10
-
-
-class _Stamp(NamedTuple):
-    inode: Inode
-    size: int
-    modified: int
-
-
-class Entry(NamedTuple):
-    path: Path
-    file: DataFile
-
-
-class Moved(Exception):
-    """A file went between being listed and being opened. List again."""
-
-
-def open_listed(path: Path, inode: Inode) -> Handle:
-    try:
-        handle = Handle(path)
-    except FileNotFoundError:
-        raise Moved from None
-    except OSError as error:
-        raise StreamError("unavailable", f"{path.name}: {error.strerror}") from None
-    if handle.inode != inode:
-        raise Moved
-    return handle
-
-
-def restless() -> StreamError:
-    return StreamError("unavailable", "the dataset's files keep moving")
-
-
-def retrying(attempt: Callable[[], T]) -> T:
-    """For what lists files and then opens them."""
-    for _ in range(_ATTEMPTS):
-        with contextlib.suppress(Moved):
-            return attempt()
-    raise restless()
+_REMOTE_THREADS = 16
+_TICK_SECONDS = 0.25
+_SWEEP_SHARE_OF_TIME = 0.005
+_BUCKET_SHARE_OF_TIME = 0.2
+_SHORTEST_BUCKET_PAUSE = 0.5
+# Listings cost money, so a bucket that nobody has asked about for this long is left alone.
+_IDLE_SECONDS = 60
 
 
 class Catalog:
@@ -63,96 +51,285 @@ class Catalog:
         self, settings: DatasetSettings, folder: Path, limits: Limits, file_class: type[DataFile]
     ) -> None:
         self.settings = settings
-        self._folder = folder
-        self._limits = limits
-        self._file_class = file_class
         self._lock = threading.Lock()
-        self._stamps: dict[str, _Stamp] = {}
-        self._inspected: dict[tuple[str, _Stamp], DataFile] = {}
-        self._entries: list[Entry] = []
-        self._layout = Layout((), is_exhaustive=False)
+        self._listing = Listing(settings, folder)
+        self._opener = Opener(file_class, settings, limits)
+        self._editor = Editor(settings, self._listing, file_class, self._opener)
+        self._memo = Memo(settings, folder, limits)
+        if settings.index:
+            self._memo.load()
+        self._editor.identities.heirs.update(self._memo.heirs)
+        self._editor.departures.update(self._memo.departures)
+        self._inspected: dict[str, StoredFile] = {}  # but not yet in a snapshot
+        self.has_news_to_save = False
+        self._asked_at = self._next_sweep = -math.inf
+        self._outage: tuple[float, StreamError] | None = None
+        self._tended_by = self._watched_by = 0  # processes, since a fork takes no thread along
 
-    def entries(self) -> list[Entry]:
-        """The files that hold records."""
+    @property
+    def latest(self) -> Snapshot:
+        """The last snapshot that was made, which costs nothing."""
+        return self._editor.snapshot
+
+    def snapshot(self, *, relist: bool = False) -> Snapshot:
+        """Returns the files as they are now; of buckets, as they were a moment ago."""
+        asked_at = self._asked_at = time.monotonic()
         with self._lock:
-            retrying(self._refresh)
-            return self._entries
+            listing = self._listing
+            trusted = 0 if relist else 2 * self._bucket_pause() + listing.seconds_to_list_objects
+            if listing.buckets and listing.objects_listed_at < asked_at - trusted:
+                self._list_objects(asked_at)
+            return self._refresh()
+
+    def refresh(self) -> Snapshot:
+        """As `snapshot`, for work in the background: it does not keep buckets being listed."""
+        with self._lock:
+            return self._refresh()
+
+    def servable(self) -> Snapshot:
+        """As `snapshot`, but raises unless a stream can be opened."""
+        snapshot = self.snapshot()
+        if snapshot.fault:
+            raise StreamError(snapshot.fault.code, snapshot.fault.detail)
+        if snapshot.missing:
+            raise self.absence(snapshot.missing)
+        return snapshot
+
+    def absence(self, pattern: str) -> StreamError:
+        return StreamError("unavailable", f"no file matches {self._listing.describe(pattern)}")
 
     def layout(self) -> Layout:
-        self.entries()
-        return self._layout
+        # Publishing needs a layout too, and makes a live feed's missing file anew.
+        snapshot = self.snapshot() if self.settings.live else self.servable()
+        if snapshot.fault:
+            raise StreamError(snapshot.fault.code, snapshot.fault.detail)
+        return snapshot.layout
 
-    def _list(self) -> dict[str, _Stamp]:
-        stamps = {}
-        for path in names.expand(self.settings.path, self._folder):
-            with contextlib.suppress(FileNotFoundError):
-                status = os.stat(path)  # noqa: PTH116
-                inode = (status.st_dev, status.st_ino)
-                stamps[path] = _Stamp(inode, status.st_size, status.st_mtime_ns)
-        return stamps
+    def open(self, entry: Entry) -> tuple[DataFile, Handle]:
+        """Raises Moved, after which a new snapshot tells what has become of the file."""
+        return self._opener.open(entry.stored, entry.identity)
 
-    def _refresh(self) -> None:
-        stamps = self._list()
-        if stamps == self._stamps:
-            return
-        inspected = {}
-        entries = []
-        for path in names.oldest_first(stamps):
-            key = (path, stamps[path])
+    def open_each(self) -> Iterator[tuple[DataFile, Handle]]:
+        """Opens the files that can be read, oldest first, passing over any that move meanwhile."""
+        for entry in self.snapshot().entries:
+            with contextlib.suppress(Moved):
+                if not entry.fault:
+                    yield self.open(entry)
+
+    def retrying(self, attempt: Callable[[], T]) -> T:
+        """Runs what takes a snapshot and opens its files, until none has moved in between."""
+        for _ in range(_ATTEMPTS):
             try:
-                inspected[key] = self._inspected.get(key) or self._file_class(
-                    open_listed(Path(path), key[1].inode), self.settings, self._limits
-                )
-            except StreamError:
-                # A twin that gzip is still writing.
-                if (plain := names.without_compression(path)) == path or plain not in stamps:
-                    raise
-            else:
-                entries.append(Entry(Path(path), inspected[key]))
-        # A listing made during a rotation can miss a file, and a reader would step over it.
-        if _inodes(stamps) != _inodes(self._stamps) and _inodes(stamps) != _inodes(self._list()):
-            raise Moved
-        if entries:
-            self._layout = self._file_class.layout_of([entry.file for entry in entries])
-        self._entries = self._with_records(entries)
-        self._stamps, self._inspected = stamps, inspected
+                return attempt()
+            except Moved as moved:
+                with self._lock:
+                    self._suspect(moved.args[0])
+                self.snapshot()
+        raise restless()
 
-    def _with_records(self, entries: list[Entry]) -> list[Entry]:
-        entries = [entry for entry in entries if entry.file.identity]
-        if entries and self.settings.live and not entries[-1].file.is_first_record_whole:
-            entries.pop()
-        chosen: dict[bytes | None, Entry] = {}
-        for entry in entries:
-            first = chosen.setdefault(entry.file.identity, entry)
-            if first.file.inode == entry.file.inode:
+    def locate(self, snapshot: Snapshot, position: Position) -> tuple[Entry, int] | None:
+        """Returns the file and the address at which a cursor resumes."""
+        identity = position.identity
+        if entry := snapshot.find(identity):
+            return entry, position.address
+        with self._lock:
+            identities = self._editor.identities
+            candidates = identities.candidates(identity)
+        for stored, ours in candidates:
+            if identities.answers_to(stored, identity) and (entry := snapshot.find(ours)):
+                return entry, position.address
+        while identity in snapshot.heirs:
+            identity = snapshot.heirs[identity]
+        departure = self._editor.departures.get(identity)
+        is_at_end = departure and position.address - departure.end in (0, 1)
+        if departure and is_at_end and (entry := snapshot.find(departure.successor)):
+            return entry, entry.stored.facts.first_address
+        return None
+
+    def note_spans(self, measured: Sequence[Entry]) -> None:
+        with self._lock:
+            self._editor.republish(measured)
+            self.has_news_to_save = True
+
+    def save(self) -> None:
+        """Writes the memo. Raises as cache.drafting does."""
+        with self._lock:
+            editor, self.has_news_to_save = self._editor, False
+            known = [*editor.files.values()], dict(editor.identities.heirs), {**editor.departures}
+        try:
+            self._memo.save(*known)
+        except BaseException:
+            self.has_news_to_save = True
+            raise
+
+    def tend(self) -> None:
+        """Starts the thread, if the dataset needs one. A process that will fork must not."""
+        if self._tended_by != os.getpid() and (self._listing.buckets or self._is_large()):
+            with self._lock:
+                is_first, self._tended_by = self._tended_by != os.getpid(), os.getpid()
+            if is_first:
+                arguments = (weakref.ref(self),)
+                threading.Thread(target=_tend, args=arguments, name="catalog", daemon=True).start()
+
+    def _is_large(self) -> bool:
+        return len(self._listing.tree) > SMALL
+
+    def _refresh(self) -> Snapshot:
+        editor, listing = self._editor, self._listing
+        for _ in range(_ATTEMPTS):
+            try:
+                if self._look() and (listing.changed or editor.is_unfinished):
+                    self._edit()
+            except Moved as moved:
+                self._suspect(moved.args[0])
                 continue
-            if not _are_twins(first, entry):
-                root = Path(os.path.commonpath([first.path, entry.path]))
-                pair = f"{first.path.relative_to(root)} and {entry.path.relative_to(root)}"
-                raise StreamError(
-                    "bad_file", f"{pair} start alike, so cursors cannot tell them apart"
-                )
-            if first.file.compression:
-                chosen[entry.file.identity] = entry
-        return [entry for entry in entries if chosen[entry.file.identity] is entry]
+            if not listing.changed:
+                if (missing := listing.missing()) != editor.snapshot.missing:
+                    editor.snapshot = replace(editor.snapshot, missing=missing)
+                return editor.snapshot
+        raise restless()
 
+    def _suspect(self, path: str) -> None:
+        self._inspected.pop(path, None)
+        # It is read again even if its stamp is the same, which a change within a tick leaves.
+        self._listing.changed.add(path)
+        if path.startswith("/"):
+            self._listing.tree.suspect([path, path.rpartition("/")[0] + "/"])
+        else:
+            self._listing.objects_listed_at = -math.inf
 
-def _are_twins(one: Entry, other: Entry) -> bool:
-    """Of two files that start alike. Taken for a twin, a different archive would go unread."""
-    if bool(one.file.compression) == bool(other.file.compression):
-        return False
-    if names.without_compression(one.file.name) == names.without_compression(other.file.name):
+    def _look(self) -> bool:
+        """Brings the listing up to date. Returns False if files were on the move meanwhile.
+
+        A listing made during a rotation can miss a file, and a reader would step over it.
+        """
+        listing = self._listing
+        is_enough = self._watched_by == os.getpid() and self._is_large()
+        newest = self._editor.newest if is_enough else None
+        listing.tree.check(newest)
+        lost: set[str] = set()
+        if moves := self._moves():
+            lost = moves.keys() & self._editor.files.keys()
+            listing.tree.suspect(
+                twin
+                for path in lost
+                for suffix in COMPRESSION_SUFFIXES
+                if (twin := path + suffix) in listing.tree.files
+            )
+            listing.tree.check(newest)
+            if (again := self._moves()) != moves:
+                listing.tree.check(newest)
+                # New files may come faster than they can be listed, and they hide no older one.
+                latest = self._moves()
+                others = (path for path, _ in latest.items() ^ again.items())
+                if any(path in again or path in self._editor.files for path in others):
+                    return False
+                lost = latest.keys() & self._editor.files.keys()
+        # A file that has left the disk may have gone to a bucket.
+        if listing.buckets and (lost or listing.objects_listed_at == -math.inf):
+            self._list_objects(time.monotonic())
         return True
-    shorter, longer = sorted(map(_head, (one, other)), key=len)
-    return longer.startswith(shorter)
+
+    def _moves(self) -> dict[str, Inode | None]:
+        """Returns the paths on disk that lead to another file than in the last snapshot."""
+        moves = {}
+        for path in self._listing.changed:
+            stamp, known = self._listing.tree.files.get(path), self._editor.files.get(path)
+            inode = stamp.inode if stamp else None
+            if path.startswith("/") and inode != (known.stamp.inode if known else None):
+                moves[path] = inode
+        return moves
+
+    def _list_objects(self, asked_at: float) -> None:
+        # Requests that queued behind one that failed do not each wait for a failure of their own.
+        if self._outage and self._outage[0] > asked_at:
+            raise StreamError(self._outage[1].code, self._outage[1].detail)
+        try:
+            self._listing.set_objects(*self._listing.list_objects())
+        except StreamError as error:
+            self._outage = time.monotonic(), StreamError(error.code, error.detail)
+            raise
+
+    def _edit(self) -> None:
+        listing, editor = self._listing, self._editor
+        changes: dict[str, StoredFile | None] = dict.fromkeys(listing.changed)
+        unread = []
+        for path in changes:
+            if found := listing.find(path):
+                stored = self._inspected.get(path)
+                if stored is None or stored.stamp != found[1]:
+                    stored = StoredFile(path, listing.name(path), *found)
+                    if not self._memo.recall(stored):
+                        unread.append(stored)
+                    else:
+                        self._inspected[path] = stored
+                changes[path] = stored
+        self._inspect(unread)
+        self.has_news_to_save |= any(stored.path not in editor.files for stored in unread) or (
+            None in changes.values()
+        )
+        editor.edit(changes)
+        listing.changed.clear()
+        self._inspected = {}
+        self._memo.forget_rows()
+
+    def _inspect(self, files: Iterable[StoredFile]) -> None:
+        def inspect(stored: StoredFile) -> None:
+            self._opener.inspect(stored)
+            self._inspected[stored.path] = stored
+
+        remote = []
+        for stored in files:
+            if stored.storage.is_remote:
+                remote.append(stored)
+            else:
+                inspect(stored)
+        if remote:
+            with ThreadPoolExecutor(_REMOTE_THREADS, "catalog") as pool:
+                list(pool.map(inspect, remote))
+
+    def _bucket_pause(self) -> float:
+        seconds = self._listing.seconds_to_list_objects / _BUCKET_SHARE_OF_TIME
+        return max(_SHORTEST_BUCKET_PAUSE, seconds)
+
+    def _tend_once(self) -> None:
+        listing, now = self._listing, time.monotonic()
+        if self._is_large() and self._watched_by != os.getpid():
+            with self._lock:
+                listing.tree.watch()
+                self._watched_by = os.getpid()
+                self._refresh()
+        elif self._is_large() and now >= self._next_sweep:
+            started, self._next_sweep = time.thread_time(), now + 1
+            suspects = list(listing.tree.differences())
+            with self._lock:
+                listing.tree.suspect(suspects)
+                self._refresh()
+            self._next_sweep += (time.thread_time() - started) / _SWEEP_SHARE_OF_TIME
+        is_due = now >= listing.objects_listed_at + self._bucket_pause()
+        if listing.buckets and is_due and now < self._asked_at + _IDLE_SECONDS:
+            started, found = listing.list_objects()
+            self._inspect(
+                StoredFile(path, listing.name(path), listing.buckets[pattern], stamp)
+                for pattern, objects in found.items()
+                for path, stamp in objects.items()
+                if not (known := listing.find(path)) or known[1] != stamp
+            )
+            with self._lock:
+                listing.set_objects(started, found)
+                self._refresh()
 
 
-def _head(entry: Entry) -> bytes:
-    handle = open_listed(entry.path, entry.file.inode)
-    content, raw = handle.content()
-    with handle.naming_faults(raw):
-        return content.read1(_COMPARED_BYTES)
-
-
-def _inodes(stamps: dict[str, _Stamp]) -> dict[str, Inode]:
-    return {path: stamp.inode for path, stamp in stamps.items()}
+def _tend(reference: weakref.ref[Catalog]) -> None:
+    """Holds the catalog only while at work, so that the thread ends when the dataset does."""
+    while catalog := reference():
+        try:
+            # A request then looks for itself, and reports what it meets.
+            with contextlib.suppress(StreamError, Moved):
+                catalog._tend_once()
+        except Exception:
+            log.exception("a dataset's files are no longer looked over in the background")
+            catalog._watched_by = 0
+            return
+        del catalog
+        time.sleep(_TICK_SECONDS)

@@ -1,0 +1,259 @@
+"""One stream's way through a dataset's files."""
+
+import functools
+import itertools
+import math
+import time
+from concurrent.futures import Future, ThreadPoolExecutor
+
+from streamapi.errors import StreamError, StreamWarning
+from streamapi.sources.base import Chunk, DataGone, Hints, Piece
+from streamapi.sources.cursor import BEGINNING, Position
+from streamapi.sources.files.bookmark import Bookmark
+from streamapi.sources.files.catalog import Catalog
+from streamapi.sources.files.datafile import DataFile, Scanner
+from streamapi.sources.files.handle import Handle
+from streamapi.sources.files.snapshot import Entry, Snapshot, entry_reach, overlaps
+from streamapi.sources.files.stored import StoredFile
+from streamapi.sources.index import skipping
+
+_SHORTEST_LISTING_PAUSE = 0.005
+_LISTING_SHARE_OF_TIME = 0.01
+# A follower outlasts a short lack of descriptors, or a bucket's bad moment.
+_PATIENCE_SECONDS = 5.0
+_MOST_FETCHED_AHEAD = 16
+_FETCHED_BYTES = 256 << 10
+_fetchers = ThreadPoolExecutor(2 * _MOST_FETCHED_AHEAD, "read-ahead")
+
+
+def locate(catalog: Catalog, position: Position) -> tuple[Snapshot, Entry, int]:
+    snapshot = catalog.servable()
+    # Another replica may have listed a bucket more recently.
+    place = catalog.locate(snapshot, position) or catalog.locate(
+        snapshot := catalog.snapshot(relist=True), position
+    )
+    if place is None:
+        oldest = next((entry for entry in snapshot.entries if not entry.fault), None)
+        raise DataGone(oldest.position() if oldest else BEGINNING)
+    entry, address = place
+    if entry.position().prefix[:2] != position.prefix[:2]:
+        raise catalog.open(entry)[0].not_a_record_start()
+    return snapshot, entry, address
+
+
+class FileReader:
+    def __init__(self, catalog: Catalog, position: Position, hints: Hints, follow: bool) -> None:
+        self._catalog, self._hints, self._follow = catalog, hints, follow
+        self._period: tuple[float, float] | None = None
+        if catalog.settings.index and (hints.since, hints.until) != (None, None):
+            since, until = hints.since, hints.until
+            self._period = (
+                -math.inf if since is None else since,
+                math.inf if until is None else until,
+            )
+        self._scanner: Scanner | None = None
+        self._handle: Handle | None = None
+        self._size_listed: int | None = None
+        self._is_final = not catalog.settings.live
+        self._share = (0.0, 1.0)  # the progress at which this file starts, and how much it spans
+        self._skipped: set[object] = set()
+        self._fetched: dict[StoredFile, Future[tuple[DataFile, Handle]]] = {}
+        self._files_entered = 0
+        self._next_listing = 0.0
+        self._failing_since: float | None = None
+        entry: Entry | None
+        if position == BEGINNING:
+            snapshot = catalog.servable()
+            entry = next(iter(snapshot.entries), None)
+            address = entry.stored.facts.first_address if entry else 0
+        else:
+            snapshot, entry, address = locate(catalog, position)
+        self._bookmark = Bookmark(snapshot, self._period)
+        self.start = position
+        if entry and not entry.fault:
+            self.start = entry.position(address)
+            if self.start == entry.position() and self._can_pass_over(snapshot, entry):
+                self._bookmark.move_to(entry)
+            else:
+                self._enter(snapshot, entry, address)
+
+    def next(self, size: int) -> Piece | None:
+        if piece := self._scan(size):
+            return piece
+        # A follower asks many times a second.
+        started = time.monotonic()
+        if self._follow and started < self._next_listing:
+            return None
+        try:
+            piece = self._catalog.retrying(functools.partial(self._leave_file, size))
+        except StreamError as error:
+            self._failing_since = self._failing_since or started
+            is_brief = started < self._failing_since + _PATIENCE_SECONDS
+            if not (self._follow and error.code == "unavailable" and is_brief):
+                raise
+        else:
+            self._failing_since = None
+        if piece is None:
+            pause = (time.monotonic() - started) / _LISTING_SHARE_OF_TIME
+            self._next_listing = started + min(max(pause, _SHORTEST_LISTING_PAUSE), 0.25)
+        return piece
+
+    def _scan(self, size: int) -> Piece | None:
+        if self._scanner is None:
+            return None
+        skips = self._catalog.settings.on_bad_file == "skip"
+        try:
+            piece = self._scanner.next(size, is_final=self._is_final)
+        except StreamError as error:
+            if not (skips and error.code == "bad_file"):
+                raise
+            self._scanner = None
+            return _ready(Chunk("", warnings=[_skipping(error)]))
+        return piece and functools.partial(_in_dataset, piece, *self._share, skips)
+
+    def _leave_file(self, size: int) -> Piece | None:
+        """Returns what follows the present end of the current file."""
+        bookmark, snapshot = self._bookmark, self._catalog.latest
+        bookmark.catch_up(snapshot)
+        # Between the files of a replay, the last snapshot will do.
+        if (following := self._following(snapshot)) is None or following.fault:
+            bookmark.catch_up(snapshot := self._catalog.snapshot())
+            following = self._following(snapshot)
+        if bookmark.warnings:
+            warnings, bookmark.warnings = bookmark.warnings, []
+            return _ready(Chunk("", warnings=warnings))
+        if bookmark.fault:
+            # The scanner may have more to give, or know that the file was rewritten in place.
+            if piece := self._scan(size):
+                return piece
+            raise StreamError(bookmark.fault.code, bookmark.fault.detail)
+        if snapshot.fault:
+            raise StreamError(snapshot.fault.code, snapshot.fault.detail)
+        self._require_same_file()
+        if following is None:
+            if snapshot.missing:
+                raise self._catalog.absence(snapshot.missing)
+            return None
+        if following.fault:
+            return self._scan(size) or self._meet_bad_file(following)
+        # Its successor has a record, so its writer has left; but it may have grown until then.
+        size_read = self._handle.stamp().size if self._handle else None
+        if not self._is_final or size_read != self._size_listed:
+            self._is_final = True
+            if piece := self._scan(size):
+                return piece
+        self._enter(snapshot, following, following.stored.facts.first_address, size_read)
+        move = following.position()
+        # One piece for each small file halves the work of handing them round.
+        if not _has_successor(snapshot, following):
+            return _ready(Chunk("", move))
+        try:
+            piece = self._scan(size)
+        except StreamError as error:
+            return _ready(Chunk("", move, fault=StreamError(error.code, error.detail)))
+        return functools.partial(_after_move, move, piece) if piece else _ready(Chunk("", move))
+
+    def _following(self, snapshot: Snapshot) -> Entry | None:
+        """Returns the next file that the stream needs, or a bad one that lies before that."""
+        here, entries = self._bookmark.entry, snapshot.entries
+        if self._bookmark.is_before_entry:
+            return here
+        key = here.key if here else ""
+        wanted = next(
+            (
+                entry
+                for entry in entries.after(key, self._period)
+                if not (entry.fault and entry.stored.stamp.inode in self._skipped)
+            ),
+            None,
+        )
+        if self._period is None or (wanted and not wanted.fault):
+            return wanted
+        # The stream ends where it would have ended had it read every file.
+        earlier = (e for e in entries.before(wanted.key if wanted else None) if not e.fault)
+        last = next(earlier, None)
+        return last if last and last.key > key else wanted
+
+    def _can_pass_over(self, snapshot: Snapshot, entry: Entry) -> bool:
+        if self._period is None or overlaps(entry_reach(entry), self._period):
+            return False
+        return _has_successor(snapshot, entry)
+
+    def _require_same_file(self) -> None:
+        """A follower would wait for ever at a file whose name and start another has taken."""
+        entry, handle = self._bookmark.entry, self._handle
+        if self._follow and entry and handle and not self._bookmark.is_before_entry:
+            listed = entry.stored
+            is_archive = listed.facts.is_compressed or listed.storage.is_remote
+            if listed.stamp.inode != handle.inode and listed.path == handle.path and not is_archive:
+                detail = f"{listed.name} was replaced by a file that starts alike"
+                raise StreamError("data_changed", detail)
+
+    def _meet_bad_file(self, entry: Entry) -> Piece:
+        assert entry.fault
+        if self._catalog.settings.on_bad_file == "error":
+            raise StreamError(entry.fault.code, entry.fault.detail)
+        self._skipped.add(entry.stored.stamp.inode)
+        return _ready(Chunk("", warnings=[_skipping(entry.fault)]))
+
+    def _enter(
+        self, snapshot: Snapshot, entry: Entry, address: int, size_read: int | None = None
+    ) -> None:
+        fetched = self._fetched.pop(entry.stored, None)
+        file, handle = fetched.result() if fetched else self._catalog.open(entry)
+        self._scanner = skipping.scan(file, handle, address, self._hints)
+        self._bookmark.move_to(entry, size_read=size_read)
+        self._handle, self._size_listed = handle, entry.stored.stamp.size
+        self._is_final = not self._catalog.settings.live or _has_successor(snapshot, entry)
+        self._share = snapshot.entries.share(entry)
+        if entry.stored.storage.is_remote:
+            self._fetch_ahead(snapshot, entry)
+
+    def _fetch_ahead(self, snapshot: Snapshot, entry: Entry) -> None:
+        """Objects take long to open. The more files a stream has crossed, the more it opens."""
+        count = min(2 * self._files_entered, _MOST_FETCHED_AHEAD)
+        self._files_entered += 1
+        coming = itertools.islice(snapshot.entries.after(entry.key, self._period), count)
+        self._fetched = {
+            each.stored: self._fetched.get(each.stored) or _fetchers.submit(self._fetch, each)
+            for each in coming
+            if each.stored.storage.is_remote and not each.fault
+        }
+
+    def _fetch(self, entry: Entry) -> tuple[DataFile, Handle]:
+        file, handle = self._catalog.open(entry)
+        handle.read(0, min(entry.stored.stamp.size, _FETCHED_BYTES))  # The handle keeps it.
+        return file, handle
+
+
+def _has_successor(snapshot: Snapshot, entry: Entry) -> bool:
+    following = next(snapshot.entries.after(entry.key), None)
+    return following is not None and not following.fault
+
+
+def _ready(chunk: Chunk) -> Piece:
+    return lambda: chunk
+
+
+def _skipping(fault: StreamError) -> StreamWarning:
+    return StreamWarning("bad_file", f"{fault.detail}; what cannot be read of it was skipped")
+
+
+def _after_move(move: Position, piece: Piece) -> Chunk:
+    chunk = piece()
+    chunk.end = chunk.end or move
+    return chunk
+
+
+def _in_dataset(piece: Piece, before: float, span: float, skips_bad_files: bool) -> Chunk:
+    try:
+        chunk = piece()
+    except StreamError as error:
+        if not (skips_bad_files and error.code == "bad_file"):
+            raise
+        chunk = Chunk("", fault=error)
+    if skips_bad_files and chunk.fault and chunk.fault.code == "bad_file":
+        chunk.warnings, chunk.fault = [*chunk.warnings, _skipping(chunk.fault)], None
+    if chunk.progress is not None:
+        chunk.progress = min(1, before + span * chunk.progress)
+    return chunk

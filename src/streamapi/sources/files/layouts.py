@@ -1,0 +1,80 @@
+"""What a dataset's files say together, and which of them disagree with the rest."""
+
+from collections.abc import Callable
+
+from streamapi.errors import StreamError
+from streamapi.sources.base import Layout
+from streamapi.sources.files.datafile import DataFile
+from streamapi.sources.files.stored import Opener, StoredFile
+
+_MOST_PARTIES = 8
+
+
+class Layouts:
+    """Files whose heads add the same to the layout form a group, and one speaks for each."""
+
+    def __init__(self, file_class: type[DataFile], opener: Opener) -> None:
+        self._layout_of, self._opener = file_class.layout_of, opener
+        self._groups: dict[str, dict[StoredFile, None]] = {}
+        self._settled: set[str] = set()
+        self._has_changed = False
+        self.layout = Layout((), is_exhaustive=False)
+        self.misfits: dict[str, str] = {}  # why, by group
+        self.fault: StreamError | None = None  # where no side has most of the files
+
+    def clear(self) -> None:
+        self._groups, self._settled = {}, set()
+
+    def add(self, stored: StoredFile) -> None:
+        if stored.facts.layout:
+            self._groups.setdefault(stored.facts.layout, {})[stored] = None
+            self._has_changed = True
+
+    def remove(self, stored: StoredFile) -> None:
+        if stored in (group := self._groups.get(stored.facts.layout, {})):
+            del group[stored]
+            if not group:
+                del self._groups[stored.facts.layout]
+            self._has_changed = True
+
+    def settle(self, key: Callable[[StoredFile], str]) -> None:
+        is_told_by_groups = type(self.layout) is Layout and not (self.fault or self.misfits)
+        if not self._has_changed or (is_told_by_groups and self._groups.keys() == self._settled):
+            return
+        speakers = sorted((next(iter(group)) for group in self._groups.values()), key=key)
+        files = {each.facts.layout: self._opener.open(each, None)[0] for each in speakers}
+        self.misfits, self.fault = {}, None
+        try:
+            self.layout = self._layout_of(list(files.values())) if files else self.layout
+        except StreamError as error:
+            try:
+                self._side_with_most(files, error)
+            except StreamError as fault:
+                self.fault = StreamError(fault.code, fault.detail)
+        self._settled, self._has_changed = set(files), False
+
+    def _side_with_most(self, files: dict[str, DataFile], error: StreamError) -> None:
+        """Short of a majority, the odd file might be believed, with a record for its header."""
+        parties: list[list[str]] = []
+        for name, file in files.items():
+            party = next((p for p in parties if not self._objection(files[p[0]], file)), None)
+            if party is not None:
+                party.append(name)
+            elif len(parties) < _MOST_PARTIES:
+                parties.append([name])
+            else:
+                raise error
+        sizes = [sum(len(self._groups[name]) for name in party) for party in parties]
+        if 2 * max(sizes) <= sum(sizes):
+            raise error
+        most = parties.pop(sizes.index(max(sizes)))
+        self.layout = self._layout_of([files[name] for name in most])
+        for name in (name for party in parties for name in party):
+            self.misfits[name] = self._objection(files[most[0]], files[name]) or error.detail
+
+    def _objection(self, one: DataFile, other: DataFile) -> str | None:
+        try:
+            self._layout_of([one, other])
+        except StreamError as error:
+            return error.detail
+        return None
