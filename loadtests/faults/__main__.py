@@ -1,6 +1,8 @@
 """Injects faults into a server while it is written to and read, and checks what everyone got."""
 
 import itertools
+import logging
+import os
 import shutil
 import signal
 import tempfile
@@ -11,6 +13,7 @@ from pathlib import Path
 import click
 
 from loadtests.faults.kinds import WEIGHTS
+from loadtests.faults.planted import BUGS
 from loadtests.faults.rounds import play, scheme_of
 
 _FAULTS_PER_ROUND = 500
@@ -23,7 +26,9 @@ _KINDS = [kind.__name__ for kind in WEIGHTS]
 @click.option("--faults", type=click.IntRange(1), default=1500, show_default=True)
 @click.option("--workers", type=click.IntRange(2, 16), default=2, show_default=True)
 @click.option("--without", type=click.Choice(_KINDS), multiple=True, help="A kind to leave out.")
-def main(seed: int, faults: int, workers: int, without: tuple[str, ...]) -> None:
+@click.option("--plant", type=click.Choice(list(BUGS)), help="A bug that the run must find.")
+def main(seed: int, faults: int, workers: int, without: tuple[str, ...], plant: str | None) -> None:
+    logging.getLogger("urllib3").setLevel(logging.ERROR)  # It warns of each reply that is cut.
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)
     weights = {kind: weight for kind, weight in WEIGHTS.items() if kind.__name__ not in without}
@@ -31,7 +36,7 @@ def main(seed: int, faults: int, workers: int, without: tuple[str, ...]) -> None
     for round_seed in itertools.count(seed):
         folder = Path(tempfile.mkdtemp(prefix="streamapi-faults-"))
         count = min(_FAULTS_PER_ROUND, faults - injected.total())
-        outcome = play(folder, round_seed, count, weights, workers)
+        outcome = play(folder, round_seed, count, weights, workers, plant)
         injected.update(outcome.faults)
         traffic.update(outcome.traffic)
         click.echo(f"seed {round_seed}, {scheme_of(round_seed)}: {outcome.faults.total()} faults")
@@ -44,7 +49,7 @@ def main(seed: int, faults: int, workers: int, without: tuple[str, ...]) -> None
     for kind, count in [*injected.most_common(), ("All", injected.total())]:
         click.echo(f"| {kind} | {count:,} |")
     click.echo("\n" + ", ".join(f"{count:,} {what}" for what, count in traffic.items()))
-    click.echo(f"{time.monotonic() - began:.0f} s")
+    click.echo(f"{time.monotonic() - began:.0f} s, and {sum(os.times()[:4]):.0f} s of CPU time")
     if outcome.violations:
         for _, alike in itertools.groupby(sorted(outcome.violations), lambda each: each[:2]):
             for violation in itertools.islice(alike, _SHOWN_OF_A_KIND):

@@ -19,16 +19,8 @@ from typing import Any
 from loadtests.faults.cast import Role
 from loadtests.faults.history import History
 from loadtests.faults.terms import SOURCES
+from loadtests.processes import CHECKOUT
 
-# Python ignores SIGXFSZ, so a write past RLIMIT_FSIZE fails as on a full disk. After SIGUSR1 the
-# kernel kills the process in that write instead, which is a crash at a byte of our choosing.
-_LAUNCHER = """
-from signal import *
-signal(SIGUSR1, lambda *_: signal(SIGXFSZ, SIG_DFL))
-signal(SIGUSR2, lambda *_: signal(SIGXFSZ, SIG_IGN))
-from streamapi.cli import main
-main()
-"""
 _ANNOUNCEMENT = re.compile(r"(?:Serving on \S+:|(\w+) listens on \S+ port )(\d+)")
 _DEATH = re.compile(r"worker \d+ ended with status (-?\d+)")
 # A worker that cannot read a new configuration exits with 0, and its successor inherits it.
@@ -67,6 +59,7 @@ class Deployment:
     ) -> None:
         self.settings = settings
         self.worker_count = worker_count
+        self.planted_bug: str | None = None
         self.ports: dict[str, int] = {}  # Empty while it is down, when a port may be another's.
         self._history = history
         self._folder = folder
@@ -78,8 +71,10 @@ class Deployment:
         """Does not wait for it to listen."""
         self._save(_toml(self.settings))
         arguments = ["serve", "--config", self._config, "--workers", str(self.worker_count)]
+        arguments[:0] = filter(None, [self.planted_bug])
         self._process = subprocess.Popen(
-            [sys.executable, "-c", _LAUNCHER, *arguments],
+            [sys.executable, "-m", "loadtests.faults.launcher", *arguments],
+            cwd=CHECKOUT,
             env=os.environ | dict.fromkeys(["TMPDIR", "XDG_CACHE_HOME"], str(self._folder)),
             stderr=subprocess.PIPE,  # A file would be subject to the full disk.
             text=True,
@@ -98,9 +93,9 @@ class Deployment:
             self._logger.join()
             self.ports = {}
 
-    def reload(self, trailer: str = "") -> None:
+    def reload(self, is_broken: bool) -> None:
         assert self._process
-        self._save(_toml(self.settings) + trailer)
+        self._save(_toml(self.settings) + "[unfinished" * is_broken)
         self._process.send_signal(signal.SIGHUP)
 
     def workers(self) -> list[int]:
@@ -183,7 +178,6 @@ def _listening_sockets(port: int) -> set[str]:
 
 def _status(process: int, name: str) -> str | None:
     with suppress(FileNotFoundError, ProcessLookupError):
-        return re.findall(rf"^{name}:\s*(\S+)", Path(f"/proc/{process}/status").read_text(), re.M)[
-            0
-        ]
+        status = Path(f"/proc/{process}/status").read_text()
+        return re.findall(rf"^{name}:\s*(\S+)", status, re.M)[0]
     return None

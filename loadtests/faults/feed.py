@@ -1,5 +1,6 @@
 """The program outside the server that writes the feed, and rotates, compresses and deletes it."""
 
+import fcntl
 import gzip
 import itertools
 import os
@@ -80,6 +81,12 @@ class Feed:
     def append_beacon(self) -> None:
         self._write([make_beacon(name) for name in self._names(1)])
 
+    def append_slowly(self, seconds: float) -> None:
+        """Stops in mid-line. A batch would split that line, so it takes the publishers' lock."""
+        with (self.folder / ".streamapi-lock").open("ab") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            self._write([make_record(name, self._chance) for name in self._names(1)], seconds)
+
     def rotate(self) -> None:
         for age, file in zip(range(len(self._files), 0, -1), self._files, strict=True):
             name = self._scheme.name(file.serial, age) + file.suffix
@@ -124,12 +131,16 @@ class Feed:
         self.lines_written += count
         return [f"outside-{n}" for n in range(self.lines_written - count, self.lines_written)]
 
-    def _write(self, records: list[Record]) -> None:
+    def _write(self, records: list[Record], pause: float = 0) -> None:
         lines = ("\t".join(itertools.chain(*record.items())) + "\n" for record in records)
         text, file = "".join(lines).encode(), self._files[-1]
         write = self._history.begin_write(records)
         with file.path.open("a+b", buffering=0) as out:
-            out.write(text)
+            middle = self._chance.randrange(1, len(text)) if pause else 0
+            if middle:
+                out.write(text[:middle])
+                time.sleep(pause)
+            out.write(text[middle:])
             write.acknowledged, offset = time.monotonic(), out.tell() - len(text)
             write.is_glued = offset > 0 and os.pread(out.fileno(), 1, offset - 1) != b"\n"
         file.appends.append((offset, text))

@@ -53,6 +53,11 @@ def burst(stage: Stage) -> None:
     stage.count("burst")
 
 
+def half_line(stage: Stage) -> None:
+    stage.feed.append_slowly(0.02)
+    stage.count("half_line")
+
+
 def rotation(stage: Stage) -> None:
     stage.feed.rotate()
     stage.count("rotation")
@@ -84,7 +89,7 @@ def reload(stage: Stage) -> None:
         ]
     )
     table[name] = value
-    stage.server.reload()
+    stage.server.reload(is_broken=chance.random() < 0.1)
     stage.count("reload")
 
 
@@ -209,6 +214,7 @@ def _descriptor_limit(worker: int, spare: int) -> int:
 WEIGHTS: dict[Callable[[Stage], None], float] = {
     cut: 560,
     stopped_client: 110,
+    half_line: 20,
     rotation: 70,
     gzip: 30,
     retention: 60,

@@ -35,10 +35,12 @@ def play(
     fault_count: int,
     weights: Weights = WEIGHTS,
     workers: int = 2,
+    planted_bug: str | None = None,
 ) -> Outcome:
     """Every kind comes at least once. The seed also picks the rotation scheme."""
     chance = random.Random(seed)
     stage = Stage(folder, SCHEMES[scheme_of(seed)], chance, workers)
+    stage.server.planted_bug = planted_bug
     history = stage.history
     is_finished = False
     ignoring_warnings = warnings.catch_warnings(action="ignore", category=StreamWarning)
