@@ -10,6 +10,7 @@ import pytest
 
 from streamapi.errors import StreamError
 from streamapi.sources.cursor import Position, Space, make_prefix
+from streamapi.sources.seal import is_sealed
 from tests.deployment.kafka_site import (
     EPOCH,
     Follower,
@@ -233,11 +234,16 @@ def test_a_server_applies_grants_and_closes_its_consumers(broker, serve):
         kafka = {{ brokers = "{broker.address}", topic = "{topic.name}" }}
         time = "t"
         key = "id"
+        cursor_secret = "secret"
         {user("narrow", 'grants.d = { where = "id = f1", hide = ["t"] }')}
         {user("thinned", "grants.d = { every = 10 }")}
     """)
     records = sorted(server.records("d", key="narrow"), key=lambda record: int(record["n"]))
     assert records == [{"n": str(n), "id": "f1"} for n in range(1, 40, 4)]
+    *first, last = server.records("d", key="narrow", cursors="true", limit=4)
+    rest = server.records("d", key="narrow", cursor=last["_cursor"])
+    assert is_sealed(last["_cursor"])
+    assert sorted(numbers_of([*first, last, *rest])) == numbers_of(records)
     assert server.request("/v1/datasets/d/stream", key="thinned").status == 400
     assert server.request("/v1/datasets/d/stream", key="narrow", every=1).status == 403
     assert server.request("/v1/datasets/d/publish", method="POST", key="narrow").status == 403

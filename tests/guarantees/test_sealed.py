@@ -12,7 +12,7 @@ from streamapi.errors import StreamError
 from streamapi.sources.cursor import Position, parse_cursor
 from streamapi.sources.kafka.cursor import Offsets
 from streamapi.sources.seal import Seal, is_sealed, read_cursor
-from tests.support import encodings
+from tests.support import encodings, grpc_client, sockets
 from tests.support.engine import Engine
 from tests.support.genomes import vcf_text
 from tests.support.scenarios import COMPRESSORS
@@ -79,6 +79,7 @@ def server(serve_for_module):
     twins = ["c 5 . A C . . .", "c 5 . A G . . .", "c 9 . A T . . ."]
     (folder / "a.vcf").write_text(vcf_text(*twins))
     return serve_for_module(
+        f"{sockets.WEBSOCKET}{grpc_client.GRPC}"
         '[datasets]\nf = { kind = "feed", path = "a.tsv", cursor_secret = "secret" }\n'
         'v = { kind = "vcf", path = "a.vcf", cursor_secret = "secret" }\n'
     )
@@ -96,6 +97,22 @@ def test_every_format_sends_only_sealed_cursors(server, name):
     assert len(cursors) >= 6 and all(map(is_sealed, cursors))
     rests = {len(server.records("f", cursor=cursor)) for cursor in cursors}
     assert rests == {0, 1, 2, 3}
+
+
+@pytest.mark.parametrize("transport", ["websocket", "grpc"])
+def test_every_listener_sends_and_takes_sealed_cursors(server, transport):
+    """Firehose has no cursors: it resumes by time."""
+
+    def lines(**query):
+        if transport == "grpc":
+            with grpc_client.calling(server, "f", cursors="true", **query) as call:
+                return list(grpc_client.lines_of(call))
+        with sockets.websocket(server, "f", cursors="true", **query) as connection:
+            return list(sockets.lines_of(connection))
+
+    cursors = [line[key] for line in lines() for key in ("cursor", "_cursor") if key in line]
+    assert len(cursors) >= 6 and all(map(is_sealed, cursors))
+    assert {sum("n" in line for line in lines(cursor=cursor)) for cursor in cursors} == {0, 1, 2, 3}
 
 
 def test_pages_and_errors_have_sealed_cursors(server):
