@@ -1,7 +1,9 @@
 """How a file spells its text: the encoding, and what ends a line."""
 
+import bisect
 import itertools
 import re
+from collections import Counter
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -21,6 +23,7 @@ _NOT_TEXT = {
     b"\xfd7zXZ": "compressed with xz; use gzip or zstd",
 }
 _HEAD_BYTES = 64 << 10
+_STRETCH_BYTES = 4 << 10  # a multiple of every encoding's unit
 
 
 def unreadable(name: str, cause: str) -> StreamError:
@@ -95,29 +98,43 @@ def read_head(
     """At least `line_count` lines that are not blank, where the file and the limit allow."""
     size = _HEAD_BYTES
     while True:
-        data = _read_start(handle, size)
+        data, omitted = _read_start(handle, size)
         spelling = _find_spelling(handle.name, data, encoding, allows_cr)
         lines = spelling.whole_lines(data)
         if lines.offsets[-1] == len(data) < size:
-            return Head(spelling, lines, is_last_line_whole=True)
-        if len(data) < size:
-            lines = spelling.whole_lines(spelling.terminated(data))
-            return Head(spelling, lines, is_last_line_whole=False)
-        if sum(not is_blank(text) for text in lines.texts) >= line_count:
-            return Head(spelling, lines, is_last_line_whole=True)
-        if size > line_bytes + _HEAD_BYTES:
-            lines = spelling.whole_lines(spelling.terminated(data))
-            return Head(spelling, lines, is_last_line_whole=True)
-        size = min(4 * size, line_bytes + 2 * _HEAD_BYTES)
+            is_whole = True
+        elif len(data) < size:
+            lines, is_whole = spelling.whole_lines(spelling.terminated(data)), False
+        elif sum(not is_blank(text) for text in lines.texts) >= line_count:
+            is_whole = True
+        elif size > line_bytes + _HEAD_BYTES:
+            lines, is_whole = spelling.whole_lines(spelling.terminated(data)), True
+        else:
+            size = min(4 * size, line_bytes + 2 * _HEAD_BYTES)
+            continue
+        for place, count in reversed(omitted.items()):
+            first = bisect.bisect(lines.offsets, place)
+            lines.offsets[first:] = [offset + count for offset in lines.offsets[first:]]
+        return Head(spelling, lines, is_whole)
 
 
-def _read_start(handle: Handle, size: int) -> bytes:
+def _read_start(handle: Handle, size: int) -> tuple[bytes, Counter[int]]:
+    """Leaves out the middle of each long run of blank lines, and says how many bytes and where."""
     content, raw = handle.content()
-    data = bytearray()
+    data, omitted = bytearray(), Counter[int]()
+    middle = _HEAD_BYTES
     try:
         with handle.naming_faults(raw):
             while len(data) < size and (more := content.read1(size - len(data))):
                 data += more
+                while middle + 2 * _STRETCH_BYTES <= len(data):
+                    if all(
+                        _is_blank_stretch(data, middle + n * _STRETCH_BYTES) for n in (1, 0, -1)
+                    ):
+                        del data[middle : middle + _STRETCH_BYTES]
+                        omitted[middle] += _STRETCH_BYTES
+                    else:
+                        middle += _STRETCH_BYTES
     except StorageError:
         raise
     except StreamError:
@@ -125,7 +142,13 @@ def _read_start(handle: Handle, size: int) -> bytes:
         if b"\n" not in data:
             raise
         del data[data.rfind(b"\n") + 1 :]
-    return bytes(data)
+    return bytes(data), omitted
+
+
+def _is_blank_stretch(data: bytearray, start: int) -> bool:
+    """NULs are the other halves of wide characters."""
+    stretch = data[start : start + _STRETCH_BYTES]
+    return (b"\n" in stretch or b"\r" in stretch) and not stretch.translate(None, b" \t\r\n\0")
 
 
 def _find_spelling(name: str, data: bytes, encoding: str | None, allows_cr: bool) -> Spelling:
