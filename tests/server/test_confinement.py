@@ -196,6 +196,7 @@ TABLE = {
     "/": (lambda ask: ask("/"), False),
     "/web/{file}": (lambda ask: ask("/web/client.js"), False),
     "/healthz": (lambda ask: ask("/healthz"), False),
+    "/readyz": (lambda ask: ask("/readyz"), False),
     "/metrics": (lambda ask: ask("/metrics"), True),
     "/openapi.json": (lambda ask: ask("/openapi.json"), False),
     "/v1/datasets": (lambda ask: ask("/v1/datasets"), True),

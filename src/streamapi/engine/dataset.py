@@ -1,6 +1,7 @@
 """A configured dataset, opened."""
 
 import logging
+import threading
 from pathlib import Path
 
 from streamapi import _native
@@ -23,6 +24,8 @@ class Dataset:
         self.settings = settings
         self.limits = limits
         self._folder = folder
+        self._probing = threading.Lock()
+        self._last_fault: StreamError | None = None
         self.source = make_source(settings, folder, limits)
         self.appender = Appender(settings, folder, limits) if settings.is_publishable else None
         self.tail = Tail(self.source, self._topic_plan)
@@ -37,6 +40,15 @@ class Dataset:
         except StreamError as error:
             return StreamError(error.code, error.detail)
         return None
+
+    def probe(self) -> StreamError | None:
+        """As `fault`, for callers with no key: at most one at a time waits for a slow source."""
+        if self._probing.acquire(blocking=False):
+            try:
+                self._last_fault = self.fault()
+            finally:
+                self._probing.release()
+        return self._last_fault
 
     def fault_in_files(self) -> str | None:
         """As `fault`, for the operator, who may see whole paths. It waits for no broker."""

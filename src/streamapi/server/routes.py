@@ -17,6 +17,7 @@ from streamapi.server.audit import refusals
 from streamapi.server.exchange import Request, RequestHead, Response
 from streamapi.server.openapi import TEXT, Operation, list_of, make_document, record_of
 from streamapi.server.problems import PROBLEM_TYPE, problem_document
+from streamapi.server.readiness import readiness
 
 
 def _problem(error: StreamError) -> Response:
@@ -83,6 +84,7 @@ ROUTES = [
         ),
     ),
     Route(("GET",), "/healthz", endpoints.health, about=Operation("Whether the server is up")),
+    Route(("GET",), "/readyz", readiness, about=Operation("Whether every dataset can be served")),
     Route(
         ("GET",),
         "/metrics",

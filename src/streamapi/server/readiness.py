@@ -1,0 +1,22 @@
+"""Whether every dataset can be served, for a load balancer."""
+
+from streamapi.errors import StreamError
+from streamapi.server.exchange import Request, Response
+
+
+def readiness(request: Request) -> Response:
+    datasets = request.service.datasets.items()
+    faults = {name: fault.detail for name, dataset in datasets if (fault := dataset.probe())}
+    if not faults:
+        return request.json_response({"status": "ok"})
+    detail = "a dataset cannot be served"
+    if _may_know_datasets(request):
+        detail = "; ".join(f"{name}: {cause}" for name, cause in faults.items())
+    raise StreamError("unavailable", detail)
+
+
+def _may_know_datasets(request: Request) -> bool:
+    try:
+        return request.caller.user.metrics
+    except StreamError:
+        return False
