@@ -14,13 +14,19 @@ from streamapi.engine.prefetch import Workers, prefetch
 from streamapi.engine.tail import Tail
 from streamapi.errors import StreamError, StreamWarning
 from streamapi.query.plan import Plan
-from streamapi.sources.base import Chunk, Piece, Reader, RemoteReader, Source
+from streamapi.sources.base import Chunk, DataGone, Piece, Reader, RemoteReader, Source
 from streamapi.sources.cursor import BEGINNING, Position, interleaved
 from streamapi.sources.seal import is_sealed, read_cursor
 
 POLL_SECONDS = 0.001
 _LIGHT_BYTES = 128 << 10
 _SKIPPING = ("malformed_line", "torn_line")
+# For a stream that is to end rather than go on with a loss.
+_ERROR_OF_WARNING = {
+    **dict.fromkeys((*_SKIPPING, "lost_value"), "malformed_line"),
+    **dict.fromkeys(("late_file", "late_data"), "data_changed"),
+    "bad_file": "bad_file",
+}
 
 
 class _Limit(Exception):
@@ -67,7 +73,10 @@ class Stream:
             start = source.end()
         else:
             start = read_cursor(cursor, self._passes.seal) if cursor else BEGINNING
-        reader = source.open(start, plan.hints, follow=terms.follow)
+        try:
+            reader = source.open(start, plan.hints, follow=terms.follow)
+        except DataGone as gone:
+            raise self._saying_where_data_starts(gone) from None
         # A client resumes from `position`. Reading is further on while the batcher holds anything.
         self.position = self._reached = reader.start
         is_as_given = is_sealed(cursor) and start == reader.start
@@ -80,6 +89,14 @@ class Stream:
         if seal := self._passes.seal:
             return seal.cursor(self.position, is_salted=self._passes.is_restricted)
         return self.position.cursor
+
+    def _saying_where_data_starts(self, gone: DataGone) -> StreamError:
+        if gone.start == BEGINNING:
+            return StreamError(gone.code, f"{gone.detail}, which is now empty")
+        self.position = gone.start
+        place = "" if self._passes.is_restricted else f" in {gone.place},"
+        detail = f"{gone.detail}; the data now starts{place} at the cursor {self.cursor()}"
+        return StreamError(gone.code, detail)
 
     def step(self) -> Event:
         if self._next_heartbeat == math.inf:
@@ -275,8 +292,8 @@ class Stream:
 
     def _abort_on_skipped(self, warnings: Sequence[StreamWarning]) -> None:
         for warning in warnings if self._terms.abort_on_malformed else ():
-            if warning.code in (*_SKIPPING, "late_file", "lost_value"):
-                code = "data_changed" if warning.code == "late_file" else "malformed_line"
+            if warning.code in _ERROR_OF_WARNING:
+                code = _ERROR_OF_WARNING[warning.code]
                 raise StreamError(code, f"{warning}; on_error=skip goes on past it")
 
     def _batch(self) -> Batch:

@@ -29,11 +29,14 @@ class Layout:
 
 
 class DataGone(StreamError):
-    """A cursor's file is not there. `start` is the position at which the data now starts."""
+    """A cursor's file is not there. `start` is the position at which the data now starts.
 
-    def __init__(self, start: Position) -> None:
+    `place` names that file and its first time, which not every user may know.
+    """
+
+    def __init__(self, start: Position, place: str) -> None:
         super().__init__("data_gone", "the file that the cursor points into is not in this dataset")
-        self.start = start
+        self.start, self.place = start, place
 
 
 def describe_byte(address: int) -> str:

@@ -34,7 +34,10 @@ def locate(catalog: Catalog, position: Position) -> tuple[Snapshot, Entry, int]:
     )
     if place is None:
         oldest = next((entry for entry in snapshot.entries if not entry.fault), None)
-        raise DataGone(oldest.position() if oldest else BEGINNING)
+        if oldest is None:
+            raise DataGone(BEGINNING, "")
+        name, first = oldest.stored.name, oldest.stored.facts.first_time
+        raise DataGone(oldest.position(), name if first is None else f"{name}, time {first:.15g}")
     entry, address = place
     if entry.position().prefix[:2] != position.prefix[:2]:
         raise catalog.open(entry)[0].not_a_record_start()
