@@ -22,12 +22,13 @@ from streamapi.engine.service import Service
 from streamapi.errors import ConfigError, Error
 from streamapi.sources.cache import cache_folder, remove_unused
 from streamapi.sources.cursor import Space
-from streamapi.sources.files.catalog import Catalog
+from streamapi.sources.files.catalog import SMALL, Catalog
 from streamapi.sources.files.datafile import DataFile
 from streamapi.sources.files.handle import Handle
 from streamapi.sources.files.snapshot import Entry
 from streamapi.sources.files.stored import Moved
 from streamapi.sources.index import build, spans
+from streamapi.sources.index.background import SMALLEST_BYTES
 from streamapi.sources.index.tabix import make_tabix
 
 _RETRY_SECONDS = 0.2
@@ -82,8 +83,12 @@ def _of_file(file: str, kind: str | None, settings: dict[str, Any]) -> Catalog:
 
 
 def _indexed(catalog: Catalog) -> Iterator[Entry]:
-    for entry in catalog.servable().entries:
-        if not entry.fault and build.is_indexed(_open(catalog, entry)[0]):
+    """Among many files, a small one needs only its time range."""
+    entries = list(catalog.servable().entries)
+    smallest = SMALLEST_BYTES if len(entries) > SMALL and catalog.settings.kind != "vcf" else 0
+    for entry in entries:
+        is_wanted = not entry.fault and entry.stored.stamp.size >= smallest
+        if is_wanted and build.is_indexed(_open(catalog, entry)[0]):
             yield entry
 
 
