@@ -60,7 +60,7 @@ std::vector<Fault> check_cells(const CellChecks& checks, const Block& block,
       if (key.is_required) faults.add(name_of(cell), "required, but empty");
     } else if (const char* fault = type_fault(text, key.type, scratch)) {
       faults.add(name_of(cell), fault);
-    } else if (key.is_time && !parse_time(text, block.format->date_order)) {
+    } else if (key.is_time && !parse_time(text, block.format->time_notation)) {
       faults.add(name_of(cell), "not a time");
     } else if (key.is_opened) {
       opened.push_back({faults.offset(), std::string(name_of(cell)), std::string(text)});
@@ -68,6 +68,9 @@ std::vector<Fault> check_cells(const CellChecks& checks, const Block& block,
   };
 
   faults.visit(block, checks.longest_line, rows, [&](std::size_t row) {
+    if (const char* doubt = rows.lines[row].doubt; doubt && checks.reports_doubts) {
+      return faults.add("", doubt);
+    }
     while (keys.size() < rows.keys().size()) {
       keys.push_back(checks_of(checks, rows.keys().name(static_cast<KeyId>(keys.size()))));
     }

@@ -13,7 +13,8 @@ struct CellChecks {
   std::vector<std::string> required;
   StringMap<Type> types;
   std::optional<std::string> time;
-  StringSet opened;  // json fields whose values the caller wants to look into
+  StringSet opened;             // json fields whose values the caller wants to look into
+  bool reports_doubts = false;  // see Line::doubt
 };
 
 struct JsonValue {

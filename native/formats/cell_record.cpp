@@ -25,9 +25,25 @@ void CellRecord::bind_new_keys() {
                      .type = declared == types.end() ? Type::string : declared->second});
     shows_all_ &= keys_.back().rank != kNone;
     if (const auto ids = plan_.ids_of_name.find(name); ids != plan_.ids_of_name.end()) {
-      for (const FieldId field : ids->second) fields_[field].key = key;
+      for (const FieldId field : ids->second) {
+        if (plan_.fields[field].raw || !plan_.hides(name)) fields_[field].key = key;
+      }
+    }
+    if (is_disguise_of(name, plan_.tested)) {
+      evades_grant_.resize(key);
+      evades_grant_.push_back(true);
     }
   }
+}
+
+bool CellRecord::passes_format_rules() {
+  return evades_grant_.empty() || rows_.with_cells(row_, [&](const auto cells) {
+    for (std::size_t place = 0; place < cells.size(); ++place) {
+      const KeyId key = cells[place].key;
+      if (key < evades_grant_.size() && evades_grant_[key]) return false;
+    }
+    return true;
+  });
 }
 
 std::span<const Value> CellRecord::values(FieldId field) {
@@ -60,6 +76,17 @@ std::span<const Cell> CellRecord::visible_cells() {
   });
   if (plan_.projection) std::ranges::sort(chosen_.data(), end, {}, rank);
   return {chosen_.data(), end};
+}
+
+std::vector<std::string> CellRecord::shown_names() {
+  std::vector<std::string> names;
+  rows_.with_cells(row_, [&](const auto cells) {
+    for (std::size_t place = 0; place < cells.size(); ++place) {
+      const std::string_view name = rows_.keys().name(cells[place].key);
+      if (!plan_.hides(name)) names.emplace_back(name);
+    }
+  });
+  return names;
 }
 
 std::string CellRecord::outward_name(KeyId key) const {

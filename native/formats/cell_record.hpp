@@ -13,8 +13,10 @@ class CellRecord final : public Record {
   CellRecord(const CellRows& rows, const Plan& plan);
 
   void move_to(std::size_t row) override;
+  bool passes_format_rules() override;
   std::span<const Value> values(FieldId field) override;
   void write_members(Buffer& out) override;
+  std::vector<std::string> shown_names() override;
 
   // The cells that the plan lets out, in the order in which they go.
   std::span<const Cell> visible_cells();
@@ -53,6 +55,7 @@ class CellRecord final : public Record {
   const Plan& plan_;
   std::vector<BoundKey> keys_;
   std::vector<BoundField> fields_;
+  std::vector<bool> evades_grant_;  // by key, as far as the last that disguises a tested field
   std::size_t row_ = 0;
   bool shows_all_ = true;  // of the keys so far
   std::vector<Cell> chosen_;

@@ -1,13 +1,14 @@
 #include "formats/cells.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "formats/cell_record.hpp"
+#include "scan/names.hpp"
 
 namespace streamapi {
 namespace {
 
-constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 constexpr std::size_t kLargestKeptIndex = 1 << 20;
 
 bool is_blank(const SplitLine& line, char delimiter) {
@@ -15,12 +16,10 @@ bool is_blank(const SplitLine& line, char delimiter) {
                      [&](char byte) { return byte == delimiter || byte == ' ' || byte == '\t'; });
 }
 
-// A BOM may start any line of files that were joined with cat.
 void trim_marks(SplitLine& line) {
   while (line.end > line.begin && line.base[line.end - 1] == '\r') --line.end;
-  if (std::string_view(line.base + line.begin, line.end - line.begin).starts_with(kByteOrderMark)) {
-    line.begin += kByteOrderMark.size();
-  }
+  const std::string_view text(line.base + line.begin, line.end - line.begin);
+  line.begin += static_cast<std::uint32_t>(size_of_line_marks(text));
 }
 
 // Words are parted by spaces and by the braces of Tcl lists.
@@ -74,7 +73,8 @@ void CellRows::parse(std::string_view block, std::size_t begin, std::size_t end)
       const char* const fault = split(line);
       if (rows_.back().places == nullptr) bounds_.resize(first);
       lines.push_back({static_cast<std::uint32_t>(begin + line_begin),
-                       static_cast<std::uint32_t>(begin + newline + 1), fault});
+                       static_cast<std::uint32_t>(begin + newline + 1), fault,
+                       std::exchange(doubt_, nullptr)});
     }
     ends = after;
     line_begin = newline + 1;

@@ -70,7 +70,7 @@ class CellFormat : public Format {
   std::vector<Extract> extracts;
 };
 
-// One line as the scan found it, without its BOM, carriage return and newline.
+// One line as the scan found it, without its leading marks, carriage return and newline.
 struct SplitLine {
   const char* base;  // what the offsets count from
   std::uint32_t begin;
@@ -110,6 +110,7 @@ class CellRows : public Rows {
   void keep_cells(Cell* end);
 
   KeyTable keys_;
+  const char* doubt_ = nullptr;  // `split` may set it, for Line::doubt
 
  private:
   struct Row {

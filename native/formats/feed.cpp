@@ -78,6 +78,7 @@ class FeedRows final : public CellRows {
   explicit FeedRows(const CellFormat& format) : CellRows(format, {'\t', true}) {}
 
  private:
+  static constexpr char kCancel = 0x18;
   static constexpr std::size_t kMostShapes = 64;
   static constexpr std::size_t kLongestShape = 1024;
 
@@ -87,6 +88,10 @@ class FeedRows final : public CellRows {
   };
 
   const char* split(const SplitLine& line) override {
+    // Recovery puts a CAN on a line that may hold part of a torn batch.
+    if (line.base[line.begin] == kCancel || line.base[line.end - 1] == kCancel) {
+      return "it ran into a batch whose publishing was cut short";
+    }
     const bool has_trailing_tab = line.start_of(line.cell_count() - 1) == line.end;
     const std::size_t count = line.cell_count() - has_trailing_tab;
     // Most lines have the keys of an earlier one with as many.
@@ -108,6 +113,10 @@ class FeedRows final : public CellRows {
       const std::string_view pair(line.base + begin, size_and_flag & ~kSpecial);
       const std::size_t size = key_size(pair);
       if (size >= pair.size()) return "odd number of fields";
+      // Where a power cut tore a line, NULs stand between it and the next.
+      if ((size_and_flag & kSpecial) && pair.substr(0, size).find('\0') != pair.npos) {
+        return "a NUL in a key, as where a torn line runs into the next";
+      }
       *end++ = {pair.data() + size + 1, static_cast<std::uint32_t>(size_and_flag - size - 1),
                 keys_.intern({pair.data(), size})};
     }

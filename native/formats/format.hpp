@@ -21,6 +21,9 @@ struct Line {
   std::uint32_t begin;
   std::uint32_t end;
   const char* fault;  // why it is malformed, or null; never quotes the line
+  // Why it may hold parts of several records, or null. Such a line is malformed for a restricted
+  // user, whose grant would be tested on only one of them.
+  const char* doubt = nullptr;
 };
 
 class Rows {
@@ -42,7 +45,7 @@ class Format {
   virtual ~Format() = default;
   virtual std::unique_ptr<Rows> make_rows() const = 0;
 
-  DateOrder date_order = DateOrder::unknown;
+  TimeNotation time_notation;
 };
 
 }  // namespace streamapi

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "scan/names.hpp"
+
 namespace streamapi {
 namespace {
 
@@ -20,7 +22,7 @@ class Packer {
   // False for a row in doubt, after which the packer is spent.
   bool pack_row() {
     const char* const start = at_;
-    if (std::string_view(at_, end_).starts_with("\xEF\xBB\xBF")) return false;
+    if (size_of_line_marks({at_, end_}) != 0) return false;
     has_line_break_ = false;
     std::size_t cells = 1;
     for (;; ++cells, ++at_, *out_++ = '\t') {

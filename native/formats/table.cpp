@@ -10,11 +10,14 @@ namespace {
 
 constexpr char kEscape = '\x1B';
 constexpr const char* kHeaderAgain = "the header again";
+constexpr std::string_view kDoubtMark = "\x1B?";
+constexpr const char* kOneRowOrSeveral =
+    "one quoted cell with line breaks, or several rows with stray quotes; set quoted = true or "
+    "false";
 // In the order of sources/tabular/rows.py's Fault.
 constexpr std::array kPackedFaults = {
     "a quote is not closed, or text follows it; if quotes are plain text, set quoted = false",
-    "one quoted cell with line breaks, or several rows with stray quotes; set quoted = true or "
-    "false",
+    kOneRowOrSeveral,
     "not text in the file's encoding; set encoding",
 };
 
@@ -46,6 +49,11 @@ class TableRows final : public CellRows {
     }
     const std::span<Cell> unpacked(room_for(count), count);
     copy_cells(cells, unpacked.data());
+    if (unpacked[0].text().starts_with(kDoubtMark)) {
+      doubt_ = kOneRowOrSeveral;
+      unpacked[0].data += kDoubtMark.size();
+      unpacked[0].size_and_flag -= kDoubtMark.size();
+    }
     for (Cell& cell : unpacked) unpack(cell);
     if (is_header(unpacked)) return kHeaderAgain;
     keep_cells(unpacked.data() + count);
@@ -99,7 +107,7 @@ std::unique_ptr<Rows> TableFormat::make_rows() const { return std::make_unique<T
 bool has_quoted_cell(std::string_view lines, char delimiter) {
   for (auto at = lines.find('"'); at != std::string_view::npos; at = lines.find('"', at + 1)) {
     if (at == 0 || lines[at - 1] == delimiter || lines[at - 1] == '\n') return true;
-    if (lines.substr(0, at).ends_with("\xEF\xBB\xBF")) return true;
+    if (lines[at - 1] == '\0' || lines.substr(0, at).ends_with("\xEF\xBB\xBF")) return true;
   }
   return false;
 }

@@ -5,6 +5,7 @@
 //
 //   ESC, byte ^ 0x40   for a tab, newline, carriage return or ESC in a cell
 //   ESC, a digit       as the whole line, for a malformed row; the digit picks the cause
+//   ESC, ?             before a row that may be several, which stray quotes have joined
 #pragma once
 
 #include "formats/cells.hpp"

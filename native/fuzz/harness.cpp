@@ -139,7 +139,7 @@ void check_cells(Input& input, const std::shared_ptr<CellFormat>& format) {
                      {"w", Type::number}};
   }
   if (input.flag()) format->extracts.push_back({PaddedName("w"), PaddedName("j"), 1});
-  if (input.flag()) format->date_order = DateOrder::day_first;
+  if (input.flag()) format->time_notation.order = DateOrder::day_first;
 
   Plan plan;
   plan.time = plan.add_field("t", true);

@@ -47,10 +47,28 @@ void register_formats(py::module_& module) {
       .value("unknown", DateOrder::unknown)
       .value("day_first", DateOrder::day_first)
       .value("month_first", DateOrder::month_first);
-  module.def("parse_time", &parse_time, "text"_a, "order"_a = DateOrder::unknown);
+  py::enum_<TimeUnit>(module, "TimeUnit")
+      .value("by_magnitude", TimeUnit::by_magnitude)
+      .value("s", TimeUnit::s)
+      .value("ms", TimeUnit::ms)
+      .value("us", TimeUnit::us)
+      .value("ns", TimeUnit::ns)
+      .value("yyyymmdd", TimeUnit::yyyymmdd)
+      .value("spreadsheet", TimeUnit::spreadsheet);
+  module.def(
+      "parse_time",
+      [](std::string_view text, DateOrder order, TimeUnit unit) {
+        return parse_time(text, {order, unit});
+      },
+      "text"_a, "order"_a = DateOrder::unknown, "unit"_a = TimeUnit::by_magnitude);
 
   py::class_<Format, std::shared_ptr<Format>>(module, "Format")
-      .def_readwrite("date_order", &Format::date_order);
+      .def_property(
+          "date_order", [](const Format& format) { return format.time_notation.order; },
+          [](Format& format, DateOrder order) { format.time_notation.order = order; })
+      .def_property(
+          "time_unit", [](const Format& format) { return format.time_notation.unit; },
+          [](Format& format, TimeUnit unit) { format.time_notation.unit = unit; });
   py::class_<CellFormat, Format, std::shared_ptr<CellFormat>>(module, "CellFormat")
       .def(
           "set_type",

@@ -59,11 +59,16 @@ void register_rules(py::module_& module) {
       .def_readwrite("topic", &Plan::topic)
       .def_readwrite("throttled", &Plan::throttled)
       .def_readwrite("longest_line", &Plan::longest_line)
+      .def_readwrite("is_restricted", &Plan::is_restricted)
+      .def_readwrite("doubtful_from", &Plan::doubtful_from)
+      .def_readwrite("tested", &Plan::tested)
       .def_readwrite("hidden", &Plan::hidden)
       .def_readwrite("allowed", &Plan::allowed)
       .def_readwrite("format_rules", &Plan::format_rules)
       .def_readonly("grant", &Plan::grant)
       .def_readonly("query", &Plan::query)
+      .def_readonly("witnesses", &Plan::witnesses)
+      .def("hides", &Plan::hides, "name"_a)
       .def("set_projection", &set_projection)
       .def("set_pedigrees",
            [](Plan& plan, std::shared_ptr<PedigreeEvaluator> evaluator) {

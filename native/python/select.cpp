@@ -21,10 +21,13 @@ constexpr std::size_t kWorthReleasing = 32 << 10;
 
 Outcome run_pass(const Plan& plan, const Block& block, Sink& sink, const Pass& pass) {
   const bool throttles = pass.grant_throttle != nullptr || pass.query_throttle != nullptr;
-  const bool uses_time = throttles || pass.horizon || plan.grant.since || plan.grant.until ||
-                         plan.query.since || plan.query.until;
+  const bool uses_time = throttles || pass.horizon || plan.doubtful_from || plan.grant.since ||
+                         plan.grant.until || plan.query.since || plan.query.until;
   if ((uses_time && !plan.time) || ((throttles || plan.shard) && !plan.key)) {
     throw py::value_error("the plan lacks a time or key field that its rules need");
+  }
+  for (const FieldId field : pass.watched) {
+    if (field >= plan.fields.size()) throw py::value_error("the plan lacks a watched field");
   }
   // Safe without the GIL: plan and block are only read, and the caller's arguments keep them
   // alive; the sink and throttles belong to this one call.
@@ -84,6 +87,13 @@ void register_outcome(py::module_& module) {
       .def_readonly("denied", &Outcome::denied)
       .def_readonly("next_time", &Outcome::next_time)
       .def_readonly("notices", &Outcome::notices)
+      .def_readonly("met", &Outcome::met)
+      .def_readonly("witnesses", &Outcome::witnesses)
+      .def_property_readonly("first_witness_names",
+                             [](const Outcome& outcome) {
+                               const auto& names = outcome.first_witness_names;
+                               return std::vector<py::bytes>(names.begin(), names.end());
+                             })
       .def("end_of",
            [](const Outcome& outcome, std::size_t record) {
              const RecordEnd& end = outcome.ends.at(record);
@@ -111,15 +121,15 @@ void register_select(py::module_& module) {
       [](const Plan& plan, const Block& block, Sink& sink, std::size_t begin,
          std::optional<std::size_t> limit, bool look_ahead, bool stop_at_malformed,
          std::optional<double> horizon, std::optional<Throttle*> grant_throttle,
-         std::optional<Throttle*> query_throttle, std::size_t end) {
-        return run_pass(
-            plan, block, sink,
-            {begin, end, limit.value_or(SIZE_MAX), look_ahead, stop_at_malformed, horizon,
-             grant_throttle.value_or(nullptr), query_throttle.value_or(nullptr)});
+         std::optional<Throttle*> query_throttle, std::size_t end, std::vector<FieldId> watched) {
+        return run_pass(plan, block, sink,
+                        {begin, end, limit.value_or(SIZE_MAX), look_ahead, stop_at_malformed,
+                         horizon, grant_throttle.value_or(nullptr),
+                         query_throttle.value_or(nullptr), std::move(watched)});
       },
       "plan"_a, "block"_a, "sink"_a, "begin"_a = 0, "limit"_a = py::none(), "look_ahead"_a = false,
       "stop_at_malformed"_a = false, "horizon"_a = py::none(), "grant_throttle"_a = py::none(),
-      "query_throttle"_a = py::none(), "end"_a = SIZE_MAX);
+      "query_throttle"_a = py::none(), "end"_a = SIZE_MAX, "watched"_a = std::vector<FieldId>());
   module.def("median_time", &median_time, "plan"_a, "block"_a, "end"_a);
   module.def("find_subscribers", &find_subscribers, "plan"_a, "block"_a, "matcher"_a);
 }

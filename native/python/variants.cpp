@@ -84,7 +84,8 @@ void register_variants(py::module_& module) {
       .def(py::init(&make_format), "info"_a, "calls"_a, "sample_count"_a, "has_percent_escapes"_a);
   py::class_<VariantRules, FormatRules, std::shared_ptr<VariantRules>>(module, "VariantRules")
       .def(py::init(&make_rules), py::kw_only(), "shown"_a, "permitted"_a, "recounts"_a,
-           "carriers_only"_a, "sent"_a, "info_keys"_a, "call_keys"_a, "chosen"_a, "regions"_a);
+           "carriers_only"_a, "sent"_a, "info_keys"_a, "call_keys"_a, "chosen"_a, "regions"_a)
+      .def_readwrite("hides_lengths", &VariantRules::hides_lengths);
   py::class_<VcfSink, Sink>(module, "VcfSink").def(py::init());
   py::class_<Ga4ghSink, Sink>(module, "Ga4ghSink")
       .def(py::init<bool, std::string, Names>(), "cursors"_a, "set_id"_a, "call_sets"_a);

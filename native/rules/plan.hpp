@@ -9,6 +9,7 @@
 
 #include "rules/expression.hpp"
 #include "rules/pedigree.hpp"
+#include "scan/names.hpp"
 #include "topics/matcher.hpp"
 
 namespace streamapi {
@@ -47,9 +48,14 @@ struct Plan {
     return ids.emplace_back(static_cast<FieldId>(fields.size() - 1));
   }
 
+  bool hides(std::string_view name) const {
+    if (hidden.contains(name)) return true;
+    return allowed ? !allowed->contains(name) : is_disguise_of(name, hidden);
+  }
+
   // A field's place in the projection (0 without one), or nothing when it does not go out.
   std::optional<std::uint32_t> rank(std::string_view name) const {
-    if (hidden.contains(name) || (allowed && !allowed->contains(name))) return std::nullopt;
+    if (hides(name)) return std::nullopt;
     if (!projection) return 0;
     const auto found = projection->find(name);
     return found == projection->end() ? std::nullopt : std::optional(found->second);
@@ -69,13 +75,20 @@ struct Plan {
   std::shared_ptr<PedigreeEvaluator> pedigrees;
   FieldId pedigree = 0;
   FieldId views = 0;
+  bool is_restricted = false;  // the grant withholds something
   Filter grant;
+  // A numeric time from here on is likely in another unit, and its record is withheld.
+  std::optional<double> doubtful_from;
+  // The fields that its rules read. A record that has one only in disguise is withheld.
+  StringSet tested;
   StringSet hidden;
   std::optional<StringSet> allowed;
 
   // The query.
   Filter query;
   std::optional<Shard> shard;
+  // The records in the query's period among which a pass looks for its watched fields.
+  Filter witnesses;
   std::optional<StringMap<std::uint32_t>> projection;
 
   std::shared_ptr<FormatRules> format_rules;

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <span>
+#include <string>
+#include <vector>
 
 #include "encode/value.hpp"
 #include "scan/buffer.hpp"
@@ -23,6 +25,8 @@ class Record {
   virtual std::span<const Value> values(FieldId field) = 0;
   // Appends the masked, projected record's members, each led by a comma.
   virtual void write_members(Buffer& out) = 0;
+  // The names of the fields that the grant shows, where no header lists them.
+  virtual std::vector<std::string> shown_names() { return {}; }
 
   // The first value's text, which is empty where there is none.
   std::string_view text_of(FieldId field) {

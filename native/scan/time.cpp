@@ -183,15 +183,61 @@ std::optional<double> take_date(std::string_view& text, DateOrder order) {
                                        : midnight(year, first.value, second);
 }
 
-}  // namespace
+// 20240305, and perhaps the hour, the minute and the second after it.
+std::optional<double> parse_digits_of_date(std::string_view text) {
+  // A column of integers with gaps comes out of pandas as floats.
+  if (text.ends_with(".0")) text.remove_suffix(2);
+  if (text.size() < 8 || text.size() % 2 != 0) return std::nullopt;
+  const Number year = take_number(text, 4);
+  const int month = take_number(text, 2).value, day = take_number(text, 2).value;
+  const int hour = take_number(text, 2).value, minute = take_number(text, 2).value;
+  const int second = take_number(text, 2).value;
+  const auto date = midnight(year, month, day);
+  if (!date || !text.empty() || hour > 24 || minute > 59 || second > 60) return std::nullopt;
+  return *date + hour * 3600 + minute * 60 + second;
+}
 
-std::optional<double> parse_time(std::string_view text, DateOrder order) {
+double to_seconds(double number, TimeUnit unit) {
+  constexpr double kSpreadsheetDayOfEpoch = 25569;
+  switch (unit) {
+    case TimeUnit::by_magnitude: {
+      const double size = std::abs(number);
+      return size < 1e11 ? number : number / (size < 1e14 ? 1e3 : size < 1e17 ? 1e6 : 1e9);
+    }
+    case TimeUnit::ms:
+      return number / 1e3;
+    case TimeUnit::us:
+      return number / 1e6;
+    case TimeUnit::ns:
+      return number / 1e9;
+    case TimeUnit::spreadsheet:
+      // A day's fraction is inexact, and spreadsheets themselves keep only milliseconds.
+      return std::round((number - kSpreadsheetDayOfEpoch) * 86400e3) / 1e3;
+    default:
+      return number;
+  }
+}
+
+std::string_view without_spaces(std::string_view text) {
   skip_spaces(text);
   while (text.ends_with(' ')) text.remove_suffix(1);
-  if (const auto seconds = parse_number(text)) {
-    return std::isfinite(*seconds) ? seconds : std::nullopt;
+  return text;
+}
+
+}  // namespace
+
+bool is_numeric_time(std::string_view text) {
+  return split_decimal(without_spaces(text)).has_value();
+}
+
+std::optional<double> parse_time(std::string_view text, TimeNotation notation) {
+  text = without_spaces(text);
+  if (const auto number = parse_number(text)) {
+    if (notation.unit == TimeUnit::yyyymmdd) return parse_digits_of_date(text);
+    const double seconds = to_seconds(*number, notation.unit);
+    return std::isfinite(seconds) ? std::optional(seconds) : std::nullopt;
   }
-  const auto date = take_date(text, order);
+  const auto date = take_date(text, notation.order);
   if (!date || text.empty()) return date;
   // The colon is that of web servers' logs.
   const std::size_t size_after_date = text.size();

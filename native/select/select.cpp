@@ -26,7 +26,14 @@ class Selection {
         pass_(pass),
         rows_(rows),
         sink_(sink),
-        record_(rows.bind(plan)) {}
+        record_(rows.bind(plan)),
+        unmet_(pass.watched) {}
+
+  // A line without this text matters to no rule. The query's own would pass over witnesses.
+  std::string_view needle() const {
+    if (!plan_.grant.needle.empty()) return plan_.grant.needle;
+    return unmet_.empty() ? plan_.query.needle : plan_.witnesses.needle;
+  }
 
   // Goes through the rows as now parsed. False once the pass must stop.
   bool visit_rows() {
@@ -53,8 +60,9 @@ class Selection {
  private:
   bool visit(std::size_t row) {
     const bool too_long = line_->end - line_->begin - 1 > plan_.longest_line;
-    if (too_long || line_->fault != nullptr) {
-      notice(NoticeKind::malformed_line, too_long ? "longer than the line limit" : line_->fault);
+    const char* const fault = line_->fault || !plan_.is_restricted ? line_->fault : line_->doubt;
+    if (too_long || fault != nullptr) {
+      notice(NoticeKind::malformed_line, too_long ? "longer than the line limit" : fault);
       outcome.notices.back().line = block_.text().substr(line_->begin, line_->end - line_->begin);
       return !pass_.stop_at_malformed || stop(Stop::malformed, line_->begin);
     }
@@ -76,6 +84,9 @@ class Selection {
     }
     if (!admits(pass_.grant_throttle) || !is_recent) return true;
     report_unparsed();
+    if (!unmet_.empty()) [[unlikely]] {
+      look_for_watched();
+    }
     if (!is_wanted || !admits(pass_.query_throttle)) return true;
 
     if (outcome.records == pass_.limit) return stop(Stop::limit, line_->begin);
@@ -91,7 +102,24 @@ class Selection {
       if (!plan_.pedigrees->accepts(pedigree, text_of(plan_.views).value_or(""))) return false;
     }
     if (!met_text_.empty()) met_text_.clear();
-    return record_->passes_format_rules() && passes(plan_.grant, nullptr);
+    return record_->passes_format_rules() && passes(plan_.grant, nullptr) && !has_doubtful_time();
+  }
+
+  bool has_doubtful_time() {
+    return plan_.doubtful_from && time() && *time() >= *plan_.doubtful_from &&
+           is_numeric_time(*text_of(*plan_.time));
+  }
+
+  [[gnu::noinline]] void look_for_watched() {
+    if (!is_in_period(plan_.query) || !passes(plan_.witnesses, nullptr)) return;
+    std::erase_if(unmet_, [&](FieldId field) {
+      const bool is_met = !record_->values(field).empty();
+      if (is_met) outcome.met.push_back(field);
+      return is_met;
+    });
+    if (outcome.witnesses++ == 0 && !unmet_.empty()) {
+      outcome.first_witness_names = record_->shown_names();
+    }
   }
 
   bool is_asked_for() {
@@ -145,7 +173,7 @@ class Selection {
   std::optional<double> time() {
     if (!std::exchange(time_is_read_, true)) {
       const auto text = text_of(*plan_.time);
-      time_ = text ? parse_time(*text, block_.format->date_order) : std::nullopt;
+      time_ = text ? parse_time(*text, block_.format->time_notation) : std::nullopt;
     }
     return time_;
   }
@@ -166,6 +194,7 @@ class Selection {
   const Rows& rows_;
   Sink& sink_;
   const std::unique_ptr<Record> record_;
+  std::vector<FieldId> unmet_;
   const Line* line_ = nullptr;
   bool time_is_read_ = false;
   std::optional<double> time_;
@@ -182,7 +211,7 @@ Outcome select(const Plan& plan, const Block& block, const Pass& pass, Sink& sin
   const std::size_t size = block.end - block.begin;
   sink.out.reserve(size < kLargeBlock ? size * 3 / 2 : kLargeBlock / 2);
   sink.begin_pass();
-  sink.date_order = block.format->date_order;
+  sink.time_notation = block.format->time_notation;
   const Rows* shared = block.shared_rows();
   const std::unique_ptr<Rows> own = shared ? nullptr : block.format->make_rows();
   Selection selection(plan, block, pass, shared ? *shared : *own, sink);
@@ -195,11 +224,12 @@ Outcome select(const Plan& plan, const Block& block, const Pass& pass, Sink& sin
   const auto line_end_from = [&](std::size_t offset, std::size_t bound) {
     return text.find('\n', std::min(offset, bound - 1)) + 1;
   };
-  std::string_view needle = plan.grant.needle.empty() ? plan.query.needle : plan.grant.needle;
+  bool is_worth_sieving = true;
   for (std::size_t begin = std::max(pass.begin, block.begin), end; begin < last; begin = end) {
     end = line_end_from(begin + kSievedStride, last);
     std::size_t kept_bytes = 0;
     const bool may_be_too_long = end - begin > plan.longest_line;
+    const std::string_view needle = is_worth_sieving ? selection.needle() : "";
     for (LineRun run : sieve_lines(text, begin, end, may_be_too_long ? "" : needle)) {
       kept_bytes += run.end - run.begin;
       if (!plan.grant.needle.empty()) selection.outcome.denied += run.lines_passed_over;
@@ -209,7 +239,7 @@ Outcome select(const Plan& plan, const Block& block, const Pass& pass, Sink& sin
         if (!selection.visit_rows()) return selection.finish();
       }
     }
-    if (2 * kept_bytes > end - begin) needle = "";
+    if (!needle.empty() && 2 * kept_bytes > end - begin) is_worth_sieving = false;
   }
   return selection.finish();
 }
@@ -223,7 +253,7 @@ std::optional<double> median_time(const Plan& plan, const Block& block, std::siz
     if (rows->lines[row].fault != nullptr) continue;
     record->move_to(row);
     for (const Value& value : record->values(plan.time.value())) {
-      if (const auto time = parse_time(value.text, block.format->date_order))
+      if (const auto time = parse_time(value.text, block.format->time_notation))
         times.push_back(*time);
     }
   }

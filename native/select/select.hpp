@@ -23,6 +23,8 @@ struct Pass {
   std::optional<double> horizon;
   Throttle* grant_throttle = nullptr;
   Throttle* query_throttle = nullptr;
+  // Fields to look for among the plan's witnesses; see query/unknown_fields.py.
+  std::vector<FieldId> watched = {};
 };
 
 enum class Stop { block_end, full, limit, horizon, malformed };
@@ -50,6 +52,9 @@ struct Outcome {
   std::optional<double> next_time;  // of the record beyond the horizon
   std::vector<Notice> notices;
   std::vector<Loss> losses;
+  std::vector<FieldId> met;   // of the watched fields
+  std::size_t witnesses = 0;  // until all were met
+  std::vector<std::string> first_witness_names;
   std::vector<RecordEnd> ends;  // of each record given to the sink
 };
 

@@ -30,8 +30,8 @@ class Sink {
   virtual std::vector<Loss> losses() const { return {}; }
 
   Buffer out;
-  DateOrder date_order = DateOrder::unknown;  // the block's; set before the first record
-  std::size_t declined = 0;                   // records that a rule of its own left out
+  TimeNotation time_notation;  // the block's; set before the first record
+  std::size_t declined = 0;    // records that a rule of its own left out
 
   // Those of the block in hand, where the dataset has a secret.
   std::shared_ptr<SealedCursors> sealed_cursors;

@@ -46,7 +46,7 @@ void RecentFlights::erase(std::string_view key) {
 bool FirehoseSink::send(Record& record) {
   FirehoseFeed& feed = *feed_;
   const std::string_view time_text = text_of(record, feed.time);
-  const auto time = time_text.empty() ? std::nullopt : parse_time(time_text, date_order);
+  const auto time = time_text.empty() ? std::nullopt : parse_time(time_text, time_notation);
   if (feed.start && !(time && *time >= *feed.start)) return false;
   feed.start.reset();
   if (time) {

@@ -9,7 +9,7 @@ namespace streamapi {
 
 void OutlineSink::add(Record& record, const Line&, const Locator&) {
   if (const std::string_view text = time_ ? record.text_of(*time_) : ""; !text.empty()) {
-    const std::optional<double> time = parse_time(text, date_order);
+    const std::optional<double> time = parse_time(text, time_notation);
     if (time) times.widen(*time);
     has_unparsed |= !time;
   }

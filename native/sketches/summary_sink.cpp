@@ -73,7 +73,7 @@ void SummarySink::note(digest::TallyId tally, Measure measure, Record& record,
     if (measure == Measure::histogram || measure == Measure::timeline) {
       if (value.type == Type::null || value.text.empty()) continue;
       const std::optional<double> number = measure == Measure::timeline
-                                               ? parse_time(value.text, date_order)
+                                               ? parse_time(value.text, time_notation)
                                                : parse_number(value.text);
       digest::put(out, tally, number.value_or(std::nan("")));
     } else if (const auto hash =

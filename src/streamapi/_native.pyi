@@ -10,7 +10,7 @@ def release_spare_memory() -> None: ...
 def current_kernel() -> str: ...
 def use_kernel(name: str) -> None: ...
 def encode_cursor(prefix: bytes, address: int) -> str: ...
-def parse_time(text: str | bytes, order: DateOrder = ...) -> float | None: ...
+def parse_time(text: str | bytes, order: DateOrder = ..., unit: TimeUnit = ...) -> float | None: ...
 
 class Buffer(_BufferProtocol):
     """Padded, uninitialised bytes; fill them through a memoryview."""
@@ -24,6 +24,9 @@ class Type:
     name: str
     __members__: ClassVar[dict[str, Type]]
 
+class TimeUnit:
+    __members__: ClassVar[dict[str, TimeUnit]]
+
 class DateOrder:
     unknown: ClassVar[DateOrder]
     day_first: ClassVar[DateOrder]
@@ -32,6 +35,7 @@ class DateOrder:
 
 class Format:
     date_order: DateOrder
+    time_unit: TimeUnit
 
 class CellFormat(Format):
     def set_type(self, field: str, type: Type) -> None: ...
@@ -119,6 +123,7 @@ class VcfFormat(Format):
     ) -> None: ...
 
 class VariantRules(FormatRules):
+    hides_lengths: bool
     def __init__(
         self,
         *,
@@ -146,6 +151,11 @@ class Filter:
     def set_topics(self, patterns: Sequence[str], /) -> None: ...
 
 class Plan:
+    is_restricted: bool
+    doubtful_from: float | None
+    tested: set[str]
+    witnesses: Filter
+    def hides(self, name: str) -> bool: ...
     time: int | None
     key: int | None
     topic: list[int | str]
@@ -313,6 +323,7 @@ class VcfSink(Sink): ...
 _Fault = tuple[int, str, str, int]
 
 class CellChecks:
+    reports_doubts: bool
     def __init__(
         self,
         longest_line: int,
@@ -341,6 +352,9 @@ class Notice:
     line: bytes  # a malformed one, with its newline
 
 class Outcome:
+    met: list[int]
+    witnesses: int
+    first_witness_names: list[bytes]
     stop: Literal["block_end", "full", "limit", "horizon", "malformed"]
     consumed: int
     records: int
@@ -364,6 +378,7 @@ def select(
     grant_throttle: Throttle | None = None,
     query_throttle: Throttle | None = None,
     end: int = ...,
+    watched: Sequence[int] = ...,
 ) -> Outcome: ...
 def median_time(plan: Plan, block: Block, end: int) -> float | None: ...
 def find_subscribers(plan: Plan, block: Block, matcher: TopicMatcher) -> list[int] | None: ...

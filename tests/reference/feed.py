@@ -16,7 +16,7 @@ def split_lines(content, dataset):
     *lines, unended = content.split(b"\n")
     if not dataset.get("live") and not dataset.get("sources"):
         lines.append(unended)
-    trimmed = (line.rstrip(b"\r").removeprefix(b"\xef\xbb\xbf") for line in lines)
+    trimmed = (re.sub(rb"\A(\xef\xbb\xbf|\0)+", b"", line.rstrip(b"\r")) for line in lines)
     return [line for line in trimmed if line.strip(b" \t")]
 
 
@@ -25,7 +25,8 @@ def parse_line(line):
     cells = line.decode(errors="surrogateescape").split("\t")
     if len(cells) % 2 and cells[-1] == "":
         cells.pop()
-    return None if len(cells) % 2 else dict(zip(cells[::2], cells[1::2], strict=True))
+    is_torn = len(cells) % 2 or "\0" in "".join(cells[::2])
+    return None if is_torn else dict(zip(cells[::2], cells[1::2], strict=True))
 
 
 def raw(text):
@@ -56,6 +57,11 @@ def is_visible(name, dataset, grant):
 
 def time_of(record, dataset):
     return values.seconds(record.get(dataset.get("time")))
+
+
+def has_doubtful_time(record, dataset):
+    is_number = values.number(record.get(dataset["time"])) is not None
+    return is_number and time_of(record, dataset) > time.time() + 366 * UNITS["d"]
 
 
 def passes(record, dataset, wheres, topics):
@@ -141,6 +147,8 @@ def numbered_records(contents, dataset, grant=None, query=None):
         if sources and not routing.is_best_view(sources, grant["sources"], *view):
             continue
         if not passes(record, dataset, grant_where, grant.get("topics")):
+            continue
+        if (history or grant.get("every")) and has_doubtful_time(record, dataset):
             continue
         if not grant_admits(record) or not within(record, dataset, oldest, None):
             continue

@@ -16,8 +16,11 @@ def number(text):
 
 
 def seconds(text):
-    if text is None or NUMBER.fullmatch(text):
-        return number(text)
+    if text is None:
+        return None
+    if (count := number(text)) is not None:
+        steps = sum(abs(count) >= threshold for threshold in (1e11, 1e14, 1e17))
+        return count / 1000**steps
     try:
         moment = datetime.fromisoformat(text)
     except ValueError:

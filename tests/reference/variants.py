@@ -98,7 +98,7 @@ def _end(pos, ref, alt, info):
     meant = spans if len(spans) == len(texts) else [any(spans)] * len(texts)
     pairs = zip(texts, meant, strict=True)
     lengths = [abs(int(text)) for text, counts in pairs if counts and INTEGER.fullmatch(text)]
-    return pos + max(lengths, default=len(ref) - 1)
+    return pos + max([len(ref) - 1, *lengths])
 
 
 def _overlaps(variant, regions):

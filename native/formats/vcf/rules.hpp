@@ -22,7 +22,9 @@ struct KeySet {
   bool is_all_but = false;
   StringSet listed;
 
-  bool contains(std::string_view key) const { return listed.contains(key) != is_all_but; }
+  bool contains(std::string_view key) const {
+    return listed.contains(key) ? !is_all_but : is_all_but && !is_disguise_of(key, listed);
+  }
   bool is_everything() const { return is_all_but && listed.empty(); }
 };
 
@@ -69,6 +71,7 @@ struct VariantRules final : FormatRules {
   SampleSet permitted;
   bool recounts = false;       // AC, AN and AF come from the permitted calls
   bool carriers_only = false;  // a permitted sample must carry an ALT allele
+  bool hides_lengths = false;  // FORMAT LEN must not show through `end`
 
   // What goes out: the query's choice from what the grant shows.
   std::vector<Member> sent;

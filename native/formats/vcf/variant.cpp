@@ -13,6 +13,8 @@ namespace {
 // A KeyTable reads 16 bytes of any name.
 constexpr char kEnd[kPadding] = "END";
 constexpr char kLength[kPadding] = "SVLEN";
+constexpr char kType[kPadding] = "SVTYPE";
+constexpr char kOtherContig[kPadding] = "CHR2";
 
 const VariantRules& rules_of(const Plan& plan) {
   const auto* rules = dynamic_cast<const VariantRules*>(plan.format_rules.get());
@@ -25,6 +27,14 @@ bool spans_reference(std::string_view allele) {
   if (allele.size() < 5 || allele[0] != '<' || (allele[4] != '>' && allele[4] != ':')) return false;
   const std::string_view kind = allele.substr(1, 3);
   return kind == "DEL" || kind == "DUP" || kind == "INV" || kind == "CNV";
+}
+
+// Callers' names for a junction of two places, whose END is the second of them.
+bool is_junction(std::string_view kind) { return kind == "TRA" || kind == "BND" || kind == "CTX"; }
+
+bool is_same_contig(std::string_view one, std::string_view other) {
+  const auto bare = [](std::string_view name) { return name.substr(name.starts_with("chr") * 3); };
+  return bare(one) == bare(other);
 }
 
 void append_number(auto number, Buffer& out) {
@@ -41,6 +51,8 @@ Variant::Variant(const VcfRows& rows, const Plan& plan)
       info_keys_(rows.format.info, rules_.info_keys),
       end_key_(info_keys_[kEnd]),
       length_key_(info_keys_[kLength]),
+      type_key_(info_keys_[kType]),
+      other_contig_key_(info_keys_[kOtherContig]),
       calls_(rows.format, rules_),
       count_keys_{info_keys_.make("AC"), info_keys_.make("AN"), info_keys_.make("AF")} {
   count_keys_[0]->declaration = {Type::integer, true, true};
@@ -104,26 +116,75 @@ const InfoEntry* Variant::find_raw(const Key& key) {
 
 std::int64_t Variant::end() {
   const std::int64_t position = columns_->position;
-  if (const InfoEntry* entry = find_raw(end_key_)) {
-    if (const auto given = parse_integer(entry->text); given && *given >= position) return *given;
+  const std::int64_t last_of_ref = position + std::ssize(columns_->ref) - 1;
+  const InfoEntry* const entry = find_raw(end_key_);
+  const bool is_symbolic = columns_->alt.find('<') != std::string_view::npos;
+  if ((entry == nullptr && !is_symbolic) || joins_another_contig()) return last_of_ref;
+  if (const auto given = entry ? parse_integer(entry->text) : std::nullopt) {
+    if (*given >= position) return *given;
   }
-  return position + symbolic_length().value_or(std::ssize(columns_->ref) - 1);
+  return std::max(
+      {last_of_ref, position + symbolic_length(), position + reference_block_length() - 1});
 }
 
-std::optional<std::int64_t> Variant::symbolic_length() {
+// A junction that does not say where its other side lies is taken to leave the contig.
+bool Variant::joins_another_contig() {
+  const std::string_view alt = columns_->alt;
+  // A breakend, such as N[14:93000000[.
+  if (const std::size_t bracket = alt.find_first_of("[]"); bracket != alt.npos) {
+    const std::string_view mate = alt.substr(bracket + 1);
+    if (!is_same_contig(mate.substr(0, mate.rfind(':')), columns_->chrom)) return true;
+  }
+  if (const InfoEntry* other = find_raw(other_contig_key_); other && !is_missing(other->text)) {
+    return !is_same_contig(other->text, columns_->chrom);
+  }
+  const InfoEntry* const type = find_raw(type_key_);
+  bool is_unplaced = type && is_junction(type->text) && alt.find_first_of("[]") == alt.npos;
+  for_each_name<','>(alt, [&](std::string_view allele) {
+    is_unplaced |= allele.starts_with('<') && is_junction(allele.substr(1, 3));
+  });
+  return is_unplaced;
+}
+
+// The greatest LEN of <*>. Under a grant with samples only theirs count, lest it tell of others.
+std::int64_t Variant::reference_block_length() {
+  bool is_block = false;
+  for_each_name<','>(columns_->alt, [&](std::string_view allele) {
+    is_block |= allele == "<*>" || allele == "<NON_REF>";
+  });
+  const CallKey* const key = is_block && !rules_.hides_lengths ? calls_.find_key("LEN") : nullptr;
+  if (key == nullptr) return 0;
+  std::int64_t longest = 0;
+  const auto note = [&](std::string_view text) {
+    longest = std::max(longest, parse_integer(text).value_or(0));
+  };
+  if (rules_.recounts) {
+    std::ranges::for_each(calls_.permitted_texts(*key), note);
+    return longest;
+  }
+  split<'\t'>(columns_->samples, [&](std::string_view call) {
+    std::size_t place = 0;
+    split<':'>(call, [&](std::string_view text) {
+      if (place++ == key->place) note(text);
+    });
+  });
+  return longest;
+}
+
+std::int64_t Variant::symbolic_length() {
   const InfoEntry* entry = find_raw(length_key_);
-  if (entry == nullptr) return std::nullopt;
+  if (entry == nullptr) return 0;
   std::vector<bool> spans;
   for_each_name<','>(columns_->alt, [&](auto allele) { spans.push_back(spans_reference(allele)); });
   std::vector<std::optional<std::int64_t>> lengths;
   split<','>(entry->text, [&](auto length) { lengths.push_back(parse_integer(length)); });
   // Lengths pair up with alleles where there are as many; otherwise any may be the one meant.
   const bool is_paired = lengths.size() == spans.size();
-  if (std::ranges::none_of(spans, std::identity())) return std::nullopt;
-  std::optional<std::int64_t> longest;
+  if (std::ranges::none_of(spans, std::identity())) return 0;
+  std::int64_t longest = 0;
   for (std::size_t index = 0; index < lengths.size(); ++index) {
     if (lengths[index] && (!is_paired || spans[index])) {
-      longest = std::max(longest.value_or(0), std::abs(*lengths[index]));
+      longest = std::max(longest, std::abs(*lengths[index]));
     }
   }
   return longest;

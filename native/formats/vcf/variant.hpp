@@ -45,7 +45,9 @@ class Variant final : public Record {
 
   std::span<const InfoEntry> raw_info();
   const InfoEntry* find_raw(const Key& key);
-  std::optional<std::int64_t> symbolic_length();
+  bool joins_another_contig();
+  std::int64_t symbolic_length();
+  std::int64_t reference_block_length();
   void count_alleles();
   std::span<const InfoEntry> recounted();
   bool is_recounted(std::string_view key) const;
@@ -64,6 +66,8 @@ class Variant final : public Record {
   Keys info_keys_;
   const Key& end_key_;
   const Key& length_key_;
+  const Key& type_key_;
+  const Key& other_contig_key_;
   std::vector<InfoEntry> raw_info_, sent_info_;
   Calls calls_;
 

@@ -11,7 +11,7 @@ from streamapi import _native
 from streamapi.checks.base import Fault
 from streamapi.config import DatasetSettings, Level, Limits
 from streamapi.sources.files.text_file import apply_settings
-from streamapi.sources.tabular.dates import ORDERS
+from streamapi.sources.tabular.dates import apply_time_settings
 
 _PYTHON_TYPES = {"string": (str,), "integer": (int,), "number": (int, float), "boolean": (bool,)}
 
@@ -66,7 +66,9 @@ def _members(settings: DatasetSettings) -> dict[str, _Member]:
 
 
 class CellChecker:
-    def __init__(self, settings: DatasetSettings, limits: Limits, level: Level) -> None:
+    def __init__(
+        self, settings: DatasetSettings, limits: Limits, level: Level, is_restricted: bool = False
+    ) -> None:
         self._roots = _members(settings) if level == "recursive" else {}
         declared = {} if level == "required" else settings.types
         self._native = _native.CellChecks(
@@ -76,6 +78,7 @@ class CellChecker:
             None if level == "required" else settings.time,
             list(self._roots),
         )
+        self._native.reports_doubts = is_restricted or settings.sources is not None
 
     def check(self, block: _native.Block) -> list[Fault]:
         found, opened = self._native.run(block)
@@ -95,8 +98,7 @@ def first_fault(lines: Sequence[bytes], settings: DatasetSettings, limits: Limit
     memoryview(buffer)[:] = b"".join(lines)
     format = _native.FeedFormat()
     apply_settings(format, settings)
-    if settings.date_order:
-        format.date_order = ORDERS[settings.date_order]
+    apply_time_settings(format, settings)
     block = _native.Block(buffer, 0, len(buffer), format, b"", [(0, 0)])
     faults = CellChecker(settings, limits, settings.validate_level).check(block)
     return faults[0]._replace(at=bisect.bisect(starts, faults[0].at) - 1) if faults else None

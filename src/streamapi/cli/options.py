@@ -9,6 +9,7 @@ from typing import Any, get_args
 import click
 
 from streamapi.config import Kind
+from streamapi.config.datasets import TimeUnit
 from streamapi.engine.local import file_settings, files_config
 from streamapi.errors import Error
 from streamapi.sources.sniff import choose_kind
@@ -33,6 +34,10 @@ _SPELLING: dict[str, dict[str, Any]] = {
     "--date-order": {
         "type": click.Choice(["day-first", "month-first"]),
         "help": "For times such as 01/02/2024.",
+    },
+    "--time-unit": {
+        "type": click.Choice(get_args(TimeUnit)),
+        "help": "Of times that are numbers.  [default: by their size]",
     },
     "--delimiter": {"metavar": "CHARACTER", "help": "Of a table: tab, or such as , or ;"},
     "--quoted/--no-quoted": {"default": None, "help": "Whether a table's quotes enclose cells."},

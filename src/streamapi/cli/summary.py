@@ -7,7 +7,7 @@ import orjson
 
 from streamapi.cli.target import find_target, target_options
 from streamapi.engine.summary import Summary
-from streamapi.query.params import MEASURES, parse_query
+from streamapi.query.params import parse_query
 from streamapi.query.summary import SummaryQuery
 
 
@@ -30,13 +30,5 @@ def summary(**options: Any) -> None:
     click.echo(orjson.dumps(answer, option=orjson.OPT_INDENT_2))
     for warning in answer["warnings"]:
         click.echo(f"warning: {warning['detail']}", err=True)
-    empty = {
-        measure: [field for field, found in answer.get(measure, {}).items() if _is_empty(found)]
-        for measure in MEASURES
-    }
-    if not answer["count"] or any(empty.values()):
-        target.explain_emptiness(**empty)
-
-
-def _is_empty(found: list[Any] | dict[str, Any]) -> bool:
-    return not (any(map(found.get, ("estimate", "bins"))) if isinstance(found, dict) else found)
+    if not answer["count"]:
+        target.explain_emptiness()

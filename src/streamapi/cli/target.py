@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from streamapi.cli.misspelt import find_absent, settings_fields, where_fields
+from streamapi.cli.misspelt import find_absent, settings_fields
 from streamapi.cli.options import (
     config_option,
     kind_option,
@@ -16,7 +16,7 @@ from streamapi.cli.options import (
     pop_spelling,
     spelling_options,
 )
-from streamapi.config import load_config, suggest
+from streamapi.config import load_config, suggest_subject
 from streamapi.engine.local import files_service
 from streamapi.engine.service import Caller, Service
 from streamapi.errors import Error
@@ -59,15 +59,13 @@ class Target:
     query: dict[str, Any]
     is_configured: bool
 
-    def explain_emptiness(self, **named: list[str]) -> None:
-        """Warns of fields that bare files lack; `named` adds those of further options."""
+    def explain_emptiness(self) -> None:
+        """Warns of fields that the options for bare files name, and the files lack."""
         if self.is_configured:
             return
         config = self.service.config
         settings, limits = config.datasets[self.name], config.server.limits
-        named |= settings_fields(settings, limits)
-        conditions = self.query.get("where", ())
-        named["where"] = [field for text in conditions for field in where_fields(text, limits)]
+        named = settings_fields(settings, limits)
         with contextlib.suppress(Error):  # Damage outside what the query read does not fail it.
             for absent in find_absent(settings, config.folder, named):
                 click.echo(f"warning: --{absent}", err=True)
@@ -100,7 +98,7 @@ def find_target(
     service = Service(load_config(config_path))
     [name], known = files, service.config.datasets
     if name not in known:
-        raise click.UsageError(f"there is no dataset {name!r}{suggest(name, known)}")
+        raise click.UsageError(f"there is no dataset {name!r}{suggest_subject(name, known)}")
     caller = _caller(service, user)
     if user is not None and name not in caller.user.grants:
         raise click.UsageError(f"{user} has no grant for {name}")
@@ -112,5 +110,5 @@ def _caller(service: Service, name: str | None) -> Caller:
     if name is None:
         return service.owner()
     if name not in users:
-        raise click.UsageError(f"there is no user {name!r}{suggest(name, users)}")
+        raise click.UsageError(f"there is no user {name!r}{suggest_subject(name, users)}")
     return Caller(name, users[name])

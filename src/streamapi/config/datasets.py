@@ -4,7 +4,6 @@ import codecs
 import re
 from typing import Annotated, Any, Literal, Self
 
-import pydantic
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from streamapi import _native
@@ -19,6 +18,7 @@ from streamapi.config.base import (
 Kind = Literal["feed", "table", "vcf"]
 Level = Literal["required", "strict", "recursive"]
 FieldType = Literal["string", "integer", "number", "boolean", "json"]
+TimeUnit = Literal["s", "ms", "us", "ns", "yyyymmdd", "spreadsheet"]
 
 
 def _codec_name(encoding: str) -> str:
@@ -82,17 +82,11 @@ class DatasetSettings(Section):
     validate_level: Annotated[Level, Field(alias="validate")] = "required"
     encoding: Annotated[str, AfterValidator(_codec_name)] | None = None
     date_order: Literal["day-first", "month-first"] | None = None
+    time_unit: TimeUnit | None = None
     delimiter: Annotated[str, AfterValidator(_as_delimiter)] | None = None
     quoted: bool | None = None
     header_row: Annotated[int, Field(ge=0, le=10_000)] | None = None
     columns: Annotated[list[str], Field(min_length=1)] | None = None
-
-    _is_guarded: bool = pydantic.PrivateAttr(False)
-
-    @property
-    def is_guarded(self) -> bool:
-        """Whether some of a table may be kept from some of its users."""
-        return self._is_guarded or self.sources is not None
 
     @property
     def extracts(self) -> dict[str, tuple[str, int]]:
@@ -134,8 +128,8 @@ class DatasetSettings(Section):
                 raise ValueError(f"{name} is for tables, not for kind {self.kind}")
         if self.header_row == 0 and self.columns is None:
             raise ValueError("header_row = 0 says that there is no header, so columns is needed")
-        if self.kind == "vcf" and (self.encoding or self.date_order):
-            raise ValueError("encoding and date_order are for feeds and tables, not for kind vcf")
+        if self.kind == "vcf" and (self.encoding or self.date_order or self.time_unit):
+            raise ValueError("encoding, date_order and time_unit are not for kind vcf")
         if self.kind == "vcf":
             for name in ("live", "time", "key", "topic", "throttle", "types", "extract", "sources"):
                 if getattr(self, name):

@@ -43,8 +43,6 @@ class Config(Section):
                     if dataset not in self.datasets:
                         raise ValueError(f"no such dataset{suggest(dataset, self.datasets)}")
                     grant.check_against(self.datasets[dataset])
-                    if self.datasets[dataset].kind == "table" and grant.model_fields_set:
-                        self.datasets[dataset]._is_guarded = True
                 except ValueError as error:
                     raise ValueError(f"users.{name}.grants.{dataset}: {error}") from None
         return self

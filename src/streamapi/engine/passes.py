@@ -13,6 +13,7 @@ from streamapi.engine.batching import Placed
 from streamapi.engine.thinning import Throttles
 from streamapi.errors import StreamWarning
 from streamapi.query.plan import Plan
+from streamapi.query.unknown_fields import UnknownFields
 from streamapi.query.withholding import Exclusions, withholds
 from streamapi.sources.base import Chunk
 from streamapi.sources.seal import seal_of
@@ -50,6 +51,7 @@ class Terms:
 class Passes:
     def __init__(self, plan: Plan, terms: Terms) -> None:
         self.throttles = Throttles(plan)
+        self.unknown = UnknownFields(plan)
         self.is_restricted = withholds(plan.settings, plan.grant)
         self.seal = seal_of(plan.settings.cursor_secret)
         self._plan = plan.native
@@ -106,6 +108,7 @@ class Passes:
             horizon,
             self.throttles.grant,
             self.throttles.query,
+            watched=self.unknown.watched,
         )
         sink.sealed_cursors = None  # It holds the block.
         return outcome, None if into else sink.take()

@@ -189,9 +189,12 @@ class Stream:
                 yield from self._send(chunk, chunk.block.begin if chunk.block else 0, done)
                 if chunk.fault:
                     raise chunk.fault
-        except Exception:
+        except Exception as ending:
+            if isinstance(ending, _Limit):
+                self._batcher.warnings += self._passes.unknown.conclude()
             yield from self._flush()  # What lies before a limit or a fault is sent first.
             raise
+        self._batcher.warnings += self._passes.unknown.conclude()
         yield from self._flush()
 
     def _follow(self, take: Callable[[], Chunk | Position | None]) -> Iterator[Event]:
@@ -240,6 +243,7 @@ class Stream:
             stop, consumed, done = outcome.stop, outcome.consumed, None
             if outcome.records and outcome.losses:
                 batcher.losses = passes.loss_warnings(outcome, chunk, block)
+            batcher.warnings += passes.unknown.note(outcome)
             placed = passes.warnings(outcome, chunk, block)
             if stop == "malformed" and passes.is_withheld(notice := outcome.notices[-1]):
                 stop, consumed = "full", consumed + len(notice.line)

@@ -94,7 +94,7 @@ class Summary:
     ) -> tuple[Plan, Terms]:
         is_vcf = plan.settings.kind == "vcf"
         fields = [
-            (plan.visible_field(field), field[6:] if is_vcf and field.startswith("calls.") else "")
+            (plan.named_field(field), field[6:] if is_vcf and field.startswith("calls.") else "")
             for _, field in self._query.questions
         ]
         return plan, Terms(

@@ -5,6 +5,7 @@ from typing import Any, Protocol
 from streamapi import _native
 from streamapi.config import DatasetSettings, Grant, suggest
 from streamapi.errors import StreamError
+from streamapi.query.expression import Test, check_numeric_bound
 from streamapi.query.params import Query
 from streamapi.query.variants import VariantAccess
 from streamapi.sources.base import Hints, Layout
@@ -19,6 +20,18 @@ class Access(Protocol):
 
     def check_exists(self, field: str) -> None:
         """400 for a field that the data cannot have."""
+
+    def declares(self, field: str) -> bool:
+        """Whether a header or a setting names a field, so that no record need show it."""
+
+    def suggest(self, field: str) -> str:
+        """The end of a message about an unknown field, from those that the grant shows."""
+
+    def interpret(self, test: Test) -> Test:
+        """What a test means for this data; 400 where it can mean nothing that was intended."""
+
+    def dead_ends(self, test: Test) -> list[str]:
+        """Messages for an interpreted test whose values the header does not list."""
 
     def restrict(self, plan: _native.Plan, query: Query, hints: Hints) -> Hints:
         """Adds masking, projection and this kind's own rules; returns the hints with its own."""
@@ -39,13 +52,17 @@ class CellAccess:
 
     def __init__(self, settings: DatasetSettings, grant: Grant, layout: Layout) -> None:
         self._layout = layout
+        self._types = settings.types
         self._hidden = set(grant.hide) | ({"views"} if settings.sources else set())
         self._allowed = None if grant.fields is None else set(grant.fields)
+        self._mask = _native.Plan()
+        self._mask.hidden, self._mask.allowed = self._hidden, self._allowed
         # An origin may itself be hidden as an extract.
         for _ in settings.extract:
             self._hidden |= {
                 field for field, (origin, _) in settings.extracts.items() if not self.shows(origin)
             }
+            self._mask.hidden = self._hidden
         declared = () if layout.is_exhaustive else (*settings.types, settings.time, settings.key)
         self._known = dict.fromkeys(filter(None, (*layout.fields, *declared, *settings.extract)))
         # A misspelt name under `hide` would show the column.
@@ -53,7 +70,21 @@ class CellAccess:
             self.check_exists(field)
 
     def shows(self, field: str) -> bool:
-        return field not in self._hidden and (self._allowed is None or field in self._allowed)
+        return not self._mask.hides(field)
+
+    def declares(self, field: str) -> bool:
+        return field in self._known
+
+    def suggest(self, field: str) -> str:
+        return suggest(field, filter(self.shows, self._known))
+
+    def interpret(self, test: Test) -> Test:
+        if self._types.get(test.field) in ("integer", "number"):
+            check_numeric_bound(test)
+        return test
+
+    def dead_ends(self, test: Test) -> list[str]:
+        return []
 
     def check_visible(self, field: str) -> None:
         if not self.shows(field):
@@ -62,7 +93,7 @@ class CellAccess:
 
     def check_exists(self, field: str) -> None:
         if self._layout.is_exhaustive and field not in self._known:
-            hint = suggest(field, filter(self.shows, self._known))
+            hint = self.suggest(field)
             raise StreamError("bad_query", f"there is no column {field[:80]!r}{hint}")
 
     def restrict(self, plan: _native.Plan, query: Query, hints: Hints) -> Hints:

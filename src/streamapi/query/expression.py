@@ -47,6 +47,8 @@ _OPERATORS = {
     ">=": _native.Operator.greater_or_equal,
     "~": _native.Operator.glob,
 }
+ORDERINGS = ("<", "<=", ">", ">=")
+_NUMBER = re.compile(r"[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?")
 _SPOKEN = {
     "WORD": "a name or value",
     "OPERATOR": "an operator (= != < <= > >= ~)",
@@ -165,12 +167,31 @@ def compile_expression(node: Node, field_id: Callable[[str], int]) -> _native.Ex
     return (_native.Expression.all_of if node.word == "and" else _native.Expression.any_of)(terms)
 
 
-def fields_in(node: Node) -> Iterator[str]:
+def tests_in(node: Node) -> Iterator[Test]:
     if isinstance(node, Test):
-        yield node.field
+        yield node
     else:
         for term in node.terms:
-            yield from fields_in(term)
+            yield from tests_in(term)
+
+
+def fields_in(node: Node) -> Iterator[str]:
+    return (test.field for test in tests_in(node))
+
+
+def with_tests(node: Node, change: Callable[[Test], Test]) -> Node:
+    if isinstance(node, Test):
+        return change(node)
+    return Combination(node.word, tuple(with_tests(term, change) for term in node.terms))
+
+
+def check_numeric_bound(test: Test) -> None:
+    """For a field that holds numbers, where `30000ft` would order as text and pass 379."""
+    if test.operator in ORDERINGS and not test.is_quoted:
+        bound = test.literals[0]
+        if not _NUMBER.fullmatch(bound):
+            detail = f"where: {test.field[:80]!r} holds numbers, and {bound[:80]!r} is not one"
+            raise StreamError("bad_query", f"{detail}; quote it to order as text")
 
 
 def required_values(node: Node, field: str) -> frozenset[str] | None:

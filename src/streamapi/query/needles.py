@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from streamapi.query.expression import Node, Test
+from streamapi.query.expression import ORDERINGS, Node, Test
 
 # A glob's other characters also match bytes that are not UTF-8, or stand for several.
 _LITERAL_RUN = re.compile(r"[^*?\x80-\U0010ffff]+")
@@ -25,5 +25,5 @@ def needle_of(node: Node, types: Mapping[str, str]) -> str:
 def may_warn(node: Node) -> bool:
     """An ordering warns of text in any line, so every line must be read."""
     if isinstance(node, Test):
-        return node.operator in ("<", "<=", ">", ">=")
+        return node.operator in ORDERINGS
     return any(map(may_warn, node.terms))

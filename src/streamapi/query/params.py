@@ -10,10 +10,12 @@ from typing import Annotated, Any, Literal, Self, TypeVar, cast
 import pydantic
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from streamapi import _native
 from streamapi.config import Count, Every, Names, Seconds, Section, explain, parse_duration
 from streamapi.errors import StreamError
 
 _MOST_TOPIC_WORDS = 10_000  # A follower's patterns join the trie that all followers share.
+_MOST_SECONDS = 1e11 - 1  # in the year 5138
 _REPEATABLE = frozenset({"where", "region", "versus"})
 MEASURES = ("distinct", "top", "histogram", "repeats", "overlap")
 COMMA_SEPARATED = frozenset({"fields", "samples", "topics", *MEASURES})
@@ -29,7 +31,7 @@ def _parse_moment(given: object) -> object:
     if not isinstance(given, str):
         return given
     if is_relative(given):
-        return round(time.time() - cast(float, parse_duration(given[1:])), 3)
+        return _within_seconds(round(time.time() - cast(float, parse_duration(given[1:])), 3))
     try:
         if re.fullmatch(r"-?\d+(\.\d*)?([eE][-+]?\d+)?", given):
             return float(given)
@@ -37,7 +39,17 @@ def _parse_moment(given: object) -> object:
         moment = datetime.fromisoformat(re.sub(r"(:[\d.,]+) (\d\d(:?\d\d)?)$", r"\1+\2", given))
     except ValueError:
         raise ValueError("must be epoch seconds, ISO 8601, or relative, such as -5m") from None
-    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+    return _within_seconds((moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp())
+
+
+def _within_seconds(seconds: float) -> float:
+    """A client resumes with the number that `start` gave, which must not read as milliseconds."""
+    return max(-_MOST_SECONDS, min(seconds, _MOST_SECONDS))
+
+
+def epoch_seconds(number: float) -> float:
+    """A large number counts milliseconds, microseconds or nanoseconds, as in the data."""
+    return _within_seconds(cast(float, _native.parse_time(repr(number))))
 
 
 def _split_commas(given: object) -> object:
@@ -73,6 +85,7 @@ Moment = Annotated[
     float,
     Field(allow_inf_nan=False),
     BeforeValidator(_parse_moment, json_schema_input_type=float | str),
+    AfterValidator(epoch_seconds),
 ]
 Shard = Annotated[
     tuple[int, int],

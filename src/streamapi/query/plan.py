@@ -17,12 +17,22 @@ from streamapi.query.expression import (
     Node,
     Test,
     compile_expression,
+    fields_in,
     parse_expression,
     required_values,
+    tests_in,
+    with_tests,
 )
 from streamapi.query.needles import may_warn, needle_of
 from streamapi.query.params import Query, StreamQuery, check_topics
+from streamapi.query.topics import impossible_patterns
+from streamapi.query.withholding import Exclusions, withholds
 from streamapi.sources.base import Hints, Layout
+
+# A number that reads as this far ahead is likely in another unit, such as 20240305143000.
+_DOUBTFUL_LEAD = 366 * 86400
+_DOUBTFUL_SECONDS = 1e11  # even with time_unit: so many seconds are milliseconds
+_LAST_SPREADSHEET_DAY = 2_958_465
 
 
 def full_grant(settings: DatasetSettings) -> Grant:
@@ -38,6 +48,21 @@ def _blaming_the_configuration() -> Iterator[None]:
         raise ConfigError(str(error)) from None
 
 
+def _in_dataset_unit(query: Query, settings: DatasetSettings) -> Query:
+    """A bound may be written as the data writes its dates: 20240305, or 45356."""
+    if settings.time_unit not in ("yyyymmdd", "spreadsheet"):
+        return query
+    unit = _native.TimeUnit.__members__[settings.time_unit]
+    bounds = {}
+    for name, number in (("since", query.since), ("until", query.until)):
+        is_date = number is not None and (
+            number < _LAST_SPREADSHEET_DAY if settings.time_unit == "spreadsheet" else number < 1e8
+        )
+        if is_date and (seconds := _native.parse_time(repr(number), unit=unit)) is not None:
+            bounds[name] = seconds
+    return query.model_copy(update=bounds)
+
+
 class Plan:
     """Raises StreamError for a fault in the query, and ConfigError for one in the rest."""
 
@@ -45,25 +70,31 @@ class Plan:
         self, settings: DatasetSettings, layout: Layout, grant: Grant, query: Query, limits: Limits
     ) -> None:
         self.settings = settings
+        self.layout = layout
         self.grant = grant
-        self.query = query
+        self.query = query = _in_dataset_unit(query, settings)
         self._limits = limits
         self.native = _native.Plan()
         self.native.longest_line = limits.line_bytes
+        self.undeclared: dict[int, str] = {}  # fields that the query names and may have misspelt
         self._topic_fields: list[str] = []
         self._conditions: list[Node] = []
+        self._asked: Node | None = None
         with _blaming_the_configuration():
             self.access = make_access(settings, grant, layout)
             self._add_dataset()
             self._add_grant()
         self._add_query()
         self.hints = self.access.restrict(self.native, query, self._make_hints())
+        for field in query.fields or ():
+            if not self.access.declares(field):
+                self.named_field(field)
 
     @property
     def wakeful_topics(self) -> list[str] | None:
         """Patterns outside which no record can reach this plan's output or its throttles."""
         if self.query.topics is not None and self.grant.every is None:
-            return self.query.topics
+            return Exclusions(self.settings, self.grant).possible_patterns(self.query.topics)
         return self.grant.topics
 
     def describe(self) -> dict[str, Any]:
@@ -80,19 +111,38 @@ class Plan:
             facts["types"] = typed
         return facts
 
+    def dead_ends(self) -> Iterator[str]:
+        """The parts of the query that no record can match, as far as is known without reading."""
+        query, template = self.query, self.settings.topic
+        if query.period[0] > query.period[1]:
+            yield "since is after until, so no record matches"
+        if template and query.topics:
+            for pattern in impossible_patterns(query.topics, template):
+                yield f"topics: {pattern[:80]!r} matches nothing, as topics are like {template}"
+        for test in tests_in(self._asked) if self._asked else ():
+            yield from self.access.dead_ends(test)
+
     def visible_field(self, name: str) -> int:
         self.access.check_visible(name)
         return self.native.add_field(name, raw=False)
+
+    def named_field(self, name: str) -> int:
+        """As `visible_field`, for a name that the user typed."""
+        field = self.visible_field(name)
+        if not self.access.declares(name):
+            self.undeclared[field] = name
+        return field
 
     def widen(self, where: list[str]) -> _native.Expression:
         """Lets the records of another `where` through as well, and returns that, compiled."""
         rules, join = self.native.query, _native.Expression
         own = rules.where or join.all_of([])
-        condition = Combination("and", tuple(map(self._parse, where)))
-        other = compile_expression(condition, self.visible_field)
+        condition = Combination("and", tuple(map(self._parse_asked, where)))
+        other = compile_expression(condition, self.named_field)
         # The first term has both looked at, so that neither's warnings are lost.
         rules.where = join.any_of([join.all_of([own, other]), own, other])
-        rules.needle = ""
+        rules.needle = self.native.witnesses.needle = ""
+        self.native.witnesses.where = None
         self.hints = dataclasses.replace(self.hints, keys=None)
         return other
 
@@ -101,7 +151,15 @@ class Plan:
         return self.native.add_field(name, raw=True)
 
     def _parse(self, text: str) -> Node:
-        return parse_expression(text, self._limits.expression_depth)
+        node = parse_expression(text, self._limits.expression_depth)
+        return with_tests(node, self.access.interpret)
+
+    def _parse_asked(self, text: str) -> Node:
+        """A hidden field is refused before anything is said of its type."""
+        node = parse_expression(text, self._limits.expression_depth)
+        for field in dict.fromkeys(fields_in(node)):
+            self.access.check_visible(field)
+        return with_tests(node, self.access.interpret)
 
     def _add_dataset(self) -> None:
         settings, native = self.settings, self.native
@@ -124,7 +182,12 @@ class Plan:
 
     def _add_grant(self) -> None:
         grant, rules = self.grant, self.native.grant
+        self.native.is_restricted = self.settings.sources is not None or withholds(
+            self.settings, grant
+        )
+        tested: set[str] = set()
         if self.settings.sources is not None:
+            tested |= {"pedigree", "views"}
             self.access.check_exists("pedigree")
             evaluator = _native.PedigreeEvaluator(self.settings.sources, grant.sources or [])
             self.native.set_pedigrees(evaluator)
@@ -132,19 +195,35 @@ class Plan:
             self._conditions.append(condition := self._parse(grant.where))
             rules.where = compile_expression(condition, self._raw_field)
             rules.needle = self._needle(condition)
+            tested.update(fields_in(condition))
         if grant.topics is not None:
+            tested.update(self._topic_fields)
             rules.set_topics(check_topics(grant.topics))
         if grant.history is not None:
             rules.since = time.time() - grant.history
+        if grant.history is not None or grant.every is not None:
+            is_stated = self.settings.time_unit is not None
+            soon = time.time() + _DOUBTFUL_LEAD
+            self.native.doubtful_from = _DOUBTFUL_SECONDS if is_stated else soon
+        if grant.every is not None and self.settings.throttle is not None:
+            tested.update(fields_in(self._parse(self.settings.throttle)))
+        origins = {origin for name, (origin, _) in self.settings.extracts.items() if name in tested}
+        self.native.tested = tested | origins
 
     def _add_query(self) -> None:
         query, rules = self.query, self.native.query
         if query.where:
-            condition = Combination("and", tuple(map(self._parse, query.where)))
+            condition = Combination("and", tuple(map(self._parse_asked, query.where)))
             self._conditions.append(condition)
-            rules.where = compile_expression(self._keys_first(condition), self.visible_field)
-            if self._may_pass_over_lines(condition):
-                rules.needle = self._needle(condition)
+            self._asked = condition
+            rules.where = compile_expression(condition, self.named_field)
+            may_sieve = self._may_pass_over_lines(condition)
+            rules.needle = self._needle(condition) if may_sieve else ""
+            if keys := self._key_test(condition):
+                # So that records of other keys give no warning, which an index would step over.
+                self.native.witnesses.where = first = compile_expression(keys, self.visible_field)
+                self.native.witnesses.needle = self._needle(keys) if may_sieve else ""
+                rules.where = _native.Expression.all_of([first, rules.where])
         if query.topics is not None:
             self.require("topics", "topic")
             rules.set_topics(query.topics)
@@ -169,9 +248,8 @@ class Plan:
 
     def _may_pass_over_lines(self, condition: Node) -> bool:
         """Not where anything is withheld: the time taken would tell how common a text is there."""
-        sees_all = not self.grant.model_dump(exclude_defaults=True).keys() - {"publish"}
         reads_times = (self.query.since, self.query.until, self.query.every) != (None, None, None)
-        return sees_all and not reads_times and not may_warn(condition)
+        return not (self.native.is_restricted or reads_times or may_warn(condition))
 
     def _required_keys(self, condition: Node) -> frozenset[str] | None:
         key = self.settings.key
@@ -179,12 +257,12 @@ class Plan:
             return None
         return required_values(condition, key)
 
-    def _keys_first(self, condition: Node) -> Node:
-        """So that records of other keys give no warning, which an index would step over."""
+    def _key_test(self, condition: Node) -> Node | None:
+        """What a condition asks of the key, where an index can answer that."""
         if self.settings.key is None or (keys := self._required_keys(condition)) is None:
-            return condition
+            return None
         guards = Test(self.settings.key, "has"), Test(self.settings.key, "=", tuple(keys))
-        return Combination("and", (*guards, condition))
+        return Combination("and", guards)
 
     def require(self, parameter: str, *settings: str) -> None:
         """The dataset has these settings, and the user may see the fields that they name."""
@@ -207,8 +285,9 @@ class Plan:
             since = max(since, self.native.grant.since)
         # The grant's throttle must see the whole of each window that the period touches.
         margin = self.grant.every or 0
+        keys = self._required_keys(Combination("and", tuple(self._conditions)))
         return Hints(
             since=since - margin if math.isfinite(since) else None,
             until=until + margin if math.isfinite(until) else None,
-            keys=self._required_keys(Combination("and", tuple(self._conditions))),
+            keys=keys and Exclusions(self.settings, self.grant).possible_keys(keys),
         )

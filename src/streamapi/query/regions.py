@@ -9,6 +9,7 @@ from streamapi.errors import StreamError
 
 # Past any POS or end that the core accepts.
 FAR = 1 << 61
+_MITOCHONDRION = ("chrM", "MT", "chrMT", "M")
 _NUMBER = "([0-9][0-9,]{0,23})"
 _BOUNDED = re.compile(rf"(.+):{_NUMBER}(?:(-){_NUMBER}?)?", re.DOTALL)
 
@@ -22,9 +23,13 @@ class Region(NamedTuple):
 
 
 def spellings(contig: str, known: Container[str]) -> list[str]:
-    """With and without `chr`, unless the files have both, which are then two contigs."""
+    """With and without `chr`, and M as MT. Two that the files both have are two contigs."""
     other = contig.removeprefix("chr") if contig.startswith("chr") else f"chr{contig}"
-    return [contig] if not other or (contig in known and other in known) else [contig, other]
+    others = _MITOCHONDRION if contig in _MITOCHONDRION else [other] if other else []
+    return [
+        contig,
+        *(name for name in others if name != contig and not (contig in known and name in known)),
+    ]
 
 
 def parse_region(text: str, known: Container[str]) -> Region:

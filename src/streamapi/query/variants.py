@@ -7,6 +7,7 @@ from typing import Any
 from streamapi import _native
 from streamapi.config import Grant, suggest
 from streamapi.errors import StreamError
+from streamapi.query.expression import Test, check_numeric_bound
 from streamapi.query.params import Query
 from streamapi.query.regions import Region, in_all_spellings, parse_region, spellings, worth_reading
 from streamapi.query.variant_fields import COUNTS, GROUPS, FieldSet, shown_by
@@ -63,6 +64,38 @@ class VariantAccess:
         if field in GROUPS:
             raise StreamError("bad_query", f"name a key under {field}, as in {field}.DP")
 
+    def declares(self, field: str) -> bool:
+        group, _, key = field.partition(".")
+        return not key or key in self.layout.keys[group] or self._is_recounted(field)
+
+    def suggest(self, field: str) -> str:
+        return suggest(field, self._field_names())
+
+    def interpret(self, test: Test) -> Test:
+        if test.field == "chrom" and test.operator in ("=", "!="):
+            names = (
+                name for text in test.literals for name in spellings(text, self.layout.contigs)
+            )
+            return test._replace(literals=tuple(names))
+        group, _, key = test.field.partition(".")
+        line = self.layout.keys.get(group, {}).get(key)
+        is_declared_so = line and line.attributes.get("Type", "").lower() in ("integer", "float")
+        if is_declared_so or test.field in ("pos", "end", "qual") or self._is_recounted(test.field):
+            check_numeric_bound(test)
+        return test
+
+    def dead_ends(self, test: Test) -> list[str]:
+        if test.field != "chrom" or test.operator not in ("=", "!=") or not self.layout.contigs:
+            return []
+        if not (contigs := self.contigs).keys().isdisjoint(test.literals):
+            return []
+        name = test.literals[0]
+        return [f"where: your dataset lists no contig {name[:80]!r}{suggest(name, contigs)}"]
+
+    def _is_recounted(self, field: str) -> bool:
+        group, _, key = field.partition(".")
+        return self.grant.samples is not None and group == "info" and key in COUNTS
+
     def restrict(self, plan: _native.Plan, query: Query, hints: Hints) -> Hints:
         for field in query.fields or ():
             self._check_shown(field)
@@ -72,7 +105,7 @@ class VariantAccess:
             demands.append(self._resolve(query.region))
         sent = self.sent(query)
         recounts = self.grant.samples is not None
-        plan.format_rules = _native.VariantRules(
+        plan.format_rules = rules = _native.VariantRules(
             shown=self.shown.members,
             permitted=self._permitted,
             recounts=recounts,
@@ -83,6 +116,7 @@ class VariantAccess:
             chosen=chosen if sent.has("calls") else (),
             regions=demands,
         )
+        rules.hides_lengths = not self.shown.has("calls.LEN")
         return dataclasses.replace(hints, regions=worth_reading(demands)) if demands else hints
 
     def start_facts(self, query: Query) -> dict[str, Any]:
@@ -103,7 +137,9 @@ class VariantAccess:
 
     def _check_name(self, field: str) -> None:
         member, dot, key = field.partition(".")
-        if member not in MEMBERS or (dot and not (key and key.isprintable() and member in GROUPS)):
+        # A key with a space or an invisible character could be a hidden one in disguise.
+        is_key = key and key.isprintable() and key == key.strip() and member in GROUPS
+        if member not in MEMBERS or (dot and not is_key):
             names = self._field_names()
             in_groups = [name for name in names if name.partition(".")[2] == field]
             hint = suggest(field, names) or suggest(f"info.{field}", names)
@@ -128,7 +164,8 @@ class VariantAccess:
         columns = self.layout.sample_columns
         for name in samples:
             if name not in columns:
-                hint = suggest(name, columns)
+                # A name that is merely near would be another person's.
+                hint = suggest(name, (each for each in columns if each.lower() == name.lower()))
                 raise StreamError("bad_query", f"there is no sample {name[:80]!r}{hint}")
         return [columns[name] for name in dict.fromkeys(samples)]
 

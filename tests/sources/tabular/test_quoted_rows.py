@@ -1,7 +1,6 @@
 """The core's shortcut for quoted rows gives what the csv module gives, or leaves the row to it."""
 
 import random
-import re
 
 import pytest
 
@@ -35,9 +34,7 @@ def test_records_cursors_and_warnings_are_those_of_the_csv_module(tmp_path, monk
         delimiter, width = rng.choice([b",", b"\t"]), rng.randint(1, 3)
         rows = [delimiter.join([b"x", b"y", b"z"][:width]) + b"\n"]
         rows += [random_row(rng, delimiter, width) for _ in range(60)]
-        path = written(
-            tmp_path, re.sub(b"(\xef\xbb\xbf)+", rb"\1", b"".join(rows)), f"{number}.csv"
-        )
+        path = written(tmp_path, b"".join(rows), f"{number}.csv")
         settings = {
             "delimiter": delimiter.decode(),
             "header_row": 1,

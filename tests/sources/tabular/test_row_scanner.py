@@ -140,7 +140,7 @@ def test_an_unclosed_quote_costs_only_its_line(tmp_path):
     result = Served(path, grant={"hide": ["secret"]}).read()
     assert [record["name"] for record in result.records] == ["bob", "c, d", "f"]
     assert [warning.code for warning in result.warnings] == ["malformed_line"] * 2
-    assert "byte 15: a quote is not closed" in str(result.warnings[0])
+    assert "t.csv: a quote is not closed" in str(result.warnings[0])
 
 
 def test_two_stray_quotes_do_not_carry_a_hidden_column_into_a_visible_one(tmp_path):

@@ -152,10 +152,11 @@ def test_publishing_is_refused_where_it_would_mix_encodings(tmp_path):
 
 @pytest.mark.parametrize(
     ("time", "unit"),
-    [("45356.5", "day numbers"), ("20240305", "hyphens"), ("1700000000123", "milliseconds")],
+    [("45356.5", "spreadsheet"), ("20240305", "yyyymmdd"), ("20240305143000", "yyyymmdd")],
 )
 def test_numbers_that_may_not_be_seconds_get_a_warning(tmp_path, caplog, time, unit):
     Served(written(tmp_path, "t,n\n1700000000,1\n"), time="t")
+    Served(written(tmp_path, f"t,n\n{time},1\n"), time="t", time_unit=unit)
     assert not caplog.text
-    Served(written(tmp_path, f"t,n\n{time},1\n"), time="t")
+    Served(written(tmp_path, f"t,n\n{time},1\n", f"{time}.csv"), time="t")
     assert unit in caplog.text

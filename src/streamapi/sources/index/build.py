@@ -110,6 +110,7 @@ class _Builder:
         self._share = 0.0
         self._plan = plan = _native.Plan()
         plan.longest_line = file.limits.line_bytes
+        plan.is_restricted = True  # so that a block which warns any user is read
         settings = file.settings
         plan.time, plan.key = (
             None if name is None else plan.add_field(name, raw=True)

@@ -21,7 +21,7 @@ from streamapi.sources.storage import Stamp
 from streamapi.sources.storage.disk import DiskFile
 
 # Raise it when this layout changes, or what the core makes of a line, a time or a key.
-_VERSION = 2
+_VERSION = 3
 # Any other setting, also a future one, may shape an index.
 _IRRELEVANT = {"path", "live", "index", "sources", "topic", "throttle", "max_lateness", "types"}
 _IRRELEVANT |= {"required", "validate_level", "roll_bytes", "storage"}
@@ -56,7 +56,6 @@ def entry_name(file: DataFile) -> str:
         file.position(file.first_address).cursor,
         file.settings.model_dump(mode="json", exclude=_IRRELEVANT),
         file.settings.trusts_last_line,
-        file.settings.is_guarded,
         file.limits.line_bytes,
         int(file.format.date_order),
     )

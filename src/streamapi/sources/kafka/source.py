@@ -11,6 +11,7 @@ from streamapi.sources.kafka.continuity import continued
 from streamapi.sources.kafka.cursor import Offsets, read_offsets
 from streamapi.sources.kafka.reader import KafkaReader
 from streamapi.sources.kafka.topic import Extent, Topic
+from streamapi.sources.tabular.dates import apply_time_settings
 
 # This many messages before the place that the time index gives are read, to see if it is right.
 _SAMPLE_MESSAGES = 100
@@ -25,6 +26,7 @@ class KafkaSource:
         self._max_time_lead = kafka.max_time_lead
         self._format = _native.FeedFormat()
         apply_settings(self._format, settings)
+        apply_time_settings(self._format, settings)
 
     def layout(self) -> Layout:
         return Layout((), is_exhaustive=False)

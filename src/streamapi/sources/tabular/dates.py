@@ -1,4 +1,4 @@
-"""What a file's first times say: the order of day and month, and whether numbers are seconds."""
+"""What a file's first times say: the order of day and month, and whether numbers need a unit."""
 
 import functools
 import itertools
@@ -6,19 +6,25 @@ import logging
 import re
 from collections.abc import Iterable
 
-from streamapi._native import DateOrder, parse_time
+from streamapi._native import DateOrder, Format, TimeUnit, parse_time
 from streamapi.config import DatasetSettings
 from streamapi.sources.tabular.spelling import unreadable
 
 log = logging.getLogger("streamapi")
 
-# Each is also a valid count of seconds, so it gets a warning and not a refusal.
-_NOT_SECONDS = {
-    "a spreadsheet's day numbers": r"[34]\d{4}(\.\d+)?",
-    "dates without hyphens": r"(19|20)\d\d[01]\d[0-3]\d(\d{6})?",
-    "milliseconds or smaller": r"1\d{12}(\d{3}){0,2}",
+# Each is also a valid count from the epoch, so it gets a warning and not a refusal.
+_LOOKALIKES = {
+    "spreadsheet": r"[34]\d{4}(\.\d+)?",
+    "yyyymmdd": r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d([0-2]\d([0-5]\d){0,2})?(\.0)?",
 }
 ORDERS = {"day-first": DateOrder.day_first, "month-first": DateOrder.month_first}
+
+
+def apply_time_settings(format: Format, settings: DatasetSettings) -> None:
+    if settings.date_order:
+        format.date_order = ORDERS[settings.date_order]
+    if settings.time_unit:
+        format.time_unit = TimeUnit.__members__[settings.time_unit]
 
 
 def possible_orders(times: Iterable[str]) -> set[str] | None:
@@ -36,9 +42,9 @@ def possible_orders(times: Iterable[str]) -> set[str] | None:
 
 def find_date_order(name: str, times: Iterable[str], settings: DatasetSettings) -> DateOrder:
     times = iter(times)
-    if first := next(filter(None, times), None):
+    if not settings.time_unit and (first := next(filter(None, times), None)):
         times = itertools.chain([first], times)
-        for unit, pattern in _NOT_SECONDS.items():
+        for unit, pattern in _LOOKALIKES.items():
             if re.fullmatch(pattern, first):
                 _warn_once(name, unit)
     if settings.date_order:
@@ -59,8 +65,8 @@ def find_date_order(name: str, times: Iterable[str], settings: DatasetSettings) 
 @functools.lru_cache(maxsize=1024)
 def _warn_once(name: str, unit: str) -> None:
     log.warning(
-        "warning: %s: its times look like %s, but a number is read as epoch seconds;"
-        " write them so, or as 2024-03-05 14:30",
+        "warning: %s: its times are read as counts from 1970, but look like dates;"
+        " if they are, set time_unit (--time-unit) to %s",
         name,
         unit,
     )

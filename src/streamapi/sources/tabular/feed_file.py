@@ -53,7 +53,7 @@ class FeedFile(RecodedFile):
 
 def split_pairs(line: str) -> dict[str, str] | None:
     """For looking at a file's first lines; None for one that is malformed."""
-    cells = line.removeprefix(BOM).rstrip("\r\n").split("\t")
+    cells = line.lstrip(BOM + "\0").rstrip("\r\n").split("\t")
     if len(cells) < 2 or (len(cells) % 2 and cells[-1]):
         return None
     return dict(zip(cells[::2], cells[1::2], strict=False))

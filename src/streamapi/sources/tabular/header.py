@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
+from unicodedata import category
 
 from streamapi.config import DatasetSettings
 from streamapi.sources.tabular.rows import Dialect, RowReader
@@ -76,7 +77,7 @@ def find_header(
     start = max(0, (settings.header_row or 0) - 1)
     samples = {}
     for delimiter in [settings.delimiter] if settings.delimiter else DELIMITERS:
-        dialect = Dialect(delimiter, line_bytes, settings.quoted, is_guarded=settings.is_guarded)
+        dialect = Dialect(delimiter, line_bytes, settings.quoted)
         samples[dialect] = sample_rows(lines, dialect, SAMPLE_ROWS, start)
     dialect, width = _choose_delimiter(name, samples, is_live=settings.live)
     if not (rows := samples[dialect]):
@@ -181,6 +182,13 @@ def _is_plainly_title(row: SampleRow, width: int) -> bool:
     return width > 1 and (row.extent == 1 or is_comment)
 
 
+def _trimmed(name: str) -> str:
+    """Other controls stay, as one may start an escape sequence; the core hides such a name."""
+    return name.strip(
+        "".join(c for c in set(name) if c.isspace() or c == "\0" or category(c) == "Cf")
+    )
+
+
 def _name_columns(
     name: str, header: SampleRow, records: list[SampleRow], settings: DatasetSettings
 ) -> list[str]:
@@ -189,16 +197,15 @@ def _name_columns(
     if settings.columns and not count <= len(settings.columns) <= width:
         raise unreadable(name, f"it has {count} columns, but columns names {len(settings.columns)}")
     columns = settings.columns or [
-        cell.strip() or f"column_{place}" for place, cell in enumerate(header.cells[:count], 1)
+        _trimmed(cell) or f"column_{place}" for place, cell in enumerate(header.cells[:count], 1)
     ]
     places: dict[str, int] = {}
     for place, column in enumerate(columns, 1):
         if places.setdefault(column, place) != place:
-            # The message may reach a user from whom the column is hidden.
-            shared = "" if settings.is_guarded else f" {column[:80]!r}"
+            # The message may reach a user from whom the column is hidden, so it gives no name.
             raise unreadable(
                 name,
-                f"columns {places[column]} and {place} repeat the name{shared};"
+                f"columns {places[column]} and {place} repeat a name;"
                 " set columns (--columns) to a name for each column",
             )
     return columns

@@ -5,6 +5,7 @@ from streamapi.sources.base import Hints
 from streamapi.sources.files.datafile import Scanner
 from streamapi.sources.files.handle import Handle
 from streamapi.sources.files.text_file import TextFile, apply_settings
+from streamapi.sources.tabular.dates import apply_time_settings
 from streamapi.sources.tabular.row_scanner import Recoder, RowScanner
 from streamapi.sources.tabular.spelling import BOM, Head
 
@@ -24,6 +25,7 @@ class RecodedFile(TextFile):
 
     def configured(self, format: _native.CellFormat, order: _native.DateOrder) -> _native.Format:
         apply_settings(format, self.settings)
+        apply_time_settings(format, self.settings)
         format.date_order = order
         return format
 

@@ -17,6 +17,9 @@ csv.field_size_limit(max(csv.field_size_limit(), 1 << 30))
 
 _ESCAPES = {ord(byte): "\x1b" + chr(ord(byte) ^ 0x40) for byte in "\t\n\r\x1b"}
 _NEEDS_ESCAPE = re.compile("[\n\r\x1b]")
+_DOUBT_MARK = "\x1b?"
+# As the core drops them from the start of a line.
+_LINE_MARKS = BOM + "\0"
 # So many lines that each look like a row are no address or note.
 _MANY_LINES = 4
 
@@ -29,6 +32,10 @@ class Fault(Enum):
     ENCODING = "\x1b2"
 
 
+class DoubtfulRow(list[str]):
+    """It may be several rows that stray quotes have joined. Each user's plan decides."""
+
+
 Row = list[str] | Fault
 
 
@@ -39,7 +46,6 @@ class Dialect:
     quoted: bool | None = None
     is_padded: bool = False  # a space follows each delimiter
     width: int | None = None  # None while the header is being looked for
-    is_guarded: bool = False
 
 
 class _NeedsMoreLines(Exception):
@@ -74,7 +80,7 @@ class RowReader:
         return csv.reader(lines, delimiter=delimiter, skipinitialspace=is_padded, strict=True)
 
     def _row(self, at: int) -> tuple[Row, int]:
-        line = self._texts[at].removeprefix(BOM)
+        line = self._texts[at].lstrip(_LINE_MARKS)
         if not line:
             return Fault.ENCODING, at + 1
         if self._dialect.quoted is False or not (line[0] == '"' or self._opening in line):
@@ -88,7 +94,7 @@ class RowReader:
             return self._row_of_several_lines(at)
 
     def _split(self, at: int) -> list[str]:
-        cells = self._texts[at].removeprefix(BOM).rstrip("\r\n").split(self._dialect.delimiter)
+        cells = self._texts[at].lstrip(_LINE_MARKS).rstrip("\r\n").split(self._dialect.delimiter)
         return [cell.lstrip(" ") for cell in cells] if self._dialect.is_padded else cells
 
     @property
@@ -114,17 +120,15 @@ class RowReader:
             return self._without_quoting(at)
         if dialect.quoted or width == 1:
             return cells, end
-        if dialect.is_guarded:
-            return Fault.AMBIGUOUS, end
         are_rows = all(len(self._split(line)) == width for line in range(at, end))
         if are_rows and (self._may_be_unquoted or end - at >= _MANY_LINES):
             return Fault.AMBIGUOUS, end
-        return cells, end
+        return DoubtfulRow(cells), end
 
     def _lines_from(self, first: int) -> Iterator[str]:
         """Ends where they can no longer be one row, which keeps the work linear."""
         cells_left = 2 * (self._dialect.width or 1000)
-        yield self._texts[first].removeprefix(BOM)
+        yield self._texts[first].lstrip(_LINE_MARKS)
         for at in range(first + 1, len(self._texts)):
             line = self._texts[at]
             size = self._offsets[at + 1] - self._offsets[first]
@@ -140,5 +144,5 @@ def pack(row: Row) -> str:
         return row.value
     line = "\t".join(row)
     if line.count("\t") >= len(row) or _NEEDS_ESCAPE.search(line):
-        return "\t".join([cell.translate(_ESCAPES) for cell in row])
-    return line
+        line = "\t".join([cell.translate(_ESCAPES) for cell in row])
+    return _DOUBT_MARK + line if isinstance(row, DoubtfulRow) else line

@@ -1,0 +1,66 @@
+"""Warns of fields that a query names, and that neither a header, a setting nor a record has,
+and of the other parts of a query that can match nothing.
+
+Only *witnesses* count: records that the grant lets through, in the query's period and regions and
+with the keys that it asks for. No index steps over one of those, so the warning is the same with
+or without an index, and tells nothing of hidden records.
+"""
+
+import itertools
+
+from streamapi import _native
+from streamapi.config import suggest
+from streamapi.errors import StreamWarning
+from streamapi.query.plan import Plan
+
+_MOST_WATCHED = 256  # Each costs a little for every record, until it is met.
+_MOST_DEAD_ENDS = 10
+# A stream that starts at a cursor has not seen what came before, so a few records prove nothing.
+_ENOUGH_WITNESSES = 1000
+
+
+class UnknownFields:
+    """One stream's search for them. Passes look for `watched`, at no cost once it is empty."""
+
+    def __init__(self, plan: Plan) -> None:
+        self._plan = plan
+        self._names = dict(itertools.islice(plan.undeclared.items(), _MOST_WATCHED))
+        self.watched = tuple(self._names)
+        self._witnesses = 0
+        self._first_names: list[str] = []  # the first witness's, to suggest from
+        self._has_caught_up = False
+
+    def note(self, outcome: _native.Outcome) -> list[StreamWarning]:
+        """Takes each pass in turn. A follower has no end, so it is warned on the way."""
+        if not self.watched:
+            return []
+        if not self._witnesses:
+            names = outcome.first_witness_names[:_MOST_WATCHED]
+            self._first_names = [name.decode(errors="replace") for name in names]
+        self._witnesses += outcome.witnesses
+        met = set(outcome.met)
+        self.watched = tuple(field for field in self.watched if field not in met)
+        return self._warn(_ENOUGH_WITNESSES) if self._has_caught_up else []
+
+    def conclude(self) -> list[StreamWarning]:
+        """Call it at the stream's limit, or at the present end of the data."""
+        if self._has_caught_up:
+            return []
+        self._has_caught_up = True
+        dead_ends = itertools.islice(self._plan.dead_ends(), _MOST_DEAD_ENDS)
+        warnings = [StreamWarning("matches_nothing", detail) for detail in dead_ends]
+        if self._plan.settings.kind == "vcf":
+            return warnings + self._warn(0)  # The header is a witness too.
+        return warnings + self._warn(_ENOUGH_WITNESSES if self._plan.query.cursor else 1)
+
+    def _warn(self, least_witnesses: int) -> list[StreamWarning]:
+        if self._witnesses < least_witnesses:
+            return []
+        unmet, self.watched = self.watched, ()
+        return [StreamWarning("unknown_field", self._detail(self._names[at])) for at in unmet]
+
+    def _detail(self, name: str) -> str:
+        hint = suggest(name, self._first_names) or self._plan.access.suggest(name)
+        if len(name.split()) > 1 and name.split()[0] in self._first_names:
+            hint = "; names are parted by commas"
+        return f"no record that was read has the field {name[:80]!r}{hint}"
