@@ -1,8 +1,8 @@
 """Which parts of a variant file a region query must read, by the index beside the file.
 
 An index is used only if it fits the file. Even then it may know a record's start but not its end:
-indexers long took no notice of SVLEN. So the first query also looks through the file for records
-whose end only SVLEN gives, wherever that is cheap or the header makes them likely.
+indexers long took no notice of SVLEN or LEN. So the first query also looks through the file for
+records whose end only those give, wherever that is cheap or the header makes them likely.
 """
 
 import logging
@@ -32,6 +32,7 @@ SMALLEST_SOUGHT_BYTES = 32 << 10
 LARGEST_ALWAYS_SEARCHED_BYTES = 16 << 20
 _LARGEST_INDEX_BYTES = 256 << 20
 _CONTIGS_CHECKED = 4
+_BLOCKS = ("<*>", "<NON_REF>")  # the alleles whose length is FORMAT LEN
 _NEAR_BASES = 1 << 14
 
 
@@ -60,6 +61,7 @@ class Seeker:
         self._stamps: object = None
         self._found: tuple[tabix.Index | None, list[StreamWarning]] = (None, [])
         self._reaches: dict[str, list[_Reach]] | None = None
+        self._unsearched: list[StreamWarning] = []
 
     def index(self, handle: Handle) -> tuple[tabix.Index | None, list[StreamWarning]]:
         """The index as it is now, or why each that is there was set aside."""
@@ -100,7 +102,7 @@ class Seeker:
                     for reach in self._unindexed_reaches(handle).get(contig, ())
                     if reach.first <= last and first <= reach.last
                 )
-        return tabix.merged(spans), warnings
+        return tabix.merged(spans), warnings + self._unsearched
 
     def _checked(self, handle: Handle, content: bytes) -> tabix.Index:
         index = tabix.Index(content, self._names_in_header)
@@ -154,7 +156,13 @@ class Seeker:
 
     def _find_reaches(self, handle: Handle) -> dict[str, list[_Reach]]:
         plan = _site_plan()
-        plan.grant.where = _native.Expression.has(plan.add_field("info.SVLEN", raw=True))
+        length, alt = (plan.add_field(name, raw=True) for name in ("info.SVLEN", "alt"))
+        plan.grant.where = _native.Expression.any_of(
+            [
+                _native.Expression.has(length),
+                _native.Expression.compare(alt, _native.Operator.equal, _BLOCKS, False),
+            ]
+        )
         reaches: dict[str, list[_Reach]] = {}
         begin = 0
         try:
@@ -170,6 +178,9 @@ class Seeker:
         except StreamError as error:
             # What lies before the damage is known, and a query that meets it will say so.
             log.warning("%s", error)
+            if self._expects_lengths:
+                detail = f"{error}; a region may miss a long variant that starts after the damage"
+                self._unsearched = [StreamWarning("bad_index", detail)]
         return reaches
 
 

@@ -99,8 +99,9 @@ class VcfFile(TextFile):
 
     def _prepare_seeking(self, handle: Handle) -> None:
         keys = self.header.declared("INFO")
-        # From VCF 4.4 on, SVLEN takes over from END.
-        expects_lengths = "SVLEN" in keys and ("END" not in keys or self.header.version >= (4, 4))
+        has_lengths = "SVLEN" in keys or "LEN" in self.header.declared("FORMAT")
+        # From VCF 4.4 on, lengths take over from END.
+        expects_lengths = has_lengths and ("END" not in keys or self.header.version >= (4, 4))
         self._seeker = Seeker(
             functools.partial(self._scan_spans, address=self.first_address),
             self._bcf.contigs if self._bcf else None,
