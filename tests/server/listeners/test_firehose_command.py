@@ -13,7 +13,7 @@ LOGIN = "username u password p"
 def test_every_word_and_way_of_quoting():
     command = parse_command(
         b'range 5 9 user u password {a "b} version 36.0 useragent "my app" strict_unblocking 1 '
-        b'events {position  arrival} airport_filter "K??? P*" airline_filter UAL filter "DAL" '
+        b'events {position  arrival} airport_filter "k??? P*" airline_filter ual filter "DAL" '
         b'idents "n1 ual*" latlong "3 4 1 2" latlon {-1 -2 1e1 2} keepalive 15 '
         b"ratelimit_secs_between 30 compression gzip  \r\n"
     )

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from streamapi.config import suggest
 from streamapi.errors import StreamError
+from streamapi.query.params import epoch_seconds
 from streamapi.server.delivery import LONGEST_SHARING_FILTER
 
 # zlib's wbits for each value of `compression`.
@@ -129,9 +130,9 @@ def _value(name: str, words: Iterator[str]) -> str:
 
 
 def _time(name: str, text: str) -> int:
-    if not re.fullmatch(r"-?[0-9]{1,16}", text):
+    if not re.fullmatch(r"-?[0-9]{1,19}", text):
         raise _bad(f"{name} takes whole epoch seconds")
-    return int(text)
+    return math.floor(epoch_seconds(int(text)))
 
 
 def _seconds(singles: dict[str, str], name: str, least: int) -> int | None:
@@ -143,7 +144,7 @@ def _seconds(singles: dict[str, str], name: str, least: int) -> int | None:
 
 
 def _items(name: str, text: str) -> list[str]:
-    items = (text.upper() if name == "idents" else text).split()
+    items = (text if name == "events" else text.upper()).split()
     if not items:
         raise _bad(f"{name} is empty")
     if name == "filter" and not all(re.fullmatch(r"[A-Za-z0-9]{3}", item) for item in items):

@@ -32,7 +32,8 @@ def make_feed(plan: Plan, command: Command, shows_time: bool) -> _native.Firehos
     if shows_time:
         feed.time = plan.native.time
     if "events" in selectors:
-        feed.events = compiled(Test("type", "=", tuple(selectors["events"])))
+        events = selectors["events"]
+        feed.events = compiled(Test("type", "=", (*events, *map(str.lower, events))))
     airports = selectors.get("airport_filter", [])
     idents = [*selectors.get("idents", []), *(f"{code}*" for code in selectors.get("filter", []))]
     if tests := [*_globs("orig", airports), *_globs("dest", airports), *_globs("ident", idents)]:
