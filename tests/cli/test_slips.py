@@ -13,6 +13,7 @@ CONFIG = """
 kind = "feed"
 path = "feed/*.tsv"
 live = true
+cursor_secret = "s"
 time = "clock"
 extract = { lat = "position:0" }
 [users.anonymous.grants.flights]

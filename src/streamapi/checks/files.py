@@ -23,9 +23,18 @@ _BLOCK_BYTES = 256 << 10
 
 
 def check_file(
-    path: Path, settings: DatasetSettings, limits: Limits, level: Level, *, is_growing: bool
+    path: Path,
+    settings: DatasetSettings,
+    limits: Limits,
+    level: Level,
+    *,
+    is_growing: bool,
+    is_restricted: bool = False,
 ) -> Iterator[str]:
-    """Each fault, to follow the file's name: its place, field and cause."""
+    """Each fault, to follow the file's name: its place, field and cause.
+
+    `is_restricted` adds the rows that are malformed only under a grant that withholds something.
+    """
     try:
         handle = Handle(path)
         is_binary = settings.kind == "vcf" and is_bcf(handle)
@@ -36,7 +45,7 @@ def check_file(
         if lacking := list(_missing_columns(file)):
             yield from lacking
         elif file.identity:
-            yield from _check_records(file, handle, level, is_growing, is_binary)
+            yield from _check_records(file, handle, level, is_growing, is_binary, is_restricted)
     except StreamError as error:
         cause = error.detail.removeprefix(path.name)
         yield cause if cause.startswith((":", ",")) else f": {cause.removeprefix(' is ').lstrip()}"
@@ -60,12 +69,17 @@ def _missing_columns(file: DataFile) -> Iterator[str]:
 
 
 def _check_records(
-    file: DataFile, handle: Handle, level: Level, is_growing: bool, is_binary: bool
+    file: DataFile,
+    handle: Handle,
+    level: Level,
+    is_growing: bool,
+    is_binary: bool,
+    is_restricted: bool,
 ) -> Iterator[str]:
     checker = (
         VariantChecker(file.header, file.limits, level)
         if isinstance(file, VcfFile)
-        else CellChecker(file.settings, file.limits, level)
+        else CellChecker(file.settings, file.limits, level, is_restricted)
     )
     counter = LineCounter(file, handle)
 

@@ -8,7 +8,8 @@ from typing import Any, get_args
 import click
 
 from streamapi.checks.files import check_file
-from streamapi.checks.settings import check_settings
+from streamapi.checks.grants import idle_rules
+from streamapi.checks.secrets import missing_secrets
 from streamapi.cli.misspelt import configured_fields, find_absent, settings_fields
 from streamapi.cli.options import (
     config_option,
@@ -17,10 +18,11 @@ from streamapi.cli.options import (
     pop_spelling,
     spelling_options,
 )
-from streamapi.config import Config, DatasetSettings, Level, load_config, suggest
+from streamapi.config import Config, DatasetSettings, Level, load_config, suggest_subject
 from streamapi.engine.local import files_config
 from streamapi.engine.service import Service
 from streamapi.errors import Error
+from streamapi.query.withholding import withholds
 from streamapi.sources.files import names
 
 _MOST_SHOWN = 1000  # of each file's faults
@@ -86,11 +88,18 @@ def _of_config(path: Path, chosen: tuple[str, ...], level: Level) -> Iterator[st
     config = load_config(path)
     for name in chosen:
         if name not in config.datasets:
-            raise click.UsageError(f"there is no dataset {name!r}{suggest(name, config.datasets)}")
+            hint = suggest_subject(name, config.datasets)
+            raise click.UsageError(f"there is no dataset {name!r}{hint}")
+    for warning in missing_secrets(config):
+        click.echo(f"warning: {path}: {warning}", err=True)
     try:
-        for name, catalog in Service(config).catalogs().items():
-            for cause in check_settings(catalog.settings, catalog.layout()):
-                yield f"{path}: datasets.{name}.{cause}"
+        catalogs = Service(config).catalogs()
+        for finding in idle_rules(config, catalogs, is_thorough=True):
+            if finding.is_fault:
+                yield f"{path}: {finding.text}"
+            else:
+                click.echo(f"warning: {path}: {finding.text}", err=True)
+        for name, catalog in catalogs.items():
             if name in (chosen or config.datasets):
                 named = configured_fields(config, name)
                 yield from _of_names(str(path), catalog.settings, config, named)
@@ -99,7 +108,13 @@ def _of_config(path: Path, chosen: tuple[str, ...], level: Level) -> Iterator[st
     except Error as error:
         yield f"{path}: {error}"
     for name in chosen or config.datasets:
-        yield from _of_data(config.datasets[name], config, level)
+        if config.datasets[name].kafka:
+            click.echo(
+                f"warning: {path}: datasets.{name}: Kafka's records are not checked", err=True
+            )
+        grants = (user.grants[name] for user in config.users.values() if name in user.grants)
+        is_restricted = any(withholds(config.datasets[name], grant) for grant in grants)
+        yield from _of_data(config.datasets[name], config, level, is_restricted)
 
 
 def _of_names(
@@ -114,13 +129,22 @@ def _of_names(
                 click.echo(f"warning: {file}: {absent}", err=True)
 
 
-def _of_data(dataset: DatasetSettings, config: Config, level: Level) -> Iterator[str]:
+def _of_data(
+    dataset: DatasetSettings, config: Config, level: Level, is_restricted: bool = False
+) -> Iterator[str]:
     """A fault past the most that are shown is empty."""
     paths = names.oldest_first(names.expand(dataset.path, config.folder))
     for path in map(Path, paths):
         is_growing = dataset.live and str(path) == paths[-1]
         name = path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
-        faults = check_file(path, dataset, config.server.limits, level, is_growing=is_growing)
+        faults = check_file(
+            path,
+            dataset,
+            config.server.limits,
+            level,
+            is_growing=is_growing,
+            is_restricted=is_restricted,
+        )
         for number, fault in enumerate(faults):
             if number == _MOST_SHOWN:
                 click.echo(f"{name}: further faults are only counted", err=True)

@@ -1,0 +1,100 @@
+"""Finds rules of grants and settings that the data's headers show to match nothing."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from streamapi.checks.settings import check_settings
+from streamapi.config import Config, Grant, suggest
+from streamapi.errors import StreamError
+from streamapi.query.expression import parse_expression, tests_in
+from streamapi.query.regions import parse_region, spellings
+from streamapi.query.topics import impossible_patterns
+from streamapi.query.variants import VariantAccess
+from streamapi.sources.base import Layout
+from streamapi.sources.files.catalog import Catalog
+from streamapi.sources.variants.vcf_header import VcfLayout
+
+_CHROMOSOME = re.compile(r"(chr)?(\d+|[XYM]|MT)")
+_MOST_OF_A_RULE = 10
+
+
+class Finding(NamedTuple):
+    text: str
+    is_fault: bool  # else it may be meant
+
+
+def idle_rules(
+    config: Config, catalogs: Mapping[str, Catalog], *, is_thorough: bool
+) -> Iterator[Finding]:
+    """Unless it is thorough it reads no records, so that a server starts at once."""
+    for name, catalog in catalogs.items():
+        try:
+            layout = catalog.layout()
+            for cause in check_settings(catalog.settings, layout):
+                yield Finding(f"datasets.{name}.{cause}", True)
+            yield from _of_dataset(config, name, layout, is_thorough)
+        except StreamError as error:
+            yield Finding(f"datasets.{name}: its grants were not checked: {error}", False)
+
+
+def _of_dataset(config: Config, name: str, layout: Layout, is_thorough: bool) -> Iterator[Finding]:
+    template = config.datasets[name].topic
+    for user_name, user in config.users.items():
+        if grant := user.grants.get(name):
+            place = f"users.{user_name}.grants.{name}"
+            for pattern in impossible_patterns(grant.topics or (), template or ""):
+                cause = f"{pattern[:80]!r} matches nothing, as topics are like {template}"
+                yield Finding(f"{place}.topics: {cause}", True)
+            if not isinstance(layout, VcfLayout):
+                continue
+            for cause in _absent_contigs(grant, layout, is_thorough)[:_MOST_OF_A_RULE]:
+                yield Finding(f"{place}.regions: {cause}", True)
+            for cause in _doubts(grant, layout, config.server.limits.expression_depth):
+                yield Finding(f"{place}.{cause}", False)
+
+
+def _absent_contigs(grant: Grant, layout: VcfLayout, is_thorough: bool) -> list[str]:
+    known = layout.contigs
+
+    def exists(contig: str) -> bool:
+        names = spellings(contig, known)
+        if any(name in known for name in names):
+            return True
+        if is_thorough:
+            return layout.has_records_on(names)
+        return not known and bool(_CHROMOSOME.fullmatch(contig))
+
+    named = dict.fromkeys(parse_region(text, known).contig for text in grant.regions or ())
+    usage = "; a region is like 22 or 22:100-200"
+    cause = (
+        "the data names no contig {!r}, so it grants nothing"
+        if is_thorough
+        else "no header or index names the contig {!r}, so it may grant nothing"
+    )
+    return [
+        cause.format(contig[:80]) + (suggest(contig, known) or usage)
+        for contig in named
+        if not exists(contig)
+    ]
+
+
+def _doubts(grant: Grant, layout: VcfLayout, deepest: int) -> Iterator[str]:
+    if grant.samples and not grant.all_sites and "GT" not in layout.keys["calls"]:
+        yield (
+            "samples: the header declares no GT, and without it no site has a carrier and none is"
+            " sent; set all_sites = true to send them all"
+        )
+    tests = tests_in(parse_expression(grant.where, deepest)) if grant.where else ()
+    named = {
+        "where": [test.field for test in tests],
+        "hide": grant.hide,
+        "fields": grant.fields or [],
+        "info": [f"info.{key}" for key in grant.info or ()],
+    }
+    access = VariantAccess(Grant(samples=None if grant.samples is None else []), layout)
+    everything = VariantAccess(Grant(), layout)
+    for rule, fields in named.items():
+        undeclared = [field for field in dict.fromkeys(fields) if not access.declares(field)]
+        for field in undeclared[:_MOST_OF_A_RULE]:
+            yield f"{rule}: the header declares no {field[:80]!r}{everything.suggest(field)}"
