@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+from streamapi.checks.grants import idle_rules
 from streamapi.checks.hidden import misspelt_hides
 from streamapi.config import Config, ServerSettings
 from streamapi.engine.service import Service
@@ -59,6 +60,7 @@ class _Server:
     def __init__(self, config: Config, reread: Callable[[], Config]) -> None:
         self.tls = load_tls(config, config.server)
         self.service = Service(config)
+        _warn_of_idle_rules(self.service)
         self.listener = listen(config.server.host, config.server.port)
         self._listeners = Listeners(config)
         self._reread = reread
@@ -78,6 +80,7 @@ class _Server:
         self.tls = tls
         self._listeners.use_certificates(certificates)
         if os.getpid() == self._process:
+            _warn_of_idle_rules(self.service)
             log.info("the configuration was reloaded")
             _warn_of_misspelt_hides(config)
             if _fixed_at_start(config.server) != _fixed_at_start(self._first_settings):
@@ -134,6 +137,11 @@ class _Server:
 def _warn_of_misspelt_hides(config: Config) -> None:
     for warning in misspelt_hides(config):
         log.warning("%s", warning)
+
+
+def _warn_of_idle_rules(service: Service) -> None:
+    for finding in idle_rules(service.config, service.catalogs(), is_thorough=False):
+        log.warning("%s", finding.text)
 
 
 def _fixed_at_start(settings: ServerSettings) -> tuple[object, ...]:
