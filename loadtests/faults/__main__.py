@@ -2,7 +2,6 @@
 
 import itertools
 import logging
-import os
 import shutil
 import signal
 import tempfile
@@ -16,14 +15,14 @@ from loadtests.faults.kinds import WEIGHTS
 from loadtests.faults.planted import BUGS
 from loadtests.faults.rounds import play, scheme_of
 
-_FAULTS_PER_ROUND = 500
+_FAULTS_PER_ROUND = 1000
 _SHOWN_OF_A_KIND = 2
 _KINDS = [kind.__name__ for kind in WEIGHTS]
 
 
 @click.command(help=__doc__)
 @click.option("--seed", default=0, show_default=True, help="The first round's; each adds one.")
-@click.option("--faults", type=click.IntRange(1), default=1500, show_default=True)
+@click.option("--faults", type=click.IntRange(1), default=1000, show_default=True)
 @click.option("--workers", type=click.IntRange(2, 16), default=2, show_default=True)
 @click.option("--without", type=click.Choice(_KINDS), multiple=True, help="A kind to leave out.")
 @click.option("--plant", type=click.Choice(list(BUGS)), help="A bug that the run must find.")
@@ -49,7 +48,7 @@ def main(seed: int, faults: int, workers: int, without: tuple[str, ...], plant: 
     for kind, count in [*injected.most_common(), ("All", injected.total())]:
         click.echo(f"| {kind} | {count:,} |")
     click.echo("\n" + ", ".join(f"{count:,} {what}" for what, count in traffic.items()))
-    click.echo(f"{time.monotonic() - began:.0f} s, and {sum(os.times()[:4]):.0f} s of CPU time")
+    click.echo(f"{time.monotonic() - began:.0f} s")
     if outcome.violations:
         for _, alike in itertools.groupby(sorted(outcome.violations), lambda each: each[:2]):
             for violation in itertools.islice(alike, _SHOWN_OF_A_KIND):

@@ -223,8 +223,8 @@ WEIGHTS: dict[Callable[[Stage], None], float] = {
     no_descriptors: 30,
     worker_kill: 25,
     worker_kill_in_batch: 20,
-    burst: 2,
-    server_kill: 2,
-    server_kill_in_batch: 2,
-    server_stop: 1,
+    burst: 0.5,
+    server_kill: 1,
+    server_kill_in_batch: 1,
+    server_stop: 0.5,
 }

@@ -112,6 +112,10 @@ class Stage:
         if self.testimony.told_of_loss:
             self.history.report("false alarm", self.witness.name, self.testimony.warnings[-1])
             return True
+        # It would wait for ever for a line that the server has passed over.
+        if late := [each for each in self.testimony.warnings if each.startswith("late_")]:
+            self.history.report("lost", self.witness.name, late[0])
+            return True
         return any(violation.kind == "stuck" for violation in self.history.violations)
 
 

@@ -25,7 +25,7 @@ Line = dict[str, Any]
 Query = dict[str, Any]
 
 BREAKS = (OSError, EOFError, urllib3.exceptions.HTTPError, WebSocketException)
-PATIENCE_SECONDS = 60
+PATIENCE_SECONDS = 30
 _PAGE_SIZE = 200
 _SCHEMA = (resources.files("streamapi") / "schemas" / "streamapi.binpb").read_bytes()
 _MESSAGES = message_factory.GetMessages(descriptor_pb2.FileDescriptorSet.FromString(_SCHEMA).file)

@@ -312,3 +312,27 @@ def test_a_denied_key_gives_what_an_absent_one_gives(tmp_path, blank):
         for key in ("GOV1", "GOV2")
     )
     assert denied == absent
+
+
+def test_a_key_that_the_grant_rules_out_is_read_no_more_than_an_absent_one(tmp_path):
+    lines = (cell_line("feed", t=START + n, ident="GOV1", type="p") for n in range(500))
+    (tmp_path / "a.tsv").write_bytes(b"".join(lines))
+    engine = Engine(tmp_path, CELLS)
+    for file, handle in engine.source.catalog.open_each():
+        build.update(file, handle, lambda share: None)
+
+    def lines_judged(where):
+        receiver = Receiver(engine, AIRLINE, where=where)
+        receiver.receive()
+        return receiver.stream.denied
+
+    assert (
+        lines_judged("ident = GOV1") == lines_judged("ident = UAL9") < lines_judged("has(t)") / 10
+    )
+
+
+def test_a_topic_that_the_grant_rules_out_wakes_no_follower(tmp_path):
+    cell_file(tmp_path, "feed")
+    follower = Receiver(Engine(tmp_path, CELLS), AIRLINE, topics="*.GOV1,*.UAL2")
+    follower.receive()
+    assert follower.stream.plan.wakeful_topics == ["*.UAL2"]

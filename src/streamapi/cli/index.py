@@ -16,7 +16,7 @@ from streamapi.cli.options import (
     pop_spelling,
     spelling_options,
 )
-from streamapi.config import Config, load_config, suggest
+from streamapi.config import Config, load_config, suggest_subject
 from streamapi.engine.local import files_config
 from streamapi.engine.service import Service
 from streamapi.errors import ConfigError, Error
@@ -103,7 +103,8 @@ def _of_datasets(config: Config, names: tuple[str, ...]) -> Iterator[Catalog]:
     catalogs = Service(config).catalogs()
     for name in names or catalogs:
         if name not in catalogs:
-            raise click.UsageError(f"no dataset {name!r} lies in files{suggest(name, catalogs)}")
+            hint = suggest_subject(name, catalogs)
+            raise click.UsageError(f"no dataset {name!r} lies in files{hint}")
         if build.is_outlined(config.datasets[name]) or any(_indexed(catalogs[name])):
             yield catalogs[name]
         else:
