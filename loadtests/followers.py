@@ -1,151 +1,228 @@
-"""Delay from appending a record to a live feed until each follower has received it."""
+"""Delay from when a record is due until each follower has it, beside NATS and the floor."""
 
+import os
 import resource
+import socket
+import subprocess
 import time
-from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from functools import cache
 from http.client import HTTPConnection
-from multiprocessing import get_context
 from pathlib import Path
-from statistics import median, quantiles
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 import click
+import orjson
 
-from loadtests.datasets import feed_lines
 from loadtests.feeds import feed_toml
 from loadtests.harness import Bench, Figure, benchmark, under, verdict
-from loadtests.receipts import Follower, listen
-from loadtests.server import HOST, Server, serving, stream_path
+from loadtests.processes import CHECKOUT, running
+from loadtests.server import HOST, make_certificate, serving, stream_path
 
-SECONDS = 10
-SETTLE_SECONDS = 1
-DRAIN_SECONDS = 3
+SECONDS = 4
+RECORD_BYTES = 200
 PROBE_SECONDS = 0.1
-CONNECTING_AT_ONCE = 50
+_NATS_START_SECONDS = 10
 
 
-def append_evenly(feed: Path, lines: list[bytes], begin: float, rate: int) -> list[float]:
-    """One write a record. Gives the time just before each."""
-    appended = []
-    with feed.open("ab", buffering=0) as file:
-        for number, line in enumerate(lines):
-            time.sleep(max(0, begin + number / rate - time.monotonic()))
-            appended.append(time.monotonic())
-            file.write(line)
-    return appended
+class Delays(NamedTuple):
+    p50: float
+    p99: float
+
+    def __str__(self) -> str:
+        return f"p50 {self.p50:.1f} ms, p99 {self.p99:.1f} ms"
 
 
-def probe_health(server: Server, begin: float) -> list[float]:
-    """Seconds that each /healthz took, on a new connection."""
-    time.sleep(max(0, begin - time.monotonic()))
-    delays = []
-    while (asked := time.monotonic()) < begin + SECONDS:
-        with closing(HTTPConnection(HOST, server.port, timeout=SECONDS)) as connection:
-            connection.request("GET", "/healthz")
-            if (status := connection.getresponse().status) != 200:
-                raise click.ClickException(f"/healthz answered {status}.")
-        delays.append(time.monotonic() - asked)
-        time.sleep(PROBE_SECONDS)
-    return delays
+@cache
+def client_program() -> Path:
+    folder = CHECKOUT / "build" / "followers"
+    for command in (
+        ["-S", CHECKOUT / "native", "-B", folder, "-DCMAKE_BUILD_TYPE=Release"],
+        ["--build", folder, "--target", "followers_client"],
+    ):
+        subprocess.run(["cmake", *command], check=True, stdout=subprocess.DEVNULL)
+    return folder / "bench" / "followers_client"
+
+
+def make_record(number: int, topics: int) -> dict[str, str]:
+    """As JSON, it is RECORD_BYTES long. The client looks for its last field."""
+    record = {
+        "_c": str(1_700_000_000 + number),
+        "type": "position",
+        "channel": f"c{number % topics}",
+        "id": f"UAL{number % 300}",
+        "lat": "40.63980",
+        "lon": "-73.77890",
+        "alt": "35000",
+        "pad": "",
+        "seq": f"@{number:08}",
+    }
+    return record | {"pad": "x" * (RECORD_BYTES - len(orjson.dumps(record)))}
+
+
+def health_seconds(port: int) -> float:
+    began = time.monotonic()
+    with closing(HTTPConnection(HOST, port, timeout=SECONDS)) as connection:
+        connection.request("GET", "/healthz")
+        if (status := connection.getresponse().status) != 200:
+            raise click.ClickException(f"/healthz answered {status}.")
+    return time.monotonic() - began
+
+
+@contextmanager
+def nats_server(*options: str | Path) -> Iterator[int]:
+    with socket.create_server((HOST, 0)) as spare:
+        port = spare.getsockname()[1]
+    command = ["nats-server", "--addr", HOST, "--port", str(port), "--log", os.devnull, *options]
+    with running(command):
+        deadline = time.monotonic() + _NATS_START_SECONDS
+        while True:
+            with socket.socket() as probe:
+                if not probe.connect_ex((HOST, port)):
+                    break
+            if time.monotonic() > deadline:
+                raise click.ClickException("nats-server did not start.")
+            time.sleep(0.05)
+        yield port
 
 
 @dataclass(frozen=True)
 class Scenario:
     title: str
     followers: int
-    rate: int  # records appended a second
-    p99_ms: int
+    rate: int  # records a second
+    p99_ms: int | None = None
+    times_nats: int | None = None  # the most that p99 may be, as a multiple of NATS's
     topics: int = 1  # records go to each in turn; with one, followers ask for everything
+    has_filters: bool = False  # each follower has its own, which every record passes
+    has_tls: bool = False
     memory_mib: int | None = None
 
     def __call__(self, _: Bench) -> Iterator[Figure]:
-        # The server inherits the limit.
+        # The servers and the client inherit the limit.
         most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
         resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
-        lines = [
-            f"seq\t{number}\tchannel\tc{number % self.topics}\t{line}".encode()
-            for number, line in enumerate(feed_lines(self.rate * SECONDS))
-        ]
-        with ExitStack() as stack:
-            feed = Path(stack.enter_context(TemporaryDirectory()), "live.tsv")
-            feed.write_text("".join(feed_lines(100)), encoding="utf-8")
-            limits = f"[server.limits]\nmax_streams = {self.followers + 10}\n"
-            toml = limits + feed_toml(feed, live=True, topic="{type}.{channel}")
-            server = stack.enter_context(serving(toml))
-            followers = self._connect(server, stack)
-            # In processes of their own, so that a busy receiver cannot hold the appends back.
-            with ProcessPoolExecutor(2, get_context("fork")) as pool:
-                begin = time.monotonic() + SETTLE_SECONDS
-                appended = pool.submit(append_evenly, feed, lines, begin, self.rate)
-                health = pool.submit(probe_health, server, begin)
-                listen(followers, until=begin + SECONDS + DRAIN_SECONDS)
-            memory = server.peak_mib()
-        yield from self._figures(self._delays(followers, appended.result()), health.result())
+        records = [make_record(number, self.topics) for number in range(self.rate * SECONDS)]
+        with TemporaryDirectory() as name:
+            folder = Path(name)
+            if self.has_tls:
+                make_certificate(folder)
+            ours, health, memory = self._streamapi(folder, records)
+            nats = self._nats(folder, records)
+            has_floor = self.topics == 1 and not (self.has_tls or self.has_filters)
+            floor = self._floor(folder, records) if has_floor else None
+        if self.times_nats:
+            goal = f"p99 ≤ {self.times_nats} times NATS's"
+            target = verdict(goal, ours.p99 <= self.times_nats * nats.p99)
+        else:
+            target = verdict(f"p99 < {self.p99_ms} ms", ours.p99 < (self.p99_ms or 0))
+        yield Figure(self.title, str(ours), f"NATS, {nats}", f"{nats.p99 / ours.p99:.2g}", target)
+        if floor:
+            yield Figure("Its floor", "", str(floor))
+        if health:
+            yield Figure("Its slowest `/healthz`", f"{1000 * max(health):.1f} ms")
         if self.memory_mib:
             yield under("Its peak memory", memory, self.memory_mib, "MiB")
         else:
             yield Figure("Its peak memory", f"{memory:.0f} MiB")
 
-    def _connect(self, server: Server, stack: ExitStack) -> list[Follower]:
-        followers: list[Follower] = []
-        for first in range(0, self.followers, CONNECTING_AT_ONCE):
-            for number in range(first, min(first + CONNECTING_AT_ONCE, self.followers)):
-                topics = {"topics": f"*.c{number % self.topics}"} if self.topics > 1 else {}
-                path = stream_path("flights", cursor="now", follow="true", **topics)
-                followers.append(Follower(stack.enter_context(server.request(path))))
-            for follower in followers[first:]:
-                follower.await_start()
-        return followers
+    def _streamapi(
+        self, folder: Path, records: list[dict[str, str]]
+    ) -> tuple[Delays, list[float], float]:
+        lines = ["\t".join(f"{k}\t{v}" for k, v in record.items()) + "\n" for record in records]
+        (feed := folder / "live.tsv").write_text(lines[0])
+        toml = f"[server.limits]\nmax_streams = {self.followers + 10}\n"
+        if self.has_tls:
+            toml += f'[server]\ntls_cert = "{folder}/cert.pem"\ntls_key = "{folder}/key.pem"\n'
+        health: list[float] = []
+        with serving(toml + feed_toml(feed, live=True, topic="{type}.{channel}")) as server:
 
-    def _delays(self, followers: list[Follower], appended: list[float]) -> list[float]:
-        """Of every record to every follower, who must have exactly its own, in order."""
-        if (took := appended[-1] - appended[0]) > 1.02 * SECONDS:
-            raise click.ClickException(f"The appends fell behind: they took {took:.1f} s.")
-        delays = []
-        for number, follower in enumerate(followers):
-            receipts = list(follower.receipts())
-            due = range(number % self.topics, len(appended), self.topics)
-            if [sequence for sequence, _ in receipts] != list(due):
-                raise click.ClickException(
-                    f"{DRAIN_SECONDS} s after the last append, follower {number} did not have "
-                    f"exactly its {len(due):,} records in order; it had {len(receipts):,}."
-                )
-            delays += [received - appended[sequence] for sequence, received in receipts]
-        return delays
+            def probe() -> None:
+                if not self.has_tls:
+                    health.append(health_seconds(server.port))
 
-    def _figures(self, delays: list[float], health: list[float]) -> Iterator[Figure]:
-        percentiles = quantiles(delays, n=100, method="inclusive")
-        p50, p99 = 1000 * percentiles[49], 1000 * percentiles[98]
-        yield Figure(
-            self.title,
-            f"p50 {p50:.1f} ms, p99 {p99:.1f} ms; all {len(delays):,} received",
-            target=verdict(f"p99 < {self.p99_ms} ms", p99 < self.p99_ms),
+            requests = map(self._request, range(self.followers))
+            delays = self._run("streamapi", server.port, folder, requests, lines, probe)
+            return delays, health, server.peak_mib()
+
+    def _request(self, number: int) -> str:
+        query = {"cursor": "now", "follow": "true"}
+        if self.topics > 1:
+            query["topics"] = f"*.c{number % self.topics}"
+        if self.has_filters:
+            query["where"] = f"alt > {number} and type = position"
+        return f"GET {stream_path('flights', **query)} HTTP/1.1\r\nHost: {HOST}\r\n\r\n"
+
+    def _nats(self, folder: Path, records: list[dict[str, str]]) -> Delays:
+        requests = (
+            f'CONNECT {{"verbose":false}}\r\nSUB c{number % self.topics} 1\r\nPING\r\n'
+            for number in range(self.followers)
         )
-        slowest = 1000 * max(health)
-        yield Figure("Its `/healthz`", f"p50 {1000 * median(health):.1f} ms, max {slowest:.1f} ms")
+        messages = (
+            f"PUB {record['channel']} {RECORD_BYTES}\r\n{orjson.dumps(record).decode()}\r\n"
+            for record in records
+        )
+        tls = ["--tls", "--tlscert", f"{folder}/cert.pem", "--tlskey", f"{folder}/key.pem"]
+        with nats_server(*(tls if self.has_tls else ())) as port:
+            return self._run("nats", port, folder, requests, messages)
+
+    def _floor(self, folder: Path, records: list[dict[str, str]]) -> Delays:
+        lines = (orjson.dumps(record).decode() + "\n" for record in records)
+        return self._run("floor", 0, folder, ["PING"] * self.followers, lines)
+
+    def _run(
+        self,
+        server: str,
+        port: int,
+        folder: Path,
+        requests: Iterable[str],
+        records: Iterable[str],
+        probe: Callable[[], None] = lambda: None,
+    ) -> Delays:
+        for name, texts in (("requests", requests), ("records", records)):
+            (folder / name).write_bytes("".join(f"{text}\0" for text in texts).encode())
+        arguments = (server, port, "tls" if self.has_tls else "plain", self.rate, self.topics)
+        command = [client_program(), *map(str, arguments), folder]
+        with running(command, stdout=subprocess.PIPE) as client:
+            assert client.stdout
+            client.stdout.readline()
+            while client.poll() is None:
+                probe()
+                time.sleep(PROBE_SECONDS)
+            if client.returncode:
+                raise click.ClickException(f"The followers of {server} failed.")
+            return Delays(*map(float, client.stdout.readline().split()))
 
 
-main = benchmark(
-    __doc__,
-    {
-        "1": Scenario("1 follower, 100 records/s", followers=1, rate=100, p99_ms=10),
-        "100": Scenario("100 followers, 1,000 records/s each", followers=100, rate=1000, p99_ms=50),
-        "1000": Scenario(
-            "1,000 followers, 100 records/s each", followers=1000, rate=100, p99_ms=250
-        ),
-        "5000": Scenario(
-            "5,000 followers on their own topics, 1,000 records/s in all",
-            followers=5000,
-            rate=1000,
-            p99_ms=100,
-            topics=5000,
-            memory_mib=400,
-        ),
-    },
-)
+SCENARIOS = {
+    "1": Scenario("1 follower, 100 records/s", 1, 100, p99_ms=10),
+    "100": Scenario("100 followers, 1,000 records/s each", 100, 1000, p99_ms=5),
+    "1000": Scenario("1,000 followers, 100 records/s each", 1000, 100, times_nats=1),
+    "10000": Scenario(
+        "10,000 followers, 10 records/s each", 10_000, 10, times_nats=1, memory_mib=300
+    ),
+    "10000-busy": Scenario(
+        "10,000 followers, 100 records/s each", 10_000, 100, times_nats=1, memory_mib=300
+    ),
+    "filters": Scenario(
+        "1,000 different filters, 100 records/s each", 1000, 100, times_nats=2, has_filters=True
+    ),
+    "tls": Scenario(
+        "1,000 followers over TLS, 100 records/s each", 1000, 100, times_nats=2, has_tls=True
+    ),
+    "topics": Scenario(
+        "5,000 followers on their own topics, 1,000 records/s in all",
+        5000,
+        1000,
+        p99_ms=100,
+        topics=5000,
+        memory_mib=400,
+    ),
+}
+main = benchmark(__doc__, {**SCENARIOS})
 
 if __name__ == "__main__":
     main()

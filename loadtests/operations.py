@@ -14,7 +14,6 @@ from threading import Event
 
 from loadtests.datasets import feed_lines
 from loadtests.feeds import QUICK, feed_toml
-from loadtests.followers import append_evenly
 from loadtests.harness import NOWHERE, Bench, Figure, benchmark, timed, under
 from loadtests.receipts import Follower, listen
 from loadtests.server import Server, installation, serving, stream_path
@@ -76,13 +75,24 @@ def sharing(bench: Bench) -> Iterator[Figure]:
     yield Figure("Beside them, a follower at 100 records/s", f"p99 {1000 * p99:.1f} ms")
 
 
+def _append_evenly(feed: Path, lines: list[bytes], begin: float, rate: int) -> list[float]:
+    """Makes one write for each record, and gives the time just before each."""
+    appended = []
+    with feed.open("ab", buffering=0) as file:
+        for number, line in enumerate(lines):
+            time.sleep(max(0, begin + number / rate - time.monotonic()))
+            appended.append(time.monotonic())
+            file.write(line)
+    return appended
+
+
 def _follower_p99(server: Server, live: Path) -> float:
     lines = [f"seq\t{number}\t{line}".encode() for number, line in enumerate(feed_lines(300))]
     path = stream_path("live", cursor="now", follow="true", key="light")
     with server.request(path) as connection, ThreadPoolExecutor(1) as pool:
         follower = Follower(connection)
         follower.await_start()
-        appended = pool.submit(append_evenly, live, lines, time.monotonic() + 0.2, 100)
+        appended = pool.submit(_append_evenly, live, lines, time.monotonic() + 0.2, 100)
         listen([follower], until=time.monotonic() + 4)
     received = dict(follower.receipts())
     delays = [received[number] - moment for number, moment in enumerate(appended.result())]

@@ -34,6 +34,13 @@ def stream_path(dataset: str, **query: str) -> str:
     return f"/v1/datasets/{dataset}/stream?{urlencode(query)}"
 
 
+def make_certificate(folder: Path) -> None:
+    """Writes cert.pem and key.pem."""
+    key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-keyout", "key.pem"]
+    command = ["openssl", "req", "-x509", *key, "-subj", f"/CN={HOST}", "-out", "cert.pem"]
+    subprocess.run(command, cwd=folder, check=True, capture_output=True)
+
+
 @dataclass(frozen=True)
 class Server:
     port: int
@@ -106,6 +113,8 @@ class Installation:
                 server = Server(port, process.pid)
                 deadline = time.monotonic() + _START_SECONDS
                 health = server.curl_command("/healthz")
+                if "tls_cert" in self.config.read_text():
+                    health[-1:] = ["--insecure", f"https://{HOST}:{port}/healthz"]
                 while subprocess.run(health, capture_output=True).returncode:
                     if process.poll() is not None or time.monotonic() > deadline:
                         raise self._failure("The server did not start")

@@ -1,12 +1,12 @@
 // Seeded tests of the topic matcher. The one argument names the test to run.
 #include <algorithm>
-#include <cstdio>
 #include <cstdlib>
 #include <random>
 #include <thread>
 
 #include "bench/alternatives.hpp"
 #include "bench/heap.hpp"
+#include "bench/require.hpp"
 #include "topics/matcher.hpp"
 
 namespace streamapi::bench {
@@ -19,13 +19,6 @@ constexpr int kSkipped = 77;
 
 const Texts kTopicWords = {"a", "b", "", "\0"s, "*", "#", "seven77", "eight888", "eight889"};
 const Texts kPatternWords = {"a", "b", "", "\0"s, "*", "*", "#", "**", "seven77", "eight888"};
-
-void require(bool holds, std::string_view what, std::string_view topic = {}) {
-  if (holds) return;
-  std::fprintf(stderr, "failed: %s %.200s\n", std::string(what).c_str(),
-               std::string(topic).c_str());
-  std::_Exit(1);
-}
 
 Texts draw(std::mt19937& random, const Texts& words, std::size_t count) {
   Texts texts(count);
