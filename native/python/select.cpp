@@ -19,7 +19,8 @@ namespace {
 // Under this size a pass is quicker than handing the GIL over and waiting to get it back.
 constexpr std::size_t kWorthReleasing = 32 << 10;
 
-Outcome run_pass(const Plan& plan, const Block& block, Sink& sink, const Pass& pass) {
+Outcome run_pass(const Plan& plan, const Block& block, Sink& sink, const Pass& pass,
+                 bool is_costly) {
   const bool throttles = pass.grant_throttle != nullptr || pass.query_throttle != nullptr;
   const bool uses_time = throttles || pass.horizon || plan.doubtful_from || plan.grant.since ||
                          plan.grant.until || plan.query.since || plan.query.until;
@@ -32,7 +33,7 @@ Outcome run_pass(const Plan& plan, const Block& block, Sink& sink, const Pass& p
   // Safe without the GIL: plan and block are only read, and the caller's arguments keep them
   // alive; the sink and throttles belong to this one call.
   std::optional<py::gil_scoped_release> released;
-  if (block.end - block.begin >= kWorthReleasing) released.emplace();
+  if (is_costly || block.end - block.begin >= kWorthReleasing) released.emplace();
   return select(plan, block, pass, sink);
 }
 
@@ -121,15 +122,18 @@ void register_select(py::module_& module) {
       [](const Plan& plan, const Block& block, Sink& sink, std::size_t begin,
          std::optional<std::size_t> limit, bool look_ahead, bool stop_at_malformed,
          std::optional<double> horizon, std::optional<Throttle*> grant_throttle,
-         std::optional<Throttle*> query_throttle, std::size_t end, std::vector<FieldId> watched) {
+         std::optional<Throttle*> query_throttle, std::size_t end, std::vector<FieldId> watched,
+         bool is_costly) {
         return run_pass(plan, block, sink,
                         {begin, end, limit.value_or(SIZE_MAX), look_ahead, stop_at_malformed,
                          horizon, grant_throttle.value_or(nullptr),
-                         query_throttle.value_or(nullptr), std::move(watched)});
+                         query_throttle.value_or(nullptr), std::move(watched)},
+                        is_costly);
       },
       "plan"_a, "block"_a, "sink"_a, "begin"_a = 0, "limit"_a = py::none(), "look_ahead"_a = false,
       "stop_at_malformed"_a = false, "horizon"_a = py::none(), "grant_throttle"_a = py::none(),
-      "query_throttle"_a = py::none(), "end"_a = SIZE_MAX, "watched"_a = std::vector<FieldId>());
+      "query_throttle"_a = py::none(), "end"_a = SIZE_MAX, "watched"_a = std::vector<FieldId>(),
+      "is_costly"_a = false);
   module.def("median_time", &median_time, "plan"_a, "block"_a, "end"_a);
   module.def("find_subscribers", &find_subscribers, "plan"_a, "block"_a, "matcher"_a);
 }

@@ -27,6 +27,8 @@ class Sink {
   // One sink may take several passes. What it knew of the last one's Record no longer holds.
   virtual void begin_pass() {}
   virtual void add(Record&, const Line&, const Locator&) {}
+  // Moves to `out` whatever it has held back.
+  virtual void flush() {}
   virtual std::vector<Loss> losses() const { return {}; }
 
   Buffer out;

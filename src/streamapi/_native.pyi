@@ -379,6 +379,54 @@ def select(
     query_throttle: Throttle | None = None,
     end: int = ...,
     watched: Sequence[int] = ...,
+    is_costly: bool = False,
 ) -> Outcome: ...
+
+TEXT_MESSAGE_BYTES: int
+
+class Envelope:
+    bare: ClassVar[Envelope]
+    chunk: ClassVar[Envelope]
+    text_message: ClassVar[Envelope]
+    binary_message: ClassVar[Envelope]
+
+class Budget:
+    def start(self) -> None: ...
+    def charge(self, bytes: int) -> bool: ...
+
+class Tally:
+    records: int
+    bytes: int
+    denied: int
+    sent_at: float
+
+class RoundReport:
+    passed_over: list[int]
+    costly: list[int]
+    shortfalls: list[tuple[bytes, list[tuple[int, int]]]]
+    relayed: list[tuple[int, bytes]]
+
+class Fanout:
+    def add_audience(
+        self,
+        id: int,
+        plan: Plan,
+        sink: Sink,
+        patterns: Sequence[str],
+        checkpoint: int,
+        warned: Sequence[Notice],
+    ) -> Tally: ...
+    def remove_audience(self, id: int) -> None: ...
+    def add_socket(self, id: int, socket: int, envelope: Envelope) -> None: ...
+    def remove_socket(self, id: int, socket: int) -> None: ...
+    def set_relayed(self, id: int, is_relayed: bool) -> None: ...
+    def run(
+        self,
+        topics: Plan,
+        blocks: Sequence[tuple[Block, SealedCursors | None]],
+        checkpoints: dict[int, bytes],
+        time: float,
+    ) -> RoundReport: ...
+
 def median_time(plan: Plan, block: Block, end: int) -> float | None: ...
 def find_subscribers(plan: Plan, block: Block, matcher: TopicMatcher) -> list[int] | None: ...

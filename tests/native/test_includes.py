@@ -5,7 +5,18 @@ from pathlib import Path
 
 NATIVE = Path(__file__).parents[2] / "native"
 # A folder may include itself and those before it.
-CORE = ["scan", "topics", "encode", "rules", "formats", "select", "sketches", "sinks", "checks"]
+CORE = [
+    "scan",
+    "topics",
+    "encode",
+    "rules",
+    "formats",
+    "select",
+    "sketches",
+    "sinks",
+    "checks",
+    "fanout",
+]
 PROGRAMS = ["python", "fuzz", "bench"]
 
 

@@ -35,6 +35,7 @@ void BatchSink::add(Record& record, const Line& line, const Locator& locator) {
 
 void BatchSink::flush() {
   if (!starts_.empty()) close_batch(builder_.keys().size());
+  body_ = Buffer();  // A follower's sink may now be idle for long.
 }
 
 void BatchSink::write_record(const Line& line, const Locator& locator) {

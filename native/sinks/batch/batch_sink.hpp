@@ -17,7 +17,7 @@ class BatchSink final : public Sink {
   void begin_pass() override { needs_walk_ = true; }
   void add(Record& record, const Line& line, const Locator& locator) override;
   // Moves the open batch, if it has records, to `out`. Call it after the last `add`.
-  void flush();
+  void flush() override;
 
  private:
   void write_record(const Line& line, const Locator& locator);
