@@ -1,6 +1,7 @@
 """A resumed stream is the same stream, though a grant changes between its connections."""
 
 import json
+import re
 
 import pytest
 from click.testing import CliRunner
@@ -157,3 +158,14 @@ def test_get_takes_any_terms_until_it_has_written_something(tmp_path):
     with Scripted(first, second) as server:
         assert get(server.url + STREAM, tmp_path / "out").exit_code == 0
     assert (tmp_path / "out").read_text() == '{"n":1}\n'
+
+
+def test_event_source_is_stopped_by_the_server(server):
+    def ask(key, **options):
+        return server.request(STREAM, key=key, format="sse", limit=2, **options)
+
+    last_id = re.findall(r"^id: (.*)", ask("first").data.decode(), re.M)[1]
+    headers = {"Last-Event-ID": last_id}
+    assert re.findall(rb'"pos":(\d+)', ask("same", headers=headers).data) == [b"2", b"3"]
+    for refused in (ask("samples", headers=headers), ask("samples", cursor=last_id)):
+        assert (refused.status, refused.json()["code"]) == (409, "terms_changed")

@@ -11,6 +11,7 @@ import pytest
 from streamapi.engine.pool import FairPool
 from streamapi.engine.prefetch import Workers, prefetch
 from tests.support.engine import Engine
+from tests.support.server import wait_until
 
 MEBIBYTE = 1 << 20
 # Prints by how much the peak grew between the first file and the whole dataset.
@@ -95,4 +96,5 @@ def test_followers_share_one_descriptor_and_leave_none(tmp_path):
     assert descriptors_under(tmp_path) == 1
     for reading in readings:
         reading.stream.close()
-    assert descriptors_under(tmp_path) == engine.service.open_stream_count() == 0
+    assert engine.service.open_stream_count() == 0
+    wait_until(lambda: descriptors_under(tmp_path) == 0)

@@ -231,7 +231,7 @@ def test_following_does_not_depend_on_what_is_hidden(tmp_path, blank, kind, is_i
         seen.append(blank([write for follower in followers for write in follower.writes]))
         for follower in followers:
             follower.stream.close()
-        assert followers[0].stream.records == VISIBLE + 25
+        assert followers[0].stream.counts.records == VISIBLE + 25
     assert seen[0] == seen[1]
 
 
@@ -264,7 +264,7 @@ def test_an_interruption_resumes_before_the_records_that_were_held_back(tmp_path
     (tmp_path / "a.tsv").write_text("ident\tUAL1\n" * 3 + "ident\tGOV1\n" * 2000)
     engine, grant = Engine(tmp_path, block_bytes=500), {"where": "ident ~ UAL*"}
     reading = engine.open(grant)
-    reading.run_until(lambda: reading.stream.denied > 100)
+    reading.run_until(lambda: reading.stream.counts.denied > 100)
     reading.stream.interrupt(StreamError("shutting_down", ""))
     reply = reading.run_until()
     assert (len(reply.records), len(engine.records(grant, cursor=reply.cursor))) == (1, 2)

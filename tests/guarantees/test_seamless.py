@@ -1,6 +1,7 @@
 """Replay turns into live, across rotation, with no gap, repeat or torn line."""
 
 import random
+import time
 
 import pytest
 
@@ -9,6 +10,7 @@ from streamapi.engine.events import Idle
 from tests.reference import feed as reference
 from tests.support.engine import Engine
 from tests.support.scenarios import random_dataset, random_grant, random_lines, random_query
+from tests.support.server import wait_until
 from tests.support.writer import FeedWriter
 
 
@@ -25,8 +27,8 @@ class Follower:
 
     def step(self, times):
         for _ in range(times):
-            if isinstance(self.reading.step(), Idle):
-                self.reading.stream.tail.poll()
+            if isinstance(event := self.reading.step(), Idle):
+                self.reading.stream.wait(event, longest=0.0002)
             assert self.reading.reply.error is None
 
     def reconnect(self, engine):
@@ -60,6 +62,7 @@ def test_followers_get_the_reference_records_whatever_happens(tmp_path, seed, mo
 def test_a_half_written_line_waits_until_it_is_whole(tmp_path):
     engine = Engine(tmp_path, {"live": True, "sources": ["public", "acars"]})
     reading = engine.open({"sources": ["public"]}, follow=True)
+    feed_tail = engine.service.datasets["feed"].tail
     with (tmp_path / "a.tsv").open("wb", buffering=0) as file:
         for (
             byte
@@ -67,7 +70,8 @@ def test_a_half_written_line_waits_until_it_is_whole(tmp_path):
             file.write(bytes([byte]))
             assert engine.catch_up(reading).records == []
             reading.step()
-            reading.stream.tail.poll()
+            looked_at = time.monotonic()
+            wait_until(lambda since=looked_at: not feed_tail.is_behind(since))
         file.write(b"\n")
     assert engine.catch_up(reading).records == [{"n": "3", "pedigree": "public"}]
     assert reading.reply.warnings == []

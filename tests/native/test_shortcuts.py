@@ -49,7 +49,7 @@ def test_the_sieve_loses_no_record_warning_or_count(tmp_path, seed, where, is_gr
         reading = engine.open({"where": condition}) if is_granted else engine.open(where=condition)
         native = reading.stream.plan.native
         reply = reading.run_until()
-        return native.grant.needle + native.query.needle, reply.body, reading.stream.denied
+        return native.grant.needle + native.query.needle, reply.body, reading.stream.counts.denied
 
     needle, *sieved = read(where)
     no_needle, *parsed = read(f"not not {where}")

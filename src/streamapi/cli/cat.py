@@ -7,7 +7,7 @@ import click
 
 from streamapi.cli.target import find_target, target_options
 from streamapi.engine.events import Batch
-from streamapi.engine.formats import Ndjson
+from streamapi.engine.formats import Framing
 from streamapi.engine.local import open_local
 from streamapi.engine.stream import Stream
 
@@ -27,18 +27,18 @@ def cat(**options: Any) -> None:
         target.explain_emptiness()
 
 
-def _print(output: Ndjson, stream: Stream) -> bool:
+def _print(framing: Framing, stream: Stream) -> bool:
     """Returns whether there was any record."""
     has_records = False
     out = sys.stdout.buffer
-    out.writelines(output.start(stream.first_cursor))
+    out.writelines(framing.start(stream.first_cursor))
     for event in stream:
         if isinstance(event, Batch):
-            out.writelines(output.batch(event))
+            out.writelines(framing.batch(event))
             out.flush()
             has_records |= event.records > 0
             for warning in event.warnings:
                 click.echo(f"warning: {warning}", err=True)
         else:
-            out.writelines(output.end(event))
+            out.writelines(framing.end(event))
     return has_records

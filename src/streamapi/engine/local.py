@@ -12,7 +12,7 @@ import orjson
 from streamapi import _native
 from streamapi.config import Config, DatasetSettings, make_config
 from streamapi.engine.events import Batch
-from streamapi.engine.formats import Ndjson, make_format
+from streamapi.engine.formats import Framing, make_format
 from streamapi.engine.service import Caller, Service
 from streamapi.engine.stream import Stream
 from streamapi.errors import ConfigError
@@ -23,7 +23,7 @@ from streamapi.sources.sniff import choose_kind
 log = logging.getLogger("streamapi")
 
 AnyPath = str | os.PathLike[str]
-MakeOutput = Callable[[str, Plan, StreamQuery], Ndjson]
+MakeFraming = Callable[[str, Plan, StreamQuery], Framing]
 _NAME = "files"
 
 
@@ -52,11 +52,11 @@ def open_local(
     caller: Caller,
     name: str,
     options: dict[str, Any],
-    make_output: MakeOutput = make_format,
-) -> tuple[Ndjson, Stream]:
+    make_framing: MakeFraming = make_format,
+) -> tuple[Framing, Stream]:
     """A stream with no control records, which warns of a malformed line and goes on."""
     parameters = {"on_error": "skip", **options, "control": False}
-    return service.open_stream(caller, name, parameters, make_output)
+    return service.open_stream(caller, name, parameters, make_framing)
 
 
 def files_service(table: dict[str, Any]) -> Service:
@@ -67,10 +67,10 @@ def files_service(table: dict[str, Any]) -> Service:
 
 
 def open_files(
-    table: dict[str, Any], options: dict[str, Any], make_output: MakeOutput = make_format
-) -> tuple[Ndjson, Stream]:
+    table: dict[str, Any], options: dict[str, Any], make_framing: MakeFraming = make_format
+) -> tuple[Framing, Stream]:
     service = files_service(table)
-    return open_local(service, service.owner(), _NAME, options, make_output)
+    return open_local(service, service.owner(), _NAME, options, make_framing)
 
 
 def read(
@@ -89,13 +89,13 @@ def read(
     return _records(stream)
 
 
-class _Dicts(Ndjson):
+class _Dicts(Framing):
     batches = "unseen"
 
     def make_sink(self) -> _native.Sink:
         # Variants are nested, and go by way of JSON.
         if self.plan.settings.kind == "vcf":
-            return super().make_sink()
+            return _native.NdjsonSink(self.query.cursors)
         return _native.DictSink(self.query.cursors, orjson.loads)
 
 

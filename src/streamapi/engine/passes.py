@@ -22,11 +22,13 @@ Pass = tuple[_native.Outcome, Any]
 # What sinks give: lines of text, a whole that cannot be cut, or what no client gets as batches.
 Batches = Literal["lines", "whole", "unseen"]
 
+LONGEST_SHARING_FILTER = 2048  # characters of `where`; a longer one is costly from the start
 # A paced stream sends at most this often, however dense its records.
 _PACE_SECONDS = 0.01
 # A record this far ahead, in feed time and in waiting, is taken for one with a wrong time.
 _LEAP_FEED_SECONDS = 3600
 _LEAP_WAIT_SECONDS = 600
+_COSTLY_SECONDS = 60
 _MOST_LEAPS_IN_A_ROW = 8  # With more, it is the feed that has moved on.
 # As a source words it, in "a.tsv, byte 5: the cause".
 _PLACE = re.compile(r", (byte|partition) \d[^:]*(?=: )")
@@ -44,6 +46,7 @@ class Terms:
     heartbeat: float = 15
     abort_on_malformed: bool = False
     sinks_share_state: bool = False  # so that blocks must reach them in turn
+    is_costly: bool = False  # by rules that are in its sinks
     batches: Batches = "lines"
     seals_records: bool = True  # their cursors, where the dataset has a secret
 
@@ -58,11 +61,14 @@ class Passes:
         self._exclusions = functools.cache(lambda: Exclusions(plan.settings, plan.grant))
         self._can_extract = plan.settings.kind == "feed"
         self._terms = terms
+        self._is_long = terms.is_costly or sum(map(len, plan.query.where)) > LONGEST_SHARING_FILTER
         self._speed = terms.speed
         self._anchor: tuple[float, float] | None = None  # a feed time, and when it was sent
         self._leap: float | None = None  # the time of a record that the next pass lets out
         self._leaps_in_a_row = 0
-        self._warned: set[tuple[str, str]] = set()
+        self.warned: dict[tuple[str, str], _native.Notice] = {}  # those that are given only once
+        self._budget: _native.Budget | None = None
+        self._costly_until = 0.0
 
     def run_ahead(self, block: _native.Block) -> Pass | None:
         """A pass on a pool thread, where no rule needs the blocks before to be done."""
@@ -97,6 +103,8 @@ class Passes:
             sink = terms.make_sink()
         if self.seal and terms.seals_records:
             sink.sealed_cursors = _native.SealedCursors(block, self.seal.many)
+        if budget := self._budget:
+            budget.start()
         outcome = _native.select(
             self._plan,
             block,
@@ -109,9 +117,24 @@ class Passes:
             self.throttles.grant,
             self.throttles.query,
             watched=self.unknown.watched,
+            is_costly=self.is_costly,
         )
+        if budget and budget.charge(block.end - begin):
+            self.note_costly()
         sink.sealed_cursors = None  # It holds the block.
         return outcome, None if into else sink.take()
+
+    def set_live(self, is_live: bool) -> None:
+        """Live passes, which come one at a time, are timed."""
+        self._budget = _native.Budget() if is_live else None
+
+    def note_costly(self) -> None:
+        self._costly_until = time.monotonic() + _COSTLY_SECONDS
+
+    @property
+    def is_costly(self) -> bool:
+        """Whether its passes would hold up others, on a thread that they share or with the GIL."""
+        return self._is_long or (self._costly_until > 0 and time.monotonic() < self._costly_until)
 
     def stop_pacing(self) -> None:
         self._speed = None
@@ -156,9 +179,9 @@ class Passes:
             if self.is_withheld(notice):
                 continue
             if code in ("not_a_number", "not_a_time"):
-                if (code, cause) in self._warned:
+                if (code, cause) in self.warned:
                     continue
-                self._warned.add((code, cause))
+                self.warned[code, cause] = notice
                 kind = code.removeprefix("not_a_")
                 cause = f"{cause} is not a {kind} here; records like this one do not match"
                 if kind == "time":

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from streamapi.config import Config, Grant, Limits
 from streamapi.engine.dataset import Dataset
-from streamapi.engine.formats import Ndjson
+from streamapi.engine.formats import Framing
 from streamapi.engine.passes import Terms
 from streamapi.engine.pool import FairPool, usable_cores
 from streamapi.engine.prefetch import Workers
@@ -27,7 +27,7 @@ from streamapi.sources.index.background import Indexer
 
 __all__ = ["Caller", "Service", "Session", "hash_key"]
 log = logging.getLogger("streamapi")
-Output = TypeVar("Output", bound=Ndjson)
+AnyFraming = TypeVar("AnyFraming", bound=Framing)
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,24 +88,26 @@ class Service:
         caller: Caller,
         name: str,
         parameters: Mapping[str, Any],
-        make_output: Callable[[str, Plan, StreamQuery], Output],
-    ) -> tuple[Output, Stream]:
+        make_framing: Callable[[str, Plan, StreamQuery], AnyFraming],
+    ) -> tuple[AnyFraming, Stream]:
         """From a request to its framing and its stream: all that a transport needs."""
         dataset, grant = self.find(caller, name)
         query = parse_query(StreamQuery, parameters)
         plan = dataset.plan(grant, query)
-        output = make_output(name, plan, query)
-        return output, self.open(caller, dataset, plan, output.terms())
+        framing = make_framing(name, plan, query)
+        framing.check_resumption(parameters.get("cursor") or "")
+        return framing, self.open(caller, dataset, plan, framing.terms())
 
     def open(self, caller: Caller, dataset: Dataset, plan: Plan, terms: Terms) -> Stream:
         """A stream that counts against the limits until it is closed. Pages count too."""
         self.slots.take(caller.name, caller.user.max_streams, self.limits.max_streams)
         try:
-            stream = Stream(dataset.source, dataset.tail, plan, terms, self.workers, caller.name)
+            stream = Stream(
+                dataset.source, dataset.tail, plan, terms, self.workers, caller.name, self._forget
+            )
         except BaseException:
             self.slots.release(caller.name)
             raise
-        stream.on_close = self._forget
         with self._lock:
             session = self._sessions[stream] = Session(caller, dataset, stream)
         # A stop, reload or expiry may have come since the caller was identified.
@@ -153,7 +155,7 @@ class Service:
             session = self._sessions.pop(stream)
         try:
             self.on_session_end(session)
-        except OSError as error:  # The closing thread may be the one that serves all followers.
+        except OSError as error:  # Its slot and its connection must be freed all the same.
             log.error("a stream's end was not recorded: %s", error)
         finally:
             self.slots.release(session.caller.name)

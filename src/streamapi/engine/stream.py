@@ -6,19 +6,22 @@ import threading
 import time
 from collections.abc import Callable, Generator, Iterator, Sequence
 
+from streamapi import _native
 from streamapi.engine.batching import Batcher, LineRegrouper, SinkRegrouper
+from streamapi.engine.counts import Counts
 from streamapi.engine.events import Batch, End, Event, Idle
 from streamapi.engine.faults import reading_fault
 from streamapi.engine.passes import Pass, Passes, Terms
 from streamapi.engine.prefetch import Workers, prefetch
-from streamapi.engine.tail import Tail
+from streamapi.engine.sharing import PlanKey, Sharing, wakeful_topics
+from streamapi.engine.tail import POLL_SECONDS, Mark, Subscription, Tail, Window
 from streamapi.errors import StreamError, StreamWarning
 from streamapi.query.plan import Plan
 from streamapi.sources.base import Chunk, DataGone, Piece, Reader, RemoteReader, Source
 from streamapi.sources.cursor import BEGINNING, Position, interleaved
-from streamapi.sources.seal import is_sealed, read_cursor
+from streamapi.sources.seal import is_sealed, read_cursor, write_cursor
 
-POLL_SECONDS = 0.001
+_LONGEST_WAIT_FOR_TAIL = 0.5  # seconds
 _LIGHT_BYTES = 128 << 10
 _SKIPPING = ("malformed_line", "torn_line")
 # For a stream that is to end rather than go on with a loss.
@@ -42,25 +45,34 @@ class Stream:
     """Checks its cursor when made. `step` then gives events until an End or a StreamError.
 
     A step may read and parse, unless `is_on_tail`: then it only takes what the tail has parsed, so
-    that one thread can step thousands. Before going back to the file it yields an Idle.
+    that one thread can step thousands. Before going back to the file it yields an Idle. While idle
+    on the tail it can be handed over to the fan-out, and is then not stepped until taken back.
 
     Under a grant that withholds anything, no event but an Idle depends on what is withheld.
     """
 
     def __init__(
-        self, source: Source, tail: Tail, plan: Plan, terms: Terms, workers: Workers, owner: str
+        self,
+        source: Source,
+        tail: Tail,
+        plan: Plan,
+        terms: Terms,
+        workers: Workers,
+        owner: str,
+        on_close: Callable[["Stream"], None],
     ) -> None:
         self.plan = plan
-        self.tail = tail
-        self.records = self.bytes = self.skipped = self.denied = 0
-        self.ending = "client_left"  # until it ends otherwise
+        self.counts = Counts()
         self.behind_since: float | None = None  # when a follower last had something waiting
-        self.is_on_tail = False
         self.interruption: StreamError | None = None
-        self.on_close: Callable[[Stream], None] = lambda _: None
+        self._ending = "client_left"  # until it ends otherwise
+        self._on_close: Callable[[Stream], None] | None = on_close
         self._source, self._terms, self._workers, self._owner = source, terms, workers, owner
+        self._tail = tail
+        self._subscription: Subscription | None = None
+        self._plan_key: PlanKey | None = None
         self._woken = threading.Event()
-        self.on_wake: Callable[[], None] = self._woken.set
+        self._watcher: Callable[[], None] | None = None
         self._passes = Passes(plan, terms)
         self._progress = 0.0
         self._is_live = False
@@ -84,11 +96,26 @@ class Stream:
         self._require_order(self.position)
         self._events = self._run(reader, start)
 
+    @property
+    def ending(self) -> str:
+        return self._ending
+
+    @property
+    def window(self) -> Window | None:
+        return self._subscription.window if self._subscription else None
+
+    @property
+    def is_on_tail(self) -> bool:
+        return self._subscription is not None
+
+    @property
+    def is_costly(self) -> bool:
+        return self._passes.is_costly
+
     def cursor(self) -> str:
         """The position, as a client may see it."""
-        if seal := self._passes.seal:
-            return seal.cursor(self.position, is_salted=self._passes.is_restricted)
-        return self.position.cursor
+        passes = self._passes
+        return write_cursor(self.position, passes.seal, is_salted=passes.is_restricted)
 
     def _saying_where_data_starts(self, gone: DataGone) -> StreamError:
         if gone.start == BEGINNING:
@@ -107,7 +134,7 @@ class Stream:
             return next(self._events)
         except Exception as error:
             fault = reading_fault(error, "a stream")
-        fault.cursor, self.ending = self.cursor(), fault.code
+        fault.cursor, self._ending = self.cursor(), fault.code
         try:
             raise fault
         finally:
@@ -115,11 +142,50 @@ class Stream:
 
     def wait(self, idle: Idle, longest: float = math.inf) -> None:
         """For a driver with a thread of its own."""
-        deadline = min(idle.deadline, time.monotonic() + longest)
-        while not self._woken.is_set() and (left := deadline - time.monotonic()) > 0:
-            if not (self.is_on_tail and self.tail.poll()):
-                self._woken.wait(min(left, 5 * POLL_SECONDS) if self.is_on_tail else left)
+        self._woken.wait(min(idle.deadline - time.monotonic(), longest))
         self._woken.clear()
+
+    def watch(self, wake: Callable[[], None] | None) -> None:
+        """For a driver of many: `wake` is called, on any thread, where `wait` would return."""
+        self._watcher = wake
+
+    def heartbeat_due(self) -> float:
+        return max(self._next_heartbeat, self.counts.shared_at() + self._terms.heartbeat)
+
+    def sharing(self) -> Sharing | None:
+        """None where a rule carries state from record to record, or a field is yet to be met."""
+        if self._plan_key is None or self._passes.unknown.watched:
+            return None
+        passes = self._passes
+        warned, notices = frozenset(passes.warned), tuple(passes.warned.values())
+        return Sharing(
+            self._plan_key, warned, notices, self.plan, passes.seal, passes.is_restricted
+        )
+
+    def hand_over(self, mark: Mark, tally: _native.Tally) -> bool:
+        """After an Idle: the fan-out sends what follows the mark. False unless it stands there."""
+        subscription = self._subscription
+        if not (subscription and subscription.window.suspend(subscription, mark)):
+            return False
+        self.counts.share(tally)
+        return True
+
+    def take_back(self, mark: Mark) -> None:
+        """The fan-out has sent what lies before the mark."""
+        assert self._subscription
+        self._next_heartbeat = self.heartbeat_due()
+        self.counts.stop_sharing()
+        self.position = self._reached = mark.position
+        self._subscription.window.resume(self._subscription, mark)
+        if self._subscription.pending:
+            self.behind_since = time.monotonic()
+
+    def note_costly(self) -> None:
+        self._passes.note_costly()
+
+    def finish(self) -> None:
+        """Its driver has had all that it wanted, and will close it."""
+        self._ending = "complete"
 
     def __iter__(self) -> Iterator[Batch | End]:
         try:
@@ -135,18 +201,19 @@ class Stream:
     def interrupt(self, error: StreamError) -> None:
         """From any thread: the next step raises `error`."""
         self.interruption = self.interruption or error
-        if self.ending == "client_left":
-            self.ending = error.code
+        if self._ending == "client_left":
+            self._ending = error.code
         self._wake()
 
     def close(self) -> None:
         self._events.close()
-        on_close, self.on_close = self.on_close, lambda _: None
-        on_close(self)
+        on_close, self._on_close = self._on_close, None
+        if on_close:
+            on_close(self)
 
     def _wake(self) -> None:
         self.behind_since = self.behind_since or time.monotonic()
-        (self.on_wake if self.is_on_tail else self._woken.set)()
+        (self._watcher or self._woken.set)()
 
     def _run(self, reader: Reader, start: Position) -> Generator[Event, None, None]:
         try:
@@ -157,27 +224,24 @@ class Stream:
             yield from self._replay(reader)
             while self._terms.follow:
                 self._passes.stop_pacing()
-                if subscription := self.tail.join(
-                    self.position, self.plan.wakeful_topics, self._wake
-                ):
+                if subscription := (yield from self._join()):
                     del reader  # Thousands of followers need not hold a descriptor each.
                     try:
-                        yield from self._follow(lambda: self.tail.take(subscription))
+                        yield from self._follow(subscription)
                     finally:
-                        self.is_on_tail = False
-                        self.tail.leave(subscription)
+                        self._subscription = None
+                        subscription.window.unsubscribe(subscription)
                     yield Idle(0)
                     reader = self._source.open(self.position, self.plan.hints, follow=True)
-                else:
-                    if not self.tail.poll():
-                        yield self._pause(time.monotonic() + 5 * POLL_SECONDS)
-                    if isinstance(reader, RemoteReader):
-                        reader.head_for(self.tail.position)
+                elif isinstance(reader, RemoteReader):
+                    reader.head_for(self._tail.position)
                 yield from self._replay(reader)
-            self.ending = "complete"
+            self._ending = "complete"
         except _Limit:
-            self.ending = "limit"
-        yield End(self.ending, self.records, self.skipped, self.position, self.cursor())
+            self._ending = "limit"
+        yield End(
+            self._ending, self.counts.records, self.counts.skipped, self.position, self.cursor()
+        )
 
     def _replay(self, reader: Reader) -> Iterator[Event]:
         def work(piece: Piece) -> tuple[Chunk, Pass | None]:
@@ -197,16 +261,30 @@ class Stream:
         self._batcher.warnings += self._passes.unknown.conclude()
         yield from self._flush()
 
-    def _follow(self, take: Callable[[], Chunk | Position | None]) -> Iterator[Event]:
+    def _join(self) -> Generator[Event, None, Subscription | None]:
+        """A stream that has just read to the end is often ahead of the tail, so it waits for it."""
+        patterns, asked_at = wakeful_topics(self.plan), time.monotonic()
+        if subscription := self._tail.join(self.position, patterns, self._wake):
+            return subscription
+        while True:
+            yield self._pause((now := time.monotonic()) + 3 * POLL_SECONDS)
+            if not self._tail.is_behind(asked_at) or now > asked_at + _LONGEST_WAIT_FOR_TAIL:
+                return self._tail.join(self.position, patterns, self._wake)
+
+    def _follow(self, subscription: Subscription) -> Iterator[Event]:
         """Until the stream falls behind what the tail keeps."""
-        self.is_on_tail = self._is_live = True
+        terms = self._terms
+        if not (self._passes.throttles or terms.sinks_share_state) and terms.limit is None:
+            self._plan_key = PlanKey.of(self.plan)
+        self._subscription, self._is_live = subscription, True
+        self._passes.set_live(True)
         self._progress = 1
         in_replay, self._batcher = self._batcher, Batcher(not self._passes.is_restricted)
         # It may have been hidden records that made it fall behind.
         if not (self._passes.is_restricted and self._has_said_live):
             yield self._batch()
         is_first = True
-        while taken := take():
+        while taken := subscription.window.take(subscription):
             if isinstance(taken, Position):
                 self.position = self._reached = taken
                 self.behind_since = None
@@ -219,6 +297,7 @@ class Stream:
                 yield from self._send(taken, 0)
             is_first = False
         self._is_live, self._batcher = False, in_replay
+        self._passes.set_live(False)
 
     def _send(self, chunk: Chunk, begin: int, done: Pass | None = None) -> Iterator[Event]:
         batcher, passes = self._batcher, self._passes
@@ -232,14 +311,14 @@ class Stream:
             batcher.warnings += warnings
             yield from self._arrive(self._reached if block else end)
         while block:
-            sent = self.records + batcher.records
+            sent = self.counts.records + batcher.records
             run = functools.partial(passes.run, block, begin, sent, done, batcher.open_sink())
             # A pass that could not run ahead still waits its turn among the other users' passes.
             is_heavy = not (done or self.is_on_tail) and block.end - begin > _LIGHT_BYTES
             outcome, data = (
                 self._workers.pool.submit(self._owner, run).result() if is_heavy else run()
             )
-            self.denied += outcome.denied
+            self.counts.denied += outcome.denied
             stop, consumed, done = outcome.stop, outcome.consumed, None
             if outcome.records and outcome.losses:
                 batcher.losses = passes.loss_warnings(outcome, chunk, block)
@@ -305,10 +384,10 @@ class Stream:
         parts, records, warnings = self._batcher.take()
         self._abort_on_skipped(losses)
         self.position = self._reached
-        self.records += records
-        self.bytes += sum(map(len, parts))
+        self.counts.records += records
+        self.counts.bytes += sum(map(len, parts))
         if warnings:
-            self.skipped += sum(warning.code in _SKIPPING for warning in warnings)
+            self.counts.skipped += sum(warning.code in _SKIPPING for warning in warnings)
         self._next_heartbeat = math.inf
         live = self._has_said_live = self._is_live
         return Batch(parts, records, warnings, self.position, self.cursor(), self._progress, live)

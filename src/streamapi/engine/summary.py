@@ -54,7 +54,7 @@ class Summary:
                         yield
             finally:
                 stream.close()
-            self._skipped = max(self._skipped, stream.skipped)
+            self._skipped = max(self._skipped, stream.counts.skipped)
 
     def answer(self) -> dict[str, Any]:
         answer: dict[str, Any] = {"count": self._tallies.count}

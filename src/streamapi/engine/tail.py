@@ -1,13 +1,15 @@
 """The end of a live dataset, read and parsed once for all who follow it.
 
-The tail has no thread: whoever waits on it calls `poll`. So when the waiters are busy, more lines
-gather into each chunk, and the work for each follower shrinks.
+One thread does the reading, and holds no lock meanwhile, so a slow mount stalls only this tail's
+followers. It numbers the chunks and keeps the latest in a window. A stream takes those that concern
+it through a subscription, and the scheduler takes them all through a tap.
 """
 
 import itertools
 import threading
+import time
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -17,9 +19,20 @@ from streamapi.errors import StreamError
 from streamapi.sources.base import Chunk, Hints, Reader, RemoteReader, Source
 from streamapi.sources.cursor import BEGINNING, Position
 
+POLL_SECONDS = 0.001
+_QUIET_AFTER_SECONDS = 2
+_QUIET_POLL_SECONDS = 0.004
 _CHUNK_BYTES = 128 << 10
+_CHUNKS_AT_ONCE = 64
 _KEPT_BYTES = 4 << 20
 _KEPT_CHUNKS = 512
+
+
+class Mark(NamedTuple):
+    """A place between two chunks of a window."""
+
+    serial: int  # of the next chunk
+    position: Position
 
 
 class _Kept(NamedTuple):
@@ -30,100 +43,210 @@ class _Kept(NamedTuple):
 
 @dataclass(slots=True, eq=False)
 class Subscription:
+    window: "Window"
     number: int
     patterns: Sequence[str]
-    wake: Callable[[], None]
+    wake: Callable[[], None]  # on the reader's thread, when there is something again
     pending: deque[int] = field(default_factory=deque)  # serial numbers of chunks that concern it
-    fault: StreamError | None = None
 
 
-class Tail:
-    def __init__(self, source: Source, topic_plan: Callable[[], _native.Plan]) -> None:
-        self._source = source
-        self._topic_plan = topic_plan
-        self._lock = threading.RLock()
-        self._matcher = _native.TopicMatcher()
-        self._subscriptions: dict[int, Subscription] = {}
-        self._numbers = itertools.count()
-        self._reader: Reader | None = None
-        self._plan = _native.Plan()
-        self._position = BEGINNING
+@dataclass(slots=True, eq=False)
+class Tap:
+    """The reader waits for each tap to ask for more.
+
+    So while followers are being served, lines gather in the file, and the next round takes them to
+    each follower in one write. A tap must therefore never wait for a client.
+    """
+
+    wake: Callable[[], None]
+    mark: Mark  # how far it has taken
+    is_busy: bool = False
+
+
+class Window:
+    """The latest chunks of one reader. It closes for good at a fault, or when all have left."""
+
+    def __init__(self, start: Position, topic_plan: _native.Plan) -> None:
+        self.topic_plan = topic_plan
+        self.head = Mark(0, start)
+        self.is_open = True
+        self.at_end_since = 0.0  # when the reader last looked, and found nothing more
+        self._lock = threading.Lock()
+        self._wanted = threading.Condition(self._lock)
         self._kept: dict[int, _Kept] = {}
         self._kept_bytes = 0
-        self._serial = 0
+        self._fault: StreamError | None = None
+        self._numbers = itertools.count()
+        self._subscriptions: set[Subscription] = set()
+        self._listening: dict[int, Subscription] = {}  # those that are not suspended
+        self._matcher = _native.TopicMatcher()
+        self._taps: set[Tap] = set()
 
-    @property
-    def position(self) -> Position:
-        """How far it has read. A follower can join here, for as long as the chunks are kept."""
-        return self._position
-
-    def join(
-        self, position: Position, patterns: Sequence[str] | None, wake: Callable[[], None]
+    def subscribe(
+        self, position: Position, patterns: Sequence[str], wake: Callable[[], None]
     ) -> Subscription | None:
-        """None where the position is not among the kept chunks; the caller reads on by itself."""
-        # Opening may wait for a broker, and the hub must not wait for the lock meanwhile.
-        opened = None if self._reader else self._source.open(position, Hints(), follow=True)
-        plan = self._topic_plan() if opened else self._plan
         with self._lock:
-            if opened and self._reader is None:
-                self._release_if_unused()
-                self._plan, self._reader, self._position = plan, opened, opened.start
-                if isinstance(opened, RemoteReader):
-                    opened.share()
-            first = self._serial_at(position) if self._reader else None
-            if first is None:
-                self._release_if_unused()
+            if not self.is_open or (serial := self._serial_at(position)) is None:
                 return None
-            subscription = Subscription(
-                next(self._numbers), ["#"] if patterns is None else patterns, wake
-            )
-            subscription.pending.extend(range(first, self._serial))
-            self._subscriptions[subscription.number] = subscription
-            for pattern in subscription.patterns:
-                self._matcher.subscribe(pattern, subscription.number)
+            subscription = Subscription(self, next(self._numbers), patterns, wake)
+            self._subscriptions.add(subscription)
+            self._listen(subscription, serial)
             return subscription
 
-    def leave(self, subscription: Subscription) -> None:
+    def unsubscribe(self, subscription: Subscription) -> None:
         with self._lock:
-            if self._subscriptions.pop(subscription.number, None):
-                for pattern in subscription.patterns:
-                    self._matcher.unsubscribe(pattern, subscription.number)
-            self._release_if_unused()
+            self._stop_listening(subscription)
+            self._subscriptions.discard(subscription)
+            if not self._subscriptions:
+                self.is_open = False
+                self._kept.clear()
+                self._wanted.notify()
 
     def take(self, subscription: Subscription) -> Chunk | Position | None:
         """The next chunk that concerns it; if none does, the position that it has reached.
 
-        None once it has fallen behind what is kept.
+        None once it has fallen behind what is kept. A fault comes after what was read before it.
         """
         with self._lock:
             pending = subscription.pending
             if pending and pending[0] in self._kept:
                 return self._kept[pending.popleft()].chunk
-            if subscription.fault:
-                raise StreamError(subscription.fault.code, subscription.fault.detail)
-            return None if pending else self._position
+            if self._fault:
+                raise StreamError(self._fault.code, self._fault.detail, retry=self._fault.retry)
+            return None if pending else self.head.position
 
-    def poll(self) -> bool:
-        """Reads what is new, and wakes those whom it concerns. True if there was anything."""
+    def suspend(self, subscription: Subscription, mark: Mark) -> bool:
+        """Only if the mark is the head, and it has taken everything. A fault still wakes it."""
         with self._lock:
-            try:
-                piece = self._reader.next(_CHUNK_BYTES) if self._reader else None
-                if piece:
-                    self._share(chunk := piece())
-                    if chunk.fault:
-                        raise chunk.fault
-            except Exception as error:  # Whoever polls may be serving other datasets too.
-                self._fail(error)
+            if subscription.pending or mark != self.head:
                 return False
-            return piece is not None
+            self._stop_listening(subscription)
+            return True
+
+    def resume(self, subscription: Subscription, mark: Mark) -> None:
+        with self._lock:
+            self._listen(subscription, mark.serial)
+
+    def open_tap(self, wake: Callable[[], None]) -> Tap:
+        with self._lock:
+            self._taps.add(tap := Tap(wake, self.head))
+            return tap
+
+    def close_tap(self, tap: Tap) -> None:
+        with self._lock:
+            self._taps.remove(tap)
+            self._wanted.notify()
+
+    def peek(self, tap: Tap) -> tuple[list[Chunk] | None, Mark]:
+        """The chunks after the tap's mark, or None if any is gone; and the mark after them."""
+        with self._lock:
+            serials = range(tap.mark.serial, self.head.serial)
+            if serials and serials[0] not in self._kept:
+                return None, self.head
+            return [self._kept[serial].chunk for serial in serials], self.head
+
+    def ask_for_more(self, tap: Tap) -> None:
+        if tap.is_busy:
+            with self._lock:
+                tap.is_busy = tap.mark != self.head
+                self._wanted.notify()
+
+    def fill(self, reader: Reader) -> None:
+        """Reads until the window closes. This is the reader's thread."""
+        last_news = time.monotonic()
+        try:
+            while self.is_open:
+                if self._read_some(reader):
+                    last_news = time.monotonic()
+                    self._wait_for_taps()
+                else:
+                    is_quiet = time.monotonic() - last_news > _QUIET_AFTER_SECONDS
+                    time.sleep(_QUIET_POLL_SECONDS if is_quiet else POLL_SECONDS)
+        except Exception as error:
+            self._fail(reading_fault(error, "a tail"))
+
+    def _read_some(self, reader: Reader) -> bool:
+        """Up to the present end, or a round's worth. True if there was anything."""
+        count = size = 0
+        while count < _CHUNKS_AT_ONCE and size < _CHUNK_BYTES // 2:
+            asked_at = time.monotonic()
+            if not (piece := reader.next(_CHUNK_BYTES)):
+                self.at_end_since = asked_at
+                break
+            size += self._share(chunk := piece())
+            count += 1
+            if chunk.fault:
+                raise chunk.fault
+        return count > 0
+
+    def _wait_for_taps(self) -> None:
+        with self._lock:
+            self._wanted.wait_for(
+                lambda: not (self.is_open and any(tap.is_busy for tap in self._taps))
+            )
+
+    def _share(self, chunk: Chunk) -> int:
+        block = chunk.block
+        if block:
+            block.parse_once()
+        size = block.end if block else 0
+        with self._lock:
+            if not self.is_open:
+                return size
+            serial, start = self.head
+            concerned = self._concerned(chunk)
+            self._kept[serial] = _Kept(start, chunk, size)
+            self._kept_bytes += size
+            while len(self._kept) > 1 and (
+                len(self._kept) > _KEPT_CHUNKS or self._kept_bytes > _KEPT_BYTES
+            ):
+                self._kept_bytes -= self._kept.pop(serial + 1 - len(self._kept)).size
+            self.head = Mark(serial + 1, chunk.end or start)
+            for subscription in concerned:
+                pending = subscription.pending
+                # With more pending than is kept, its first is gone and it must leave anyway.
+                if len(pending) <= _KEPT_CHUNKS:
+                    pending.append(serial)
+                    if len(pending) == 1:
+                        subscription.wake()
+            taps = list(self._taps)
+            for tap in taps:
+                tap.is_busy = True
+        for tap in taps:
+            tap.wake()
+        return size
+
+    def _concerned(self, chunk: Chunk) -> Iterable[Subscription]:
+        if self._listening and chunk.block and not chunk.warnings:
+            numbers = _native.find_subscribers(self.topic_plan, chunk.block, self._matcher)
+            if numbers is not None:
+                return map(self._listening.__getitem__, numbers)
+        return self._listening.values()
+
+    def _fail(self, fault: StreamError) -> None:
+        with self._lock:
+            self._fault, self.is_open = fault, False
+            for subscription in self._subscriptions:
+                subscription.wake()
+
+    def _listen(self, subscription: Subscription, serial: int) -> None:
+        subscription.pending.extend(range(serial, self.head.serial)[: _KEPT_CHUNKS + 1])
+        self._listening[subscription.number] = subscription
+        for pattern in subscription.patterns:
+            self._matcher.subscribe(pattern, subscription.number)
+
+    def _stop_listening(self, subscription: Subscription) -> None:
+        if self._listening.pop(subscription.number, None):
+            for pattern in subscription.patterns:
+                self._matcher.unsubscribe(pattern, subscription.number)
 
     def _serial_at(self, position: Position) -> int | None:
         # A torn line moves no position, so whoever stands before it has yet to be warned.
         for serial, (start, chunk, _) in self._kept.items():
             if start == position and any(warning.code == "torn_line" for warning in chunk.warnings):
                 return serial
-        if position == self._position:
-            return self._serial
+        if position == self.head.position:
+            return self.head.serial
         for serial, (start, chunk, _) in reversed(self._kept.items()):
             end = chunk.end or start
             if start.prefix == position.prefix and (
@@ -133,41 +256,47 @@ class Tail:
                 return serial
         return None
 
-    def _share(self, chunk: Chunk) -> None:
-        numbers, size = None, 0
-        if chunk.block:
-            chunk.block.parse_once()
-            numbers = _native.find_subscribers(self._plan, chunk.block, self._matcher)
-            size = chunk.block.end
-        if numbers is None or chunk.warnings:
-            numbers = list(self._subscriptions)
-        self._kept[self._serial] = _Kept(self._position, chunk, size)
-        self._kept_bytes += size
-        while len(self._kept) > 1 and (
-            len(self._kept) > _KEPT_CHUNKS or self._kept_bytes > _KEPT_BYTES
-        ):
-            self._kept_bytes -= self._kept.pop(self._serial + 1 - len(self._kept)).size
-        for number in numbers:
-            subscription = self._subscriptions[number]
-            # With more pending than is kept, its first is gone and it must leave anyway.
-            if len(subscription.pending) <= _KEPT_CHUNKS:
-                subscription.pending.append(self._serial)
-            subscription.wake()
-        self._position = chunk.end or self._position
-        self._serial += 1
 
-    def _fail(self, error: Exception) -> None:
-        """Followers get what was read before the fault, and then the fault."""
-        fault = reading_fault(error, "a tail")
-        for subscription in self._subscriptions.values():
-            subscription.fault = fault
-            subscription.wake()
-        self._subscriptions = {}
-        self._matcher = _native.TopicMatcher()
-        self._reader = None
+class Tail:
+    """Keeps a window open, and a thread reading into it, for as long as anybody follows."""
 
-    def _release_if_unused(self) -> None:
-        if not self._subscriptions:
-            self._reader = None
-            self._kept.clear()
-            self._kept_bytes = 0
+    def __init__(self, source: Source, topic_plan: Callable[[], _native.Plan]) -> None:
+        self._source = source
+        self._topic_plan = topic_plan
+        self._lock = threading.Lock()
+        self._latest: Window | None = None
+
+    @property
+    def position(self) -> Position:
+        """How far it has read. A follower can join here, for as long as the chunks are kept."""
+        return self._latest.head.position if self._latest else BEGINNING
+
+    def is_behind(self, moment: float) -> bool:
+        """Whether it may yet have to read what the source held at this time.monotonic()."""
+        window = self._open_window()
+        return window is not None and window.at_end_since < moment
+
+    def join(
+        self, position: Position, patterns: Sequence[str], wake: Callable[[], None]
+    ) -> Subscription | None:
+        """None where the position is not among the kept chunks; the caller reads on by itself."""
+        if window := self._open_window():
+            return window.subscribe(position, patterns, wake)
+        # Opening may wait for a broker, so it holds no lock, and another may get there first.
+        reader = self._source.open(position, Hints(), follow=True)
+        fresh = Window(reader.start, self._topic_plan())
+        with self._lock:
+            if window := self._open_window():
+                return window.subscribe(position, patterns, wake)
+            if subscription := fresh.subscribe(position, patterns, wake):
+                if isinstance(reader, RemoteReader):
+                    reader.share()
+                threading.Thread(
+                    target=fresh.fill, args=(reader,), name="tail", daemon=True
+                ).start()
+                self._latest = fresh
+            return subscription
+
+    def _open_window(self) -> Window | None:
+        window = self._latest
+        return window if window and window.is_open else None

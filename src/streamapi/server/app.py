@@ -12,11 +12,11 @@ from streamapi.errors import StreamError
 from streamapi.server.audit import refusals
 from streamapi.server.exchange import Request, Response
 from streamapi.server.http_syntax import tokens
-from streamapi.server.hub import Hub
 from streamapi.server.metrics import Metrics
 from streamapi.server.origins import allowed_origin, check_host, check_origin
 from streamapi.server.problems import PROBLEM_TYPE, problem_document, problem_headers
 from streamapi.server.routes import Route, find_route, log_refusal
+from streamapi.server.scheduler import Scheduler
 
 _ALWAYS = {
     "Server": "streamapi",
@@ -105,12 +105,14 @@ def _error_page(status: str, message: str, **_: object) -> bytes:
     return problem_document(error)
 
 
-def make_application(service: Service, metrics: Metrics, websocket_port: int | None) -> Any:
-    hub = Hub()
-
+def make_application(
+    service: Service, scheduler: Scheduler, metrics: Metrics, websocket_port: int | None
+) -> Any:
     def handle() -> Any:
         incoming, outgoing = cherrypy.serving.request, cherrypy.serving.response
-        response = _answer(Request(incoming.wsgi_environ, service, hub, metrics), websocket_port)
+        response = _answer(
+            Request(incoming.wsgi_environ, service, scheduler, metrics), websocket_port
+        )
         if response.on_close:
             incoming.hooks.attach("on_end_request", response.on_close)
         outgoing.status = response.status

@@ -38,12 +38,12 @@ def log_stream(session: Session) -> None:
         "user": session.caller.name,
         "dataset": session.dataset.name,
         "query": orjson.Fragment(query) if is_short else cut_query,
-        "records": stream.records,
-        "bytes": stream.bytes,
-        "skipped": stream.skipped,
+        "records": stream.counts.records,
+        "bytes": stream.counts.bytes,
+        "skipped": stream.counts.skipped,
         "seconds": round(time.monotonic() - session.opened_at, 3),
         "ended": stream.ending,
-        "cursor": stream.position.cursor,
+        "cursor": stream.cursor(),
     }
     _write("stream", fields)
 

@@ -1,13 +1,16 @@
-"""A response body's socket, written without blocking and without copying."""
+"""A response body's way out, written without blocking and without copying."""
 
 import contextlib
+import math
 import select
 import socket
 import ssl
 import time
+from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Sequence
 
+from streamapi._native import Envelope
 from streamapi.engine.formats import Part
 
 # How long a reader has to take its last bytes once its stream is interrupted.
@@ -25,24 +28,84 @@ def has_left(connection: socket.socket, events: int = 0, seconds: float = 0) -> 
 
 def _unpace_if_local(connection: socket.socket) -> None:
     """Towards a proxy or client on this host, BBR's pacing guards no network, and halves speed."""
+    if connection.family == socket.AF_UNIX:
+        return
     with contextlib.suppress(OSError):
         if connection.getsockname()[0] == connection.getpeername()[0]:
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_CONGESTION, b"reno")
 
 
-class Channel:
-    """Raises OSError once the client has gone, or has stalled for too long."""
+class Outlet(ABC):
+    """The way to one client, on any transport, with the timeouts that all transports share.
 
+    Its methods raise OSError once the client has gone, or has stalled for too long.
+    """
+
+    descriptor: int | None = None  # for epoll
     watched = GONE  # with POLLIN too, where the client has more to say
+    # What `queue` puts around bytes, if they may be written to the descriptor by others as well.
+    envelope: Envelope | None = None
+
+    def __init__(self, stalled_seconds: float) -> None:
+        self.is_interrupted: Callable[[], object] = lambda: False
+        self._stalled_seconds = stalled_seconds
+        self._moved_at = 0.0
+        self._interrupted_at = math.inf
+
+    @property
+    @abstractmethod
+    def has_backlog(self) -> bool:
+        """Whether the client must take some before it is given more."""
+
+    @abstractmethod
+    def queue(self, parts: Sequence[Part]) -> None: ...
+
+    @abstractmethod
+    def queue_end(self) -> None:
+        """Without this, a client sees that the body was cut."""
+
+    @abstractmethod
+    def write_some(self) -> None:
+        """Never waits."""
+
+    @abstractmethod
+    def write_all(self) -> None: ...
+
+    @abstractmethod
+    def check_present(self) -> None:
+        """Without this, a client that has left is noticed only at the second write."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def take_input(self) -> None:  # noqa: B027
+        """Called when there is some, if `watched` asks for that."""
+
+    def watch(self, wake: Callable[[], None] | None) -> None:  # noqa: B027
+        """One with no descriptor calls `wake` when its backlog has gone, or its client has."""
+
+    def patience(self) -> float:
+        """The time.monotonic() at which the client is dropped, unless its backlog moves."""
+        if self._interrupted_at == math.inf and self.is_interrupted():
+            self._interrupted_at = time.monotonic()
+        return min(self._moved_at + self._stalled_seconds, self._interrupted_at + FAREWELL_SECONDS)
+
+    def check_patience(self) -> None:
+        if time.monotonic() >= self.patience():
+            raise TimeoutError
+
+
+class Channel(Outlet):
+    """An outlet that is a socket."""
 
     def __init__(self, connection: socket.socket, is_chunked: bool, stalled_seconds: float) -> None:
+        super().__init__(stalled_seconds)
         self.socket = connection
-        self.is_interrupted: Callable[[], object] = lambda: False
+        self.descriptor = connection.fileno()
+        if not isinstance(connection, ssl.SSLSocket):
+            self.envelope = Envelope.chunk if is_chunked else Envelope.bare
         self._is_chunked = is_chunked
-        self._stalled_seconds = stalled_seconds
         self._backlog: deque[Part] = deque()
-        self._moved_at = 0.0
-        self._interrupted_at: float | None = None
         connection.setblocking(False)
         _unpace_if_local(connection)
 
@@ -57,12 +120,12 @@ class Channel:
             self._extend([b"".join(framed)] if is_joined else framed)
 
     def queue_end(self) -> None:
-        """Without this, a client sees that the body was cut."""
         if self._is_chunked:
             self._extend([b"0\r\n\r\n"])
 
-    def take_input(self) -> None:
-        """Called when there is some, if `watched` asks for that."""
+    def owe(self, rest: Part) -> None:
+        """Queues what is left of bytes that were written to the descriptor in their envelope."""
+        self._extend([rest])
 
     def write_some(self) -> None:
         backlog = self._backlog
@@ -86,17 +149,7 @@ class Channel:
             self._poll(select.POLLOUT, 0.1)
             self.write_some()
 
-    def check_patience(self) -> None:
-        now = time.monotonic()
-        if self._interrupted_at is None and self.is_interrupted():
-            self._interrupted_at = now
-        if now > self._moved_at + self._stalled_seconds or (
-            self._interrupted_at is not None and now > self._interrupted_at + FAREWELL_SECONDS
-        ):
-            raise TimeoutError
-
     def check_present(self) -> None:
-        """Without this, a client that has left is noticed only at the second write."""
         self._poll(0, 0)
 
     def close(self) -> None:

@@ -2,74 +2,76 @@
 
 from collections.abc import Iterator
 
+from streamapi._native import Envelope
 from streamapi.engine.events import Batch, Idle
-from streamapi.engine.formats import Ndjson, Part
+from streamapi.engine.formats import Framing, Part
 from streamapi.engine.stream import Stream
 from streamapi.errors import StreamError
 from streamapi.query.params import StreamQuery
-from streamapi.server.channel import Channel
+from streamapi.server.channel import Channel, Outlet
 from streamapi.server.compression import Compressor
 from streamapi.server.send_buffer import widen_if_far
 
 _COALESCED_BATCHES = 16
 _PRESENCE_SECONDS = 0.2
-LONGEST_SHARING_FILTER = 2048  # characters of `where`
 
 
 class Delivery:
-    def __init__(self, stream: Stream, output: Ndjson, compressor: Compressor | None) -> None:
+    def __init__(self, stream: Stream, framing: Framing, compressor: Compressor | None) -> None:
         self.stream = stream
         self.is_over = False
         self.is_complete = False  # over, and without a fault
-        self._output = output
+        self.framing = framing
         self._compressor = compressor
-        # On the hub's one thread, a costly filter would delay every other follower.
-        self._keeps_thread = sum(map(len, stream.plan.query.where)) > LONGEST_SHARING_FILTER
 
     @property
-    def is_ready_for_hub(self) -> bool:
+    def is_caught_up(self) -> bool:
         """Whether `advance` is now quick enough for a thread that many streams share."""
-        return self.stream.is_on_tail and not self._keeps_thread
+        return self.stream.is_on_tail and not self.stream.is_costly
 
     def opening(self) -> list[Part]:
-        return self._pack(self._output.start(self.stream.first_cursor))
+        return self.pack(self.framing.start(self.stream.first_cursor))
 
     def advance(self) -> tuple[list[Part], Idle | None]:
         """One batch of a replay, or what a follower has waiting; and whether it is now idle."""
-        stream, output = self.stream, self._output
+        stream, framing = self.stream, self.framing
         parts: list[Part] = []
         try:
             for _ in range(_COALESCED_BATCHES):
                 event = stream.step()
                 if isinstance(event, Idle):
-                    return self._pack(parts), event
+                    return self.pack(parts), event
                 if not isinstance(event, Batch):
                     self.is_over = self.is_complete = True
-                    parts += output.end(event)
+                    parts += framing.end(event)
                     break
-                parts += output.batch(event)
-                if not self.is_ready_for_hub:
+                parts += framing.batch(event)
+                if not self.is_caught_up:
                     break
         except StreamError as error:
             self.is_over = True
-            parts += output.error(error)
-        return self._pack(parts), None
+            parts += framing.error(error)
+        return self.pack(parts), None
 
-    def replay(self, channel: Channel) -> Iterator[list[Part]]:
-        """On a thread that may wait: until the stream is over, or is ready for the hub."""
+    def replay(self, outlet: Outlet) -> Iterator[list[Part]]:
+        """On a thread that may wait: until the stream is over, or has caught up."""
         query = self.stream.plan.query
-        if isinstance(query, StreamQuery) and not query.follow:
-            widen_if_far(channel.socket)
-        while not (self.is_over or self.is_ready_for_hub):
+        if isinstance(query, StreamQuery) and not query.follow and isinstance(outlet, Channel):
+            widen_if_far(outlet.socket)
+        while not (self.is_over or self.is_caught_up):
             parts, idle = self.advance()
             if parts:
                 yield parts
-            if idle:
+            if idle and not self.is_caught_up:
                 self.stream.wait(idle, _PRESENCE_SECONDS)
             if not parts:
-                channel.check_present()
+                outlet.check_present()
 
-    def _pack(self, parts: list[Part]) -> list[Part]:
+    def envelope(self, outlet: Outlet) -> Envelope | None:
+        """What `pack` and the outlet together do to a body, where the fan-out can do that too."""
+        return None if self._compressor else outlet.envelope
+
+    def pack(self, parts: list[Part]) -> list[Part]:
         if self._compressor and (parts or self.is_complete):
             return self._compressor.compress(parts, is_last=self.is_complete)
         return parts

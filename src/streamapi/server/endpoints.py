@@ -8,7 +8,7 @@ import orjson
 from streamapi import _native
 from streamapi.engine.dataset import Dataset
 from streamapi.engine.feed_fields import sample_fields
-from streamapi.engine.formats import Part, make_format, sse
+from streamapi.engine.formats import Part, negotiate
 from streamapi.engine.pages import read_page
 from streamapi.engine.passes import Terms
 from streamapi.engine.publish import publish as publish_batch
@@ -54,22 +54,16 @@ def _summary(dataset: Dataset) -> dict[str, Any]:
 
 def stream(request: Request, name: str) -> Response:
     request.service.find(request.caller, name)  # before any body is read
-    given = request.parameters()
-    last_id = request.header("Last-Event-ID") if given.get("format") == "sse" else None
-    if last_id and last_id.endswith(sse.END_OF_EVENTS):
+    if not (asked := negotiate(request.parameters(), request.header)):
         return Response(status=204)
-    pins_period = sse.must_pin_period(given, last_id)
-    given |= sse.parameters_in(last_id)
     if (request.header("Range") or "bytes=0-").lower() != "bytes=0-":
         raise StreamError("bad_range", "a stream has no byte ranges; resume it with a cursor")
     coding = choose_coding(request.header("Accept-Encoding"))
 
     # Nothing may fail from here on, or the stream's slot would stay taken.
-    output, opened = request.service.open_stream(request.caller, name, given, make_format)
-    if isinstance(output, sse.ServerSentEvents) and pins_period:
-        output.pin_period()
-    compressor = coding(is_small=output.query.follow) if coding else None
-    delivery = Delivery(opened, output, compressor)
+    framing, opened = request.service.open_stream(request.caller, name, *asked)
+    compressor = coding(is_small=framing.query.follow) if coding else None
+    delivery = Delivery(opened, framing, compressor)
     is_handed_over = False
 
     def body() -> Iterator[list[Part]]:
@@ -84,14 +78,14 @@ def stream(request: Request, name: str) -> Response:
         if not delivery.is_over:
             request.wire.detach()
             is_handed_over = True
-            request.hub.adopt(delivery, channel)
+            request.scheduler.adopt(delivery, channel)
             return
         # Before the last chunk, so that the client's next request finds the slot free.
         opened.close()
         if not delivery.is_complete:
             request.abort_after_error()
 
-    response = Response(body(), output.media_type, headers={"X-Accel-Buffering": "no"})
+    response = Response(body(), framing.media_type, headers={"X-Accel-Buffering": "no"})
     response.on_close = lambda: None if is_handed_over else opened.close()
     if compressor:
         response.headers["Content-Encoding"] = compressor.name

@@ -16,8 +16,8 @@ from streamapi.errors import StreamError
 from streamapi.query.params import gather
 from streamapi.server.compression import choose_coding
 from streamapi.server.http_syntax import tokens
-from streamapi.server.hub import Hub
 from streamapi.server.metrics import Metrics
+from streamapi.server.scheduler import Scheduler
 from streamapi.server.wire import WIRE_KEY, Wire
 
 _WORTH_COMPRESSING = 1024
@@ -98,10 +98,10 @@ class RequestHead:
 
 class Request(RequestHead):
     def __init__(
-        self, environ: dict[str, Any], service: Service, hub: Hub, metrics: Metrics
+        self, environ: dict[str, Any], service: Service, scheduler: Scheduler, metrics: Metrics
     ) -> None:
         super().__init__(environ, service, Requester("http", environ["REMOTE_ADDR"]))
-        self.hub = hub
+        self.scheduler = scheduler
         self.metrics = metrics
         self.wire: Wire = environ[WIRE_KEY]
 

@@ -92,11 +92,10 @@ class Metrics:
 
     def _carry_over(self, session: Session) -> None:
         counted = self._counted.setdefault(session, {})
-        for count, counter in self._counters.items():
-            total = getattr(session.stream, count)
+        for count, total in session.stream.counts.totals().items():
             if total != counted.get(count):
                 labels = (session.dataset.name, session.caller.name)
-                self._series(counter, *labels).inc(total - counted.get(count, 0))
+                self._series(self._counters[count], *labels).inc(total - counted.get(count, 0))
                 counted[count] = total
 
     def _record_end(self, session: Session) -> None:

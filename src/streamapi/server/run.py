@@ -10,6 +10,7 @@ from pathlib import Path
 
 from streamapi.checks.grants import idle_rules
 from streamapi.checks.hidden import misspelt_hides
+from streamapi.checks.secrets import missing_secrets
 from streamapi.config import Config, ServerSettings
 from streamapi.engine.service import Service
 from streamapi.engine.slots import SharedSlots
@@ -22,6 +23,7 @@ from streamapi.server.listeners import Listeners
 from streamapi.server.metrics import Metrics
 from streamapi.server.origins import is_loopback
 from streamapi.server.ports import listen, load_tls, renew_tls
+from streamapi.server.scheduler import Scheduler
 from streamapi.server.supervisor import catch_signals, next_signal, supervise
 from streamapi.server.wire import HttpServer
 
@@ -66,7 +68,7 @@ class _Server:
         self._reread = reread
         self._first_settings = config.server
         self._process = os.getpid()
-        _warn_of_misspelt_hides(config)
+        _warn_of_leaks(config)
 
     def reload(self) -> bool:
         try:
@@ -82,7 +84,7 @@ class _Server:
         if os.getpid() == self._process:
             _warn_of_idle_rules(self.service)
             log.info("the configuration was reloaded")
-            _warn_of_misspelt_hides(config)
+            _warn_of_leaks(config)
             if _fixed_at_start(config.server) != _fixed_at_start(self._first_settings):
                 log.warning(
                     "host, port, workers, listeners and turning TLS on or off need a restart"
@@ -96,7 +98,10 @@ class _Server:
         if shared_folder:
             service.slots = SharedSlots(shared_folder)
         metrics = Metrics(service, shared_folder)
-        application = make_application(service, metrics, self._listeners.port_of("websocket"))
+        scheduler = Scheduler()
+        application = make_application(
+            service, scheduler, metrics, self._listeners.port_of("websocket")
+        )
         http = HttpServer(self.listener, application)
         http.configure(service.limits, self.tls.context if self.tls else None)
         housekeeping = Housekeeping(lambda: service.open_stream_count() > 0)
@@ -104,7 +109,7 @@ class _Server:
         http.start_accepting()
         service.indexer.start()
         try:
-            self._listeners.start(service)
+            self._listeners.start(service, scheduler)
             on_ready()
             ticks = 0
             while (number := next_signal(caught, _TICK_SECONDS)) in (None, signal.SIGHUP):
@@ -134,8 +139,8 @@ class _Server:
             refusals.flush()
 
 
-def _warn_of_misspelt_hides(config: Config) -> None:
-    for warning in misspelt_hides(config):
+def _warn_of_leaks(config: Config) -> None:
+    for warning in (*misspelt_hides(config), *missing_secrets(config)):
         log.warning("%s", warning)
 
 

@@ -86,6 +86,10 @@ def is_sealed(cursor: str) -> bool:
     return False
 
 
+def write_cursor(position: Position, seal: Seal | None, *, is_salted: bool) -> str:
+    return seal.cursor(position, is_salted=is_salted) if seal else position.cursor
+
+
 def read_cursor(cursor: str, seal: Seal | None) -> Position:
     """Takes a cursor of either version."""
     if not is_sealed(cursor):

@@ -1,19 +1,23 @@
 """The values of `format`: how records and control records become bytes."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from streamapi.config import suggest
 from streamapi.engine.formats.arrow import Arrow
 from streamapi.engine.formats.batches import FlatBuffers, Protobuf, Thrift
+from streamapi.engine.formats.framing import Asked, Framing, Header, Part, dump_json
 from streamapi.engine.formats.ga4gh import Ga4ghVariants
-from streamapi.engine.formats.ndjson import Ndjson, Part, dump_json
+from streamapi.engine.formats.ndjson import Ndjson
 from streamapi.engine.formats.sse import ServerSentEvents
 from streamapi.engine.formats.vcf import Vcf
 from streamapi.errors import StreamError
 from streamapi.query.params import StreamQuery
 from streamapi.query.plan import Plan
 
-__all__ = ["FORMATS", "Ndjson", "Part", "dump_json", "make_format"]
+__all__ = ["FORMATS", "Framing", "Part", "dump_json", "make_format", "negotiate"]
 
-FORMATS: dict[str, type[Ndjson]] = {
+FORMATS: dict[str, type[Framing]] = {
     "ndjson": Ndjson,
     "sse": ServerSentEvents,
     "protobuf": Protobuf,
@@ -25,8 +29,14 @@ FORMATS: dict[str, type[Ndjson]] = {
 }
 
 
-def make_format(dataset: str, plan: Plan, query: StreamQuery) -> Ndjson:
+def make_format(dataset: str, plan: Plan, query: StreamQuery) -> Framing:
     if query.format not in FORMATS:
         hint = suggest(query.format, FORMATS) or f"; there are {', '.join(FORMATS)}"
         raise StreamError("bad_query", f"format: unknown{hint}")
     return FORMATS[query.format](dataset, plan, query)
+
+
+def negotiate(given: Mapping[str, Any], header: Header) -> Asked | None:
+    """Lets the format that an HTTP request names read its headers; see `Framing.negotiate`."""
+    framing = FORMATS.get(str(given.get("format")))
+    return framing.negotiate(given, header) if framing else (given, make_format)

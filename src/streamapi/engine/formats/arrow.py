@@ -15,7 +15,7 @@ from typing import Any
 from streamapi import _native, extras
 from streamapi.engine.events import Batch, End
 from streamapi.engine.formats.arrow_columns import ListOf, Shape, columns_of, native_shape
-from streamapi.engine.formats.ndjson import Ndjson, Part
+from streamapi.engine.formats.framing import Framing, Part
 from streamapi.engine.passes import Terms
 from streamapi.errors import ConfigError, StreamError
 from streamapi.query.params import StreamQuery
@@ -45,7 +45,7 @@ class _Exported:
         return self.schema.__arrow_c_schema__(), self.sink.export()
 
 
-class Arrow(Ndjson):
+class Arrow(Framing):
     media_type = "application/vnd.apache.arrow.stream"
     batches = "whole"
 

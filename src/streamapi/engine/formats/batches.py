@@ -3,7 +3,7 @@
 from typing import Any
 
 from streamapi import _native
-from streamapi.engine.formats.ndjson import Ndjson, Part
+from streamapi.engine.formats.framing import Framing, Part
 
 # For each control record: its field number in Event, and its own fields in the schemas' order.
 # Their Python types choose how they are written.
@@ -16,7 +16,8 @@ _MESSAGES: dict[str, tuple[int, dict[str, type]]] = {
 }
 
 
-class _Batches(Ndjson):
+class _Batches(Framing):
+    is_shareable = True
     batches = "whole"
     encoding: _native.Encoding
 

@@ -4,7 +4,8 @@ import base64
 from collections.abc import Callable
 
 from streamapi import _native
-from streamapi.engine.formats.ndjson import Ndjson, dump_json
+from streamapi.engine.formats.framing import dump_json
+from streamapi.engine.formats.ndjson import Ndjson
 from streamapi.errors import StreamError
 from streamapi.query.params import StreamQuery
 from streamapi.query.plan import Plan

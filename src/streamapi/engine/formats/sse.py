@@ -1,34 +1,21 @@
 """`format=sse`."""
 
+import functools
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from typing import Any
 
 from streamapi import _native
-from streamapi.engine.formats.ndjson import Ndjson, Part, dump_json
+from streamapi.engine.formats.framing import Asked, Framing, Header, Part, dump_json
 from streamapi.errors import StreamError
 from streamapi.query.params import StreamQuery, is_relative
 from streamapi.query.plan import Plan
 
-END_OF_EVENTS = "~end"
+_END_OF_EVENTS = "~end"
 _PERIOD = ("since", "until")
 
 
-def parameters_in(last_id: str | None) -> dict[str, str]:
-    """Those that a reconnecting browser sends back as its last event's id."""
-    if not last_id:
-        return {}
-    period = last_id.split("~")[1:]
-    bounds = {bound: moment for bound, moment in zip(_PERIOD, period, strict=False) if moment}
-    return {"cursor": last_id} | bounds
-
-
-def must_pin_period(given: Mapping[str, Any], last_id: str | None) -> bool:
-    was_pinned = parameters_in(last_id).keys() & _PERIOD
-    return bool(was_pinned) or any(is_relative(given.get(bound)) for bound in _PERIOD)
-
-
-class ServerSentEvents(Ndjson):
+class ServerSentEvents(Framing):
     """Control records are named events, so that `onmessage` sees only data.
 
     An id is a cursor. A browser sends back nothing else, so the id also carries what a reconnect
@@ -37,32 +24,51 @@ class ServerSentEvents(Ndjson):
     """
 
     media_type = "text/event-stream"
+    is_text = True
+    is_shareable = True
 
-    def __init__(self, dataset: str, plan: Plan, query: StreamQuery) -> None:
+    def __init__(
+        self, dataset: str, plan: Plan, query: StreamQuery, *, pins_period: bool = False
+    ) -> None:
         super().__init__(dataset, plan, query)
         samples = plan.access.start_facts(query).get("samples")
-        self._samples_part = self.id_suffix = ""
+        self._samples_part = ""
         if samples is not None and query.samples is None:
             self._samples_part = "~" + hashlib.sha256(dump_json(samples)).hexdigest()[:16]
-            self.id_suffix = f"~~{self._samples_part}"
+        self._pins_period = pins_period
+        period = f"~{query.since or ''}~{query.until or ''}" if pins_period else "~~"
+        self._id_suffix = period + self._samples_part if pins_period or self._samples_part else ""
 
-    def check_samples(self, event_id: str) -> None:
+    @classmethod
+    def negotiate(cls, given: Mapping[str, Any], header: Header) -> Asked | None:
+        last_id = header("Last-Event-ID") or ""
+        if last_id.endswith(_END_OF_EVENTS):
+            return None
+        period = last_id.split("~")[1:]
+        resumed = {bound: moment for bound, moment in zip(_PERIOD, period, strict=False) if moment}
+        pins_period = bool(resumed) or any(is_relative(given.get(bound)) for bound in _PERIOD)
+        if last_id:
+            resumed["cursor"] = last_id
+        return {**given, **resumed}, functools.partial(cls, pins_period=pins_period)
+
+    @property
+    def checkpoint_style(self) -> Hashable | None:
+        # No two would have the same period.
+        return None if self._pins_period else (super().checkpoint_style, self._id_suffix)
+
+    def check_resumption(self, cursor: str) -> None:
         """A browser would put the calls that follow under the names that it first got."""
-        for digest in event_id.split("~")[3:4]:
+        for digest in cursor.split("~")[3:4]:
             if self._samples_part not in ("", f"~{digest}"):
                 detail = "the stream now has other samples than it had at this event"
                 raise StreamError("terms_changed", detail)
 
-    def pin_period(self) -> None:
-        """Before anything is sent."""
-        self.id_suffix = f"~{self.query.since or ''}~{self.query.until or ''}{self._samples_part}"
-
     def make_sink(self) -> _native.Sink:
-        return _native.EventSink(self.query.cursors, self.id_suffix)
+        return _native.EventSink(self.query.cursors, self._id_suffix)
 
     def control(self, record: dict[str, Any]) -> list[Part]:
         name = record["_stream"]
-        suffix = END_OF_EVENTS if name == "end" else self.id_suffix
+        suffix = _END_OF_EVENTS if name == "end" else self._id_suffix
         event_id = f"id: {record['cursor']}{suffix}\n".encode() if "cursor" in record else b""
         if not self.has_control:
             # An event without data moves the browser's id, and reaches no listener.

@@ -1,7 +1,7 @@
 """`format=vcf`."""
 
 from streamapi import _native
-from streamapi.engine.formats.ndjson import Ndjson, Part
+from streamapi.engine.formats.framing import Framing, Part
 from streamapi.errors import StreamError
 from streamapi.query.params import StreamQuery
 from streamapi.query.plan import Plan
@@ -9,11 +9,12 @@ from streamapi.query.variant_header import header_text
 from streamapi.query.variants import VariantAccess
 
 
-class Vcf(Ndjson):
+class Vcf(Framing):
     """A whole VCF file. Control lines, where asked for, are the only ones to start with a brace."""
 
     media_type = "text/x-vcf; charset=utf-8"
     has_control_by_default = False
+    is_shareable = True
 
     def __init__(self, dataset: str, plan: Plan, query: StreamQuery) -> None:
         super().__init__(dataset, plan, query)

@@ -11,6 +11,7 @@ from streamapi.engine.service import Service
 from streamapi.errors import ConfigError
 from streamapi.server.listeners.base import Listener
 from streamapi.server.ports import Tls, listen, load_tls, renew_tls, reserve
+from streamapi.server.scheduler import Scheduler
 
 log = logging.getLogger("streamapi")
 
@@ -69,10 +70,10 @@ class Listeners:
         for name, listener in self._running.items():
             listener.tls = certificates[name]
 
-    def start(self, service: Service) -> None:
+    def start(self, service: Service, scheduler: Scheduler) -> None:
         for name, port in self._ports.items():
             make: type[Listener] = pkgutil.resolve_name(KINDS[name].listener)
-            listener = make(port, self._certificates[name], service)
+            listener = make(port, self._certificates[name], service, scheduler)
             listener.start()
             self._running[name] = listener
 

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 
 from streamapi.engine.service import Service
 from streamapi.server.ports import Tls
+from streamapi.server.scheduler import Scheduler
 
 
 class Listener(ABC):
@@ -13,10 +14,13 @@ class Listener(ABC):
     Settings are read from `service.config` when they are needed, so that reloads take effect.
     """
 
-    def __init__(self, port: socket.socket, tls: Tls | None, service: Service) -> None:
+    def __init__(
+        self, port: socket.socket, tls: Tls | None, service: Service, scheduler: Scheduler
+    ) -> None:
         self.port = port  # All workers share it.
         self.tls = tls  # A reload replaces it, but never by or from None.
         self.service = service
+        self.scheduler = scheduler
 
     @abstractmethod
     def start(self) -> None:

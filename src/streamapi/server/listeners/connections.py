@@ -20,9 +20,9 @@ from streamapi.engine.service import Service
 from streamapi.errors import StreamError
 from streamapi.server.audit import refusals
 from streamapi.server.channel import Channel
-from streamapi.server.hub import Hub
 from streamapi.server.listeners.base import Listener
 from streamapi.server.ports import Tls
+from streamapi.server.scheduler import Scheduler
 from streamapi.server.threads import GrowingPool
 from streamapi.server.wire import THREADS_BEYOND_STREAMS
 
@@ -109,16 +109,17 @@ class SocketChannel(Channel):
 
 
 class SocketListener(Listener):
-    """A connection has a thread until its stream has caught up, and then goes to the hub."""
+    """A connection has a thread until its stream has caught up, and then goes to the scheduler."""
 
     transport: str
     # What ends the client's first words. It is at most four bytes long.
     end_of_request: re.Pattern[bytes]
     bytes_beyond_query = 0
 
-    def __init__(self, port: socket.socket, tls: Tls | None, service: Service) -> None:
-        super().__init__(port, tls, service)
-        self.hub = Hub()
+    def __init__(
+        self, port: socket.socket, tls: Tls | None, service: Service, scheduler: Scheduler
+    ) -> None:
+        super().__init__(port, tls, service, scheduler)
         self.lingering = Lingering()
         self._threads = GrowingPool(self._handle)
         self._is_stopped = False

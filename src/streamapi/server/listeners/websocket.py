@@ -16,14 +16,14 @@ from websockets.protocol import State
 from websockets.server import ServerProtocol
 from zlib_ng import zlib_ng
 
-from streamapi.engine.formats import Ndjson, Part, dump_json, make_format
-from streamapi.engine.formats.sse import ServerSentEvents
+from streamapi._native import TEXT_MESSAGE_BYTES, Envelope
+from streamapi.engine.formats import Framing, Part, dump_json, make_format
 from streamapi.engine.requester import Requester
 from streamapi.engine.stream import Stream
 from streamapi.errors import STATUS_OF_CODE, StreamError, error_record
 from streamapi.server import endpoints
 from streamapi.server.audit import refusals
-from streamapi.server.channel import GONE
+from streamapi.server.channel import GONE, Outlet
 from streamapi.server.delivery import Delivery
 from streamapi.server.exchange import RequestHead
 from streamapi.server.http_syntax import to_origin_form
@@ -38,10 +38,7 @@ from streamapi.server.origins import check_host, check_origin
 from streamapi.server.routes import find_route, log_refusal
 from streamapi.server.wire import HEADERS_BYTES
 
-# Many clients refuse a message over 1 MiB.
-_TEXT_MESSAGE_BYTES = 128 << 10
 _INPUT_BYTES = 16 << 10  # a TLS record, so that none is left half read where poll cannot see it
-_TEXT_TYPES = (Ndjson.media_type, ServerSentEvents.media_type)
 _FIRST_PRIVATE_CLOSE_CODE = 4000
 _DEFLATE_SETTINGS = {"level": 1, "memLevel": 5}
 # The package logs headers, and a header may hold a key.
@@ -69,15 +66,19 @@ def _close_for(protocol: ServerProtocol, code: str) -> None:
 class _Messages(Delivery):
     """The messages, joined, are the body that HTTP would send."""
 
-    def __init__(self, stream: Stream, output: Ndjson, protocol: ServerProtocol) -> None:
-        super().__init__(stream, output, None)
+    def __init__(self, stream: Stream, framing: Framing, protocol: ServerProtocol) -> None:
+        super().__init__(stream, framing, None)
         self._protocol = protocol
-        self._is_text = output.media_type in _TEXT_TYPES
 
-    def _pack(self, parts: list[Part]) -> list[Part]:
+    def envelope(self, outlet: Outlet) -> Envelope | None:
+        if outlet.envelope is None or self._protocol.extensions:
+            return None
+        return Envelope.text_message if self.framing.is_text else Envelope.binary_message
+
+    def pack(self, parts: list[Part]) -> list[Part]:
         protocol, body = self._protocol, b"".join(parts)
-        if self._is_text:
-            for lines in whole_lines(body, _TEXT_MESSAGE_BYTES):
+        if self.framing.is_text:
+            for lines in whole_lines(body, TEXT_MESSAGE_BYTES):
                 protocol.send_text(lines)
         elif body:
             protocol.send_binary(body)
@@ -165,7 +166,7 @@ class WebSocketListener(SocketListener):
         channel.queue(_output(protocol))
         if delivery:
             channel.has_streamed = True
-            self.hub.start(delivery, channel)
+            self.scheduler.start(delivery, channel)
         else:
             with contextlib.suppress(OSError):
                 channel.write_some()
@@ -212,10 +213,10 @@ class WebSocketListener(SocketListener):
         route, arguments = find_route(head)
         if route.endpoint is not endpoints.stream:
             raise StreamError("not_found", "the only route here is /v1/datasets/{name}/stream")
-        output, stream = self.service.open_stream(
+        framing, stream = self.service.open_stream(
             head.caller, arguments["name"], head.parameters(), make_format
         )
-        return _Messages(stream, output, protocol)
+        return _Messages(stream, framing, protocol)
 
 
 def _environ(path: bytes, query: bytes, request: Request) -> dict[str, str]:

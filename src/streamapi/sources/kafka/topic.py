@@ -67,7 +67,7 @@ class Fetcher:
     def __init__(self, options: dict[str, Any], topic: str) -> None:
         self._topic = topic
         self._consumer = consumer = kafka.Consumer(options)
-        # Closing waits for the library's threads, and the hub may be the one that drops this.
+        # Closing waits for the library's threads, and the scheduler may be what drops this.
         closer = threading.Thread(target=consumer.close, name="kafka-close")
         weakref.finalize(self, closer.start).atexit = False
 

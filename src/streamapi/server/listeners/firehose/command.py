@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from streamapi.config import suggest
+from streamapi.engine.passes import LONGEST_SHARING_FILTER
 from streamapi.errors import StreamError
 from streamapi.query.params import epoch_seconds
-from streamapi.server.delivery import LONGEST_SHARING_FILTER
 
 # zlib's wbits for each value of `compression`.
 WINDOW_BITS = {"gzip": 16 + 15, "compress": 15, "deflate": -15}
@@ -44,7 +44,7 @@ class Command:
 
     @property
     def is_costly(self) -> bool:
-        """Whether, as a follower, it would delay the others on the hub's thread."""
+        """Whether, as a follower, it would delay the others on the scheduler's thread."""
         globs = (item for items in self.selectors.values() for item in items if is_glob(item))
         return (
             self.test_count > _MOST_SHARING_TESTS or sum(map(len, globs)) > LONGEST_SHARING_FILTER

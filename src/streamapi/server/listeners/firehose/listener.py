@@ -2,14 +2,15 @@
 
 import contextlib
 import dataclasses
+import functools
 import re
 import socket
 import time
 from typing import Any
 
 from streamapi import _native
-from streamapi.engine.events import Batch, End, Idle
-from streamapi.engine.formats import Ndjson, Part
+from streamapi.engine.events import Batch, Idle
+from streamapi.engine.formats import Framing, Part
 from streamapi.engine.passes import Terms
 from streamapi.engine.requester import Requester
 from streamapi.engine.service import Service
@@ -64,7 +65,7 @@ class FirehoseListener(SocketListener):
             channel.close()
         else:
             channel.has_streamed = True
-            self.hub.start(delivery, channel)
+            self.scheduler.start(delivery, channel)
 
 
 class _Opening:
@@ -110,7 +111,7 @@ class _Opening:
         feed.start, feed.pitr = start, pitr
         output = _Messages(plan, feed, self._line, ends_at)
         stream = self._open(plan, feed, follow)
-        return _Delivery(stream, output, self._command.is_costly)
+        return _Delivery(stream, output)
 
     def _check(self) -> bool:
         """Refuses a command before any data is read. Gives whether the user may see times."""
@@ -128,13 +129,13 @@ class _Opening:
         )
 
     def _open(self, plan: Plan, feed: _native.FirehoseFeed, follow: bool = False) -> Stream:
-        def make_sink() -> _native.FirehoseSink:
-            if feed.time is None:
-                feed.pitr = int(time.time())
-            return _native.FirehoseSink(feed)
-
+        make_sink = functools.partial(_make_sink, feed)
         terms = Terms(
-            make_sink, follow=follow, heartbeat=_HEARTBEAT_SECONDS, sinks_share_state=True
+            make_sink,
+            follow=follow,
+            heartbeat=_HEARTBEAT_SECONDS,
+            sinks_share_state=True,
+            is_costly=self._command.is_costly,
         )
         return self._service.open(self._caller, self._dataset, plan, terms)
 
@@ -146,10 +147,10 @@ class _Opening:
             position = stream.position
             for event in stream:
                 if clock.has_met_time:
-                    stream.ending = "complete"
+                    stream.finish()
                     break
                 position = event.position
-                self._keep_company(self._command.times[0])
+                self._keep_alive(self._command.times[0])
         return position
 
     def _present(self) -> tuple[Position, int]:
@@ -163,19 +164,25 @@ class _Opening:
             clock = make_clock(plan)
             with contextlib.closing(self._open(plan, clock)) as stream:
                 for _ in stream:
-                    self._keep_company(None)
+                    self._keep_alive(None)
             present = present or stream.position
             if clock.has_met_time or back == BEGINNING:
                 break
         return present or end, clock.pitr if clock.has_met_time else DAWN
 
-    def _keep_company(self, pitr: int | None) -> None:
+    def _keep_alive(self, pitr: int | None) -> None:
         self._channel.check_present()
         if pitr is not None:
             self._channel.send(self._line.pack(self._line.keepalive(pitr)))
 
 
-class _Messages(Ndjson):
+def _make_sink(feed: _native.FirehoseFeed) -> _native.FirehoseSink:
+    if feed.time is None:
+        feed.pitr = int(time.time())
+    return _native.FirehoseSink(feed)
+
+
+class _Messages(Framing):
     def __init__(
         self, plan: Plan, feed: _native.FirehoseFeed, line: Line, ends_at: float | None
     ) -> None:
@@ -184,7 +191,10 @@ class _Messages(Ndjson):
         self.is_past_range = False
         self._feed, self._ends_at = feed, ends_at
 
-    def start(self, cursor: str) -> list[Part]:
+    def make_sink(self) -> _native.Sink:
+        return _make_sink(self._feed)
+
+    def control(self, record: dict[str, Any]) -> list[Part]:
         return []
 
     def batch(self, batch: Batch) -> list[Part]:
@@ -205,29 +215,25 @@ class _Messages(Ndjson):
     def keepalive(self) -> list[Part]:
         return self.line.keepalive(self._feed.pitr)
 
-    def end(self, end: End) -> list[Part]:
-        return []
-
     def error(self, error: StreamError) -> list[Part]:
         return [error_message(error)]
 
 
 class _Delivery(Delivery):
-    def __init__(self, stream: Stream, messages: _Messages, keeps_thread: bool) -> None:
+    def __init__(self, stream: Stream, messages: _Messages) -> None:
         super().__init__(stream, messages, None)
         self._messages = messages
-        self._keeps_thread = keeps_thread
 
     def advance(self) -> tuple[list[Part], Idle | None]:
         parts, idle = super().advance()
         # Only when idle: until then the tail may hold records of the range.
         if idle and self._messages.is_past_range and self.stream.is_on_tail:
             self.is_over = self.is_complete = True
-            self.stream.ending = "complete"
-            return parts + self._pack([]), None
+            self.stream.finish()
+            return parts + self.pack([]), None
         return parts, idle
 
-    def _pack(self, parts: list[Part]) -> list[Part]:
+    def pack(self, parts: list[Part]) -> list[Part]:
         if not (parts or self.is_over):
             parts = self._messages.keepalive()
         return self._messages.line.pack(parts, is_last=self.is_over)

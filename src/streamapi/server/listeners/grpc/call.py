@@ -1,10 +1,8 @@
 """One call of Streams.Stream, from its request to its status."""
 
 import asyncio
-import time
-from collections.abc import Callable
-from concurrent.futures import Executor, Future
-from typing import Any, TypeVar
+import threading
+from typing import Any
 from urllib.parse import unquote
 
 import grpc
@@ -16,12 +14,10 @@ from streamapi.engine.requester import Requester
 from streamapi.engine.service import Caller, Service
 from streamapi.errors import StreamError
 from streamapi.server.audit import refusals
-from streamapi.server.channel import FAREWELL_SECONDS
 from streamapi.server.delivery import Delivery
-from streamapi.server.listeners.grpc.followers import Followers
-from streamapi.server.listeners.grpc.messages import key_in, read_request, set_status, split_events
-
-T = TypeVar("T")
+from streamapi.server.listeners.grpc.messages import key_in, read_request, set_status
+from streamapi.server.listeners.grpc.outlet import CallOutlet
+from streamapi.server.scheduler import Scheduler
 
 
 class _Events(Protobuf):
@@ -44,76 +40,44 @@ def _requester(context: Any) -> Requester:
 
 
 class Call:
-    """It lives on the event loop, and borrows a thread for each step that may read a file."""
+    """It lives on the event loop, and writes what its stream's driver puts into the outlet."""
 
-    def __init__(
-        self, context: Any, service: Service, threads: Executor, followers: Followers
-    ) -> None:
+    def __init__(self, context: Any, service: Service, scheduler: Scheduler) -> None:
         self._context = context
         self._requester = _requester(context)
         self._service = service
-        self._threads = threads
-        self._followers = followers
-        self._delivery: Delivery | None = None
-        self._news = asyncio.Event()
-        self._work: Future[Any] | None = None
-        self._writing_since: float | None = None
-        self._interrupted_at: float | None = None
-        self._dropped_for: StreamError | None = None
+        self._scheduler = scheduler
+        self._outlet = CallOutlet(service.limits.stalled_seconds)
+        self._opened: tuple[Delivery, _Events] | None = None
+        self._refusal: StreamError | None = None
 
     async def run(self) -> None:
         """gRPC cancels it when the client leaves."""
         try:
-            fault = await self._stream()
-        except StreamError as error:
-            fault = StreamError(error.code, error.detail)
+            await self._stream()
         except Exception as error:
-            fault = internal(error, "a gRPC call")
+            self._refuse(error)
         finally:
-            self._close()
-        if fault:
-            if not self._delivery:
+            self._outlet.leave()
+        if fault := self._fault():
+            if not self._opened:
                 refusals.add(self._requester, fault)
             set_status(self._context, fault)
 
-    def check_patience(self) -> None:
-        """Frees the slot of a client that takes nothing. It learns why if it ever reads again."""
-        if self._writing_since is None or not self._delivery:
-            return
-        now, interruption = time.monotonic(), self._delivery.stream.interruption
-        if interruption:
-            self._interrupted_at = self._interrupted_at or now
-            if now > self._interrupted_at + FAREWELL_SECONDS:
-                self._dropped_for = interruption
-        elif now > self._writing_since + self._service.limits.stalled_seconds:
-            self._dropped_for = StreamError("unavailable", "nothing was read for stalled_seconds")
-        if self._dropped_for:
-            self._writing_since = None
-            self._close()
-
-    async def _stream(self) -> StreamError | None:
+    async def _stream(self) -> None:
         key = key_in(self._context.invocation_metadata())
         self._service.authenticate(key, self._requester)
         request = await self._receive()
         # Again, as the key may have been revoked while the request was on its way.
         caller = self._service.authenticate(key, self._requester)
-        delivery, output = await self._on_thread(lambda: self._open(caller, request))
-        stream = delivery.stream
-        self._followers.watch(stream, self._news)
-        await self._send(delivery.opening())
-        while not delivery.is_over:
-            parts, idle = (
-                delivery.advance()
-                if delivery.is_ready_for_hub
-                else await self._on_thread(delivery.advance)
-            )
-            if delivery.is_over:
-                # Before the last message, so that the client's next call finds the slot free.
-                await self._on_thread(stream.close)
-            await self._send(parts)
-            if idle:
-                await self._followers.wait(stream, self._news, idle)
-        return output.fault
+        threading.Thread(target=self._replay, args=(caller, request), daemon=True).start()
+        while (message := await self._outlet.next_message()) is not None:
+            try:
+                # It returns once flow control has let the message out.
+                await self._context.write(message)
+            except grpc.aio.BaseError:  # The client has left, and gRPC is about to say so.
+                raise asyncio.CancelledError from None
+            self._outlet.written()
 
     async def _receive(self) -> bytes:
         limits = self._service.limits
@@ -129,37 +93,31 @@ class Call:
             raise StreamError("too_large", detail)
         return request
 
-    def _open(self, caller: Caller, request: bytes) -> tuple[Delivery, _Events]:
-        name, given = read_request(request)
-        output, stream = self._service.open_stream(caller, name, given, _Events)
-        self._delivery = Delivery(stream, output, None)
-        return self._delivery, output
+    def _replay(self, caller: Caller, request: bytes) -> None:
+        try:
+            name, given = read_request(request)
+            framing, stream = self._service.open_stream(caller, name, given, _Events)
+        except Exception as error:
+            self._refuse(error)
+            self._outlet.close()
+        else:
+            self._opened = Delivery(stream, framing, None), framing
+            self._scheduler.start(self._opened[0], self._outlet)
 
-    async def _send(self, parts: list[Part]) -> None:
-        for message in split_events(parts):
-            self._writing_since = time.monotonic()
-            try:
-                # It returns once flow control has let the message out.
-                await self._context.write(message)
-            except grpc.aio.BaseError:  # The client has left, and gRPC is about to say so.
-                raise asyncio.CancelledError from None
-            self._writing_since = None
-            if self._dropped_for:
-                raise StreamError(self._dropped_for.code, self._dropped_for.detail)
+    def _refuse(self, error: Exception) -> None:
+        if isinstance(error, StreamError):
+            self._refusal = StreamError(error.code, error.detail)
+        else:
+            self._refusal = internal(error, "a gRPC call")
 
-    async def _on_thread(self, work: Callable[[], T]) -> T:
-        future = self._threads.submit(work)
-        self._work = future
-        return await asyncio.wrap_future(future)
-
-    def _close(self) -> None:
-        """A thread may still be opening or stepping the stream, and then it closes after that."""
-        work, self._work = self._work, None
-
-        def close(_: object) -> None:
-            if self._delivery:
-                self._delivery.stream.close()
-
-        self._followers.forget(self._news)
-        if work:
-            work.add_done_callback(close)
+    def _fault(self) -> StreamError | None:
+        """A client that was dropped for taking nothing learns why if it ever reads again."""
+        if self._refusal or not self._opened:
+            return self._refusal
+        delivery, framing = self._opened
+        if self._outlet.has_timed_out:
+            stalled = StreamError("unavailable", "nothing was read for stalled_seconds")
+            return delivery.stream.interruption or stalled
+        if delivery.is_complete:
+            return None
+        return framing.fault or StreamError("internal", "the server failed; its log says why")

@@ -4,7 +4,7 @@ import asyncio
 import socket
 import threading
 from collections.abc import Coroutine
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from typing import Any
 
 import grpc
@@ -14,31 +14,26 @@ from streamapi.errors import ConfigError
 from streamapi.server.channel import FAREWELL_SECONDS
 from streamapi.server.listeners.base import Listener
 from streamapi.server.listeners.grpc.call import Call
-from streamapi.server.listeners.grpc.followers import Followers
 from streamapi.server.listeners.grpc.messages import SERVICE
 from streamapi.server.listeners.grpc.reflection import REFLECTION_SERVICES, reflect
 from streamapi.server.ports import Tls
+from streamapi.server.scheduler import Scheduler
 
 # Up to this much past query_bytes, the refusal is ours and has its code; beyond, it is gRPC's.
 _REQUEST_SLACK_BYTES = 4 << 20
 
 
 class GrpcListener(Listener):
-    def __init__(self, port: socket.socket, tls: Tls | None, service: Service) -> None:
-        super().__init__(port, tls, service)
+    def __init__(
+        self, port: socket.socket, tls: Tls | None, service: Service, scheduler: Scheduler
+    ) -> None:
+        super().__init__(port, tls, service, scheduler)
         self._loop = asyncio.new_event_loop()
-        self._threads = ThreadPoolExecutor(service.limits.max_streams, "grpc")
-        self._followers = Followers()
-        self._calls: set[Call] = set()
         self._stopping: Future[None] | None = None
 
     def start(self) -> None:
         threading.Thread(target=self._loop.run_forever, name="grpc", daemon=True).start()
         self._submit(self._start()).result()
-
-    def tick(self) -> None:
-        if self._calls:
-            self._loop.call_soon_threadsafe(self._check_patience)
 
     def stop(self) -> None:
         self._stopping = self._submit(self._server.stop(FAREWELL_SECONDS))
@@ -89,16 +84,7 @@ class GrpcListener(Listener):
         return [grpc.method_handlers_generic_handler(*service) for service in methods.items()]
 
     async def _answer(self, _: object, context: Any) -> None:
-        call = Call(context, self.service, self._threads, self._followers)
-        self._calls.add(call)
-        try:
-            await call.run()
-        finally:
-            self._calls.remove(call)
+        await Call(context, self.service, self.scheduler).run()
 
     async def _describe(self, _: object, context: Any) -> None:
         await reflect(context, self.service.limits.request_seconds)
-
-    def _check_patience(self) -> None:
-        for call in self._calls:
-            call.check_patience()

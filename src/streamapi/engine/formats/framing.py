@@ -1,0 +1,116 @@
+"""How a stream's events become the bytes of a body."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Mapping
+from typing import Any
+
+import orjson
+
+from streamapi import _native
+from streamapi.engine.events import Batch, End
+from streamapi.engine.passes import Batches, Terms
+from streamapi.errors import StreamError, error_record
+from streamapi.query.params import StreamQuery
+from streamapi.query.plan import Plan
+
+Part = bytes | memoryview
+Header = Callable[[str], str | None]  # gives a request's header by its name
+# A request's parameters, and what makes its framing from the dataset's name, plan and query.
+Asked = tuple[Mapping[str, Any], Callable[[str, Plan, StreamQuery], "Framing"]]
+
+
+def dump_json(value: object) -> bytes:
+    """As the core writes it, with no character that a line reader might split at."""
+    text = orjson.dumps(value)
+    if not text.isascii():
+        for character in "\x85\u2028\u2029":
+            text = text.replace(character.encode(), b"\\u%04x" % ord(character))
+    return text
+
+
+class Framing(ABC):
+    """One response's. A sink encodes the records, and this puts control records around them."""
+
+    media_type: str
+    is_text: bool = False  # lines in UTF-8, whatever the data holds
+    # Whether a live batch is just its sink's bytes and then a checkpoint, so that the fan-out can
+    # make it without calling `batch`.
+    is_shareable: bool = False
+    has_control_by_default = True
+    batches: Batches = "lines"
+
+    def __init__(self, dataset: str, plan: Plan, query: StreamQuery) -> None:
+        self.dataset = dataset
+        self.plan = plan
+        self.query = query
+        self.has_control = self.has_control_by_default if query.control is None else query.control
+
+    @classmethod
+    def negotiate(cls, given: Mapping[str, Any], header: Header) -> Asked | None:
+        """What an HTTP request asks for with its headers too. None if it has had everything."""
+        return given, cls
+
+    @property
+    def checkpoint_style(self) -> Hashable | None:
+        """Framings for which this is equal write a checkpoint alike. None shares nothing."""
+        return (self.media_type, self.has_control) if self.is_shareable else None
+
+    def check_resumption(self, cursor: str) -> None:  # noqa: B027
+        """Raises StreamError if the cursor, as it was given, tells of a stream on other terms."""
+
+    @abstractmethod
+    def make_sink(self) -> _native.Sink: ...
+
+    def terms(self) -> Terms:
+        query = self.query
+        return Terms(
+            self.make_sink,
+            batches=self.batches,
+            limit=query.limit,
+            follow=query.follow,
+            speed=query.speed,
+            heartbeat=query.heartbeat,
+            abort_on_malformed=query.on_error == "abort"
+            if query.on_error
+            else not self.has_control,
+        )
+
+    def control(self, record: dict[str, Any]) -> list[Part]:
+        """Each is a line of JSON, unless the format has messages of its own."""
+        return [dump_json(record) + b"\n"] if self.has_control else []
+
+    def start(self, cursor: str) -> list[Part]:
+        since, granted = self.query.since, self.plan.native.grant.since
+        if since is not None and granted is not None:
+            since = max(since, granted)
+        period = {"since": since, "until": self.query.until}
+        return self.control(
+            {"_stream": "start", "dataset": self.dataset, "cursor": cursor}
+            | {name: moment for name, moment in period.items() if moment is not None}
+            | self.plan.access.start_facts(self.query)
+        )
+
+    def batch(self, batch: Batch) -> list[Part]:
+        # Warnings go first: a reader that resumes from a record's own cursor would miss later ones.
+        parts: list[Part] = []
+        for warning in batch.warnings:
+            parts += self.control(
+                {"_stream": "warning", "code": warning.code, "detail": str(warning)}
+            )
+        if batch.records:
+            parts += batch.parts
+        checkpoint = {
+            "_stream": "checkpoint",
+            "cursor": batch.cursor,
+            "progress": round(batch.progress, 4),
+        }
+        if batch.live:
+            checkpoint["live"] = True
+        return parts + self.control(checkpoint)
+
+    def end(self, end: End) -> list[Part]:
+        counts = {"reason": end.reason, "records": end.records, "skipped": end.skipped}
+        return self.control({"_stream": "end", **counts, "cursor": end.cursor})
+
+    def error(self, error: StreamError) -> list[Part]:
+        return self.control(error_record(error))

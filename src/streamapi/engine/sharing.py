@@ -1,0 +1,54 @@
+"""What lets the followers of a window be served together."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Self
+
+from streamapi import _native
+from streamapi.config import Grant
+from streamapi.engine.events import Batch
+from streamapi.query.plan import Plan
+from streamapi.sources.cursor import Position
+from streamapi.sources.seal import Seal, write_cursor
+
+# Once a stream has caught up, these say nothing about its bytes.
+_PERSONAL = {"cursor", "heartbeat", "speed"}
+
+
+def wakeful_topics(plan: Plan) -> Sequence[str]:
+    return ["#"] if plan.wakeful_topics is None else plan.wakeful_topics
+
+
+@dataclass(frozen=True, slots=True)
+class PlanKey:
+    """Everything that a plan of one dataset is made from."""
+
+    digest: int  # of the grant, which cannot be hashed
+    grant: Grant = field(hash=False)
+    layout: object = field(hash=False)
+    query: str
+    history_from: float | None
+
+    @classmethod
+    def of(cls, plan: Plan) -> Self:
+        digest, query = hash(repr(plan.grant)), plan.query.model_dump_json(exclude=_PERSONAL)
+        return cls(digest, plan.grant, plan.access.describe(), query, plan.native.grant.since)
+
+
+@dataclass(frozen=True, slots=True)
+class Sharing:
+    """Streams for which this is equal get the same records and warnings from the same chunks."""
+
+    plan_key: PlanKey
+    warned: frozenset[tuple[str, str]]  # the code and cause of those that are given only once
+    notices: Sequence[_native.Notice] = field(compare=False)  # the same, as the core gave them
+    plan: Plan = field(compare=False)
+    seal: Seal | None = field(compare=False)
+    is_restricted: bool = field(compare=False)
+
+    def checkpoint(
+        self, frame: Callable[[Batch], Sequence[bytes | memoryview]], position: Position
+    ) -> bytes:
+        """What follows a round's records."""
+        cursor = write_cursor(position, self.seal, is_salted=self.is_restricted)
+        return b"".join(frame(Batch((), 0, (), position, cursor, progress=1, live=True)))
