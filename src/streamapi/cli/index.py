@@ -65,6 +65,7 @@ def index(
         raise click.UsageError("name a FILE or --config")
     _index_all([(catalog, entry) for catalog in catalogs for entry in _indexed(catalog)])
     for catalog in catalogs:
+        _patiently(catalog.save)  # An interrupted run then need not read every head again.
         spans.measure_all(catalog, lambda _: True, lambda: None)
         _patiently(catalog.save)
     remove_unused()
