@@ -1,13 +1,15 @@
 """Content codings. One compressor serves a whole response, and is flushed at each checkpoint."""
 
 import functools
+import io
 from collections.abc import Sequence
 from typing import Protocol
 
 from cherrypy.lib.httputil import header_elements
-from zlib_ng import zlib_ng
+from zlib_ng import gzip_ng, zlib_ng
 
 from streamapi.engine.formats import Part
+from streamapi.errors import StreamError
 from streamapi.sources.zstd import zstd
 
 _LONGEST_OFFER = 512  # CherryPy splits a header in quadratic time.
@@ -65,3 +67,23 @@ def _best_coding(accept_encoding: str) -> type[_Zstd | _Gzip] | None:
     if best <= 0 or best < weights.get("identity", 0):
         return None
     return _Zstd if weights.get("zstd") == best else _Gzip
+
+
+def decode_body(body: bytes, coding: str | None, most: int, setting: str) -> bytes:
+    """Undoes a request's Content-Encoding, and stops once the result is over `most` bytes."""
+    coding = (coding or "").strip().lower()
+    if coding in ("", "identity"):
+        if body.startswith(b"\x1f\x8b"):
+            raise StreamError("bad_request", "the body is gzipped; send Content-Encoding: gzip")
+        return body
+    if coding not in ("gzip", "x-gzip"):
+        detail = f"Content-Encoding {coding[:40]!r} is not supported; send gzip, or none"
+        raise StreamError("bad_request", detail)
+    try:
+        with gzip_ng.open(io.BytesIO(body)) as content:
+            decoded: bytes = content.read(most + 1)
+    except (OSError, EOFError, zlib_ng.error) as error:
+        raise StreamError("bad_request", f"the body is not whole gzip: {error}") from None
+    if len(decoded) > most:
+        raise StreamError("too_large", f"the decoded body is over {setting}, {most} bytes")
+    return decoded
