@@ -1,12 +1,14 @@
 """Content codings. One compressor serves a whole response, and is flushed at each checkpoint."""
 
 import functools
+import gzip
 import io
+import zlib
 from collections.abc import Sequence
 from typing import Protocol
 
 from cherrypy.lib.httputil import header_elements
-from zlib_ng import gzip_ng, zlib_ng
+from zlib_ng import zlib_ng
 
 from streamapi.engine.formats import Part
 from streamapi.errors import StreamError
@@ -80,9 +82,9 @@ def decode_body(body: bytes, coding: str | None, most: int, setting: str) -> byt
         detail = f"Content-Encoding {coding[:40]!r} is not supported; send gzip, or none"
         raise StreamError("bad_request", detail)
     try:
-        with gzip_ng.open(io.BytesIO(body)) as content:
-            decoded: bytes = content.read(most + 1)
-    except (OSError, EOFError, zlib_ng.error) as error:
+        with gzip.open(io.BytesIO(body)) as content:
+            decoded = content.read(most + 1)
+    except (OSError, EOFError, zlib.error) as error:
         raise StreamError("bad_request", f"the body is not whole gzip: {error}") from None
     if len(decoded) > most:
         raise StreamError("too_large", f"the decoded body is over {setting}, {most} bytes")

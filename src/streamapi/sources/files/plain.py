@@ -55,7 +55,7 @@ class PlainScanner:
 
     def next(self, size: int, *, is_final: bool) -> Piece | None:
         begin, seal = self._address, self._seal
-        file_size = self._handle.size()
+        file_size = self._handle.size(is_final=is_final and self._file.settings.live)
         if file_size <= begin:
             self._verify(begin, seal)
             return None
