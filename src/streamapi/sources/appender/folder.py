@@ -9,8 +9,8 @@ from pathlib import Path
 
 from streamapi.errors import StreamError
 from streamapi.sources.files import names
-from streamapi.sources.files.stored_text import StoredText
 from streamapi.sources.files.gaps import ANCHOR_BYTES
+from streamapi.sources.files.stored_text import StoredText
 from streamapi.sources.storage import DISK, Stamp
 from streamapi.sources.storage.base import INDEX_SUFFIXES
 

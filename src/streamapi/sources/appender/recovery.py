@@ -8,7 +8,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from streamapi.errors import StreamError
-from streamapi.sources.appender.folder import ROTATION_SECONDS, Folder, LocalText, has_just_changed, is_matched
+from streamapi.sources.appender.folder import (
+    ROTATION_SECONDS,
+    Folder,
+    LocalText,
+    has_just_changed,
+    is_matched,
+)
 from streamapi.sources.appender.ledger import Ledger, replace_durably, sync_folder
 from streamapi.sources.files import gaps, journal
 from streamapi.sources.files.gaps import Finding, Gap
@@ -151,7 +157,7 @@ class Recovery:
         is_early = time.monotonic() - self._started < ROTATION_SECONDS
         if is_early and original.name != self._intent.file and has_just_changed(stamp):
             return True
-        return self._folder.is_being_copied(original.name, stamp.inode[1], head)
+        return self._folder.is_being_copied(original.name, int(stamp.inode[1]), head)
 
     def _is_unchanged(self, original: _Sighting) -> bool:
         """A rotation may have ended between the first look and the search for its copy."""

@@ -16,9 +16,9 @@ from streamapi.sources.appender.ledger import LastWrite, Ledger, sync_folder
 from streamapi.sources.appender.recovery import Recovery
 from streamapi.sources.files import gaps, journal
 from streamapi.sources.files.committed import PATIENCE_SECONDS
-from streamapi.sources.files.stored_text import StoredText
 from streamapi.sources.files.handle import Handle
 from streamapi.sources.files.journal import Intent, Tail
+from streamapi.sources.files.stored_text import StoredText
 from streamapi.sources.tabular.feed_file import FeedFile
 
 _HEAD_BYTES = 64 << 10  # what readers judge a file by
@@ -191,7 +191,7 @@ class Appender:
         intent = intent._replace(
             begin=stamp.size,
             end=stamp.size + len(payload),
-            inode=stamp.inode[1],
+            inode=int(stamp.inode[1]),
             modified_ns=stamp.modified_ns,
             anchor=gaps.anchor_at(text, stamp.size),
             lead=len(lead),

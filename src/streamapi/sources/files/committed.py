@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 from streamapi.errors import StreamError
 from streamapi.sources.files import gaps, journal
-from streamapi.sources.files.stored_text import StoredText
 from streamapi.sources.files.journal import Intent, Tail
+from streamapi.sources.files.stored_text import StoredText
 from streamapi.sources.storage import Blob, Stamp
 
 PATIENCE_SECONDS = 2

@@ -93,7 +93,7 @@ class Decompressor:
     def read(self, size: int) -> bytes:
         """Returns at most `size` bytes, and none only at the end."""
         try:
-            text = self._decode(size)
+            text = self._handle.cover(self.address, self._decode(size))
         except DECODING_FAULTS as error:
             detail = f"{self._handle.name} is truncated or corrupt before byte {self._offset}"
             raise StreamError("bad_file", f"{detail}: {error}") from None

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from streamapi.sources.files import journal
-from streamapi.sources.files.stored_text import StoredText
 from streamapi.sources.files.journal import Intent, digest_of
+from streamapi.sources.files.stored_text import StoredText
 from streamapi.sources.storage import Stamp
 
 CAN = b"\x18"  # The core takes a line that starts or ends with it for malformed.
