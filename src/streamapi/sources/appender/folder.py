@@ -20,6 +20,7 @@ _SYNCED_BYTES_PER_SECOND = 50 << 20
 _CLOCK_TICK_NS = 20_000_000  # Changes within one tick may leave a folder the same stamp.
 _WATCHED_NAMES = 8
 _COUNTED_OR_WILD = re.compile(r"\d{6}|[?\[]")
+_NAME_AND_ROTATIONS = re.compile(r"[^*?\[]+\.\w+\*")  # such as a.tsv*
 _COPY_SUFFIXES = (".1", ".gz", ".zst")
 
 
@@ -71,6 +72,8 @@ class Folder:
     def next_name(self, last_written: str | None) -> str | None:
         """Returns a free name that comes after every file, even those that have been moved away."""
         known = [name for name in (self.newest(), last_written) if name]
+        if not known and _NAME_AND_ROTATIONS.fullmatch(self.pattern):
+            return self.pattern.removesuffix("*")
         return names.successor(self.pattern, names.oldest_first(known)[-1] if known else None)
 
     def rotated_name(self, last_written: str | None) -> str | None:
