@@ -95,6 +95,7 @@ def test_a_download_continues_only_under_its_stored_terms(server):
     assert output.read_text() == (server.folder / "pair.vcf").read_text()
 
 
+@pytest.mark.parametrize("server", [FIRST, "0.2.0"], indirect=True)
 def test_a_published_folder_remembers_its_keys_and_drops_its_torn_batch(server):
     def publish(key, *numbers):
         body = "".join(f'{{"n":{n}}}\n' for n in numbers)

@@ -1,8 +1,11 @@
+import gzip
 import json
+import resource
+import sys
 
 import pytest
 
-from tests.server.site import FEED, Follower, flights
+from tests.server.site import FEED, Follower, append, flights
 from tests.support.server import user
 
 
@@ -49,7 +52,7 @@ def test_batches_reach_a_follower_across_rolled_files(server, serve_for_module):
     assert len(list(serve_for_module.folder.glob("f*.tsv"))) >= 4
 
 
-def test_a_batch_that_starts_like_an_older_file_does_not_start_a_file(server):
+def test_a_batch_that_starts_like_an_older_file_is_served(server):
     since = end_of(server)
     for _ in range(4):
         assert publish(server, ndjson(flights(20, 500))).status == 200
@@ -76,6 +79,8 @@ def test_firehose_messages_round_trip(server, shared):
         (rb'{"note":"a\nb"}', 400, "line 2: field 'note'"),
         (rb'{"a\tb":"c"}', 400, "line 2: field 'a\\tb'"),
         (rb'{"note":"a\u0000"}', 400, "line 2: field 'note': a feed cannot hold a NUL"),
+        (rb'{"\u0018a":"b"}', 400, "line 2: it starts or ends with a CAN"),
+        (rb'{"a":"b\u0018"}', 400, "line 2: it starts or ends with a CAN"),
         (rb'{"list":[1]}', 400, "line 2: field 'list': a nested value needs"),
         (rb'{"a":"\ud800"}', 400, "line 2: not valid UTF-8"),
         (b'{"a":"\xff"}', 400, "line 2: not valid UTF-8"),
@@ -96,6 +101,37 @@ def test_one_bad_record_refuses_the_batch(server, line, status, cause):
     assert refused.status == status
     assert cause in refused.json()["detail"]
     assert server.records("f", **since) == []
+
+
+def test_a_gzipped_body_is_decoded_within_the_limit(server):
+    def send(body, coding="gzip"):
+        path, headers = "/v1/datasets/f/publish", {"Content-Encoding": coding}
+        return server.request(path, method="POST", key="writer", headers=headers, body=body).json()
+
+    since, body = end_of(server), gzip.compress(ndjson(flights(3, 700)))
+    assert "not whole gzip" in send(body[:-4])["detail"]
+    assert "send Content-Encoding: gzip" in send(body, "identity")["detail"]
+    assert "not supported" in send(body, "br")["detail"]
+    assert send(gzip.compress(b" " * 100_001))["code"] == "too_large"
+    assert send(body, "GZip") == {"records": 3, "repeated": False}
+    assert server.records("f", **since) == flights(3, 700)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="prlimit is Linux's")
+def test_a_batch_that_meets_the_file_size_limit_spares_another_writer(serve):
+    server, live = serve(FEED), serve.folder / "f.tsv"
+    append(live, flights(2500))
+    limits = resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE)
+    lowered = live.stat().st_size + 150, limits[1]
+    resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, lowered)
+    body = ndjson(flights(20, 3000))
+    assert publish(server, body, once="k", key=None).status == 503
+    assert live.stat().st_size == lowered[0]
+    resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, limits)
+    append(live, flights(500, 2500))
+    assert server.records("f") == flights(3000)
+    assert publish(server, body, once="k", key=None).json()["repeated"] is False
+    assert server.records("f") == flights(3020)
 
 
 def test_a_publisher_needs_the_grant_and_the_pedigree(server):

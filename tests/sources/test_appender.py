@@ -148,7 +148,7 @@ def test_a_kill_at_every_byte(tmp_path, rotate, is_shared, appended):
         is_suspect = bool(appended) and missing not in (0, BATCH_BYTES + LEAD_BYTES)
         expected = "1" + "a" * is_shared + "234" * (not missing) + appended[is_suspect:] + later
         assert feed.read() == (expected, is_suspect), missing
-        feed.appender.recover()
+        assert feed.publish("1") is True  # This recovers, and writes no batch.
         assert feed.read() == (expected, is_suspect), missing
         assert feed.publish("234") is (not missing)
         assert feed.publish("1") is True
@@ -185,6 +185,16 @@ def test_a_torn_batch_that_opens_a_file_does_not_identify_it(tmp_path, rotate):
     feed.publish("5")
     assert source.open(end, Hints()).start == end != BEGINNING
     assert feed.read() == ("c5", 1)
+
+
+@pytest.mark.parametrize("rotate", ROTATIONS)
+def test_a_whole_batch_that_opens_a_file_is_not_repeated(tmp_path, rotate):
+    feed = Feed(tmp_path)
+    feed.live.touch()
+    feed.kill_publisher("234", 0)
+    rotate(feed)
+    assert feed.publish("234") is True
+    assert feed.read() == ("234", 0)
 
 
 @pytest.mark.parametrize("roll_bytes", [1, 1000])
@@ -239,8 +249,12 @@ def test_a_failed_write_is_undone_at_once(tmp_path, monkeypatch, is_shared, is_j
                 patch.setattr(recovery, "replace_durably", refuse)
             return written
 
-        with monkeypatch.context() as patch, feed.writing(fall_short):
-            refusal = pytest.raises(streamapi.StreamError, feed.publish, "234")
+        with (
+            monkeypatch.context() as patch,
+            feed.writing(fall_short),
+            pytest.raises(streamapi.StreamError) as refusal,
+        ):
+            feed.publish("234")
         assert refusal.value.code == "unavailable"
         expected = "1" + "a" * is_shared + "bc"
         assert feed.read() == feed.read_without_journal() == (expected, 0), missing
@@ -441,3 +455,13 @@ def test_names_go_on_in_order_after_their_files_are_moved_away(tmp_path):
 )
 def test_the_next_file_fits_the_glob_and_sorts_last(pattern, newest, expected):
     assert names.successor(pattern, newest) == expected
+
+
+@pytest.mark.parametrize("first", ["a.tsv", "2024-01-31.tsv", "a-20240131.tsv", "999998.tsv"])
+def test_the_names_that_publishing_makes_are_read_in_order(tmp_path, first):
+    (tmp_path / first).write_bytes(lines("0"))
+    feed = Feed(tmp_path, "*.tsv", roll_bytes=1)
+    for letter in "123456789ABC":
+        feed.publish(letter)
+    assert len(list(tmp_path.glob("*.tsv"))) == 13
+    assert feed.read() == ("0123456789ABC", 0)

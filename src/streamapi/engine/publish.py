@@ -12,6 +12,7 @@ from streamapi.config import Grant
 from streamapi.engine.dataset import Dataset
 from streamapi.errors import StreamError
 from streamapi.sources.appender import Receipt
+from streamapi.sources.files.gaps import CAN
 
 _DEEPEST = 128  # what the core reads back as json
 
@@ -43,6 +44,8 @@ def publish(
             raise StreamError("bad_record", f"line {number}: not valid UTF-8") from None
         except ValueError as error:
             raise StreamError("bad_record", f"line {number}: {error}") from None
+        if line.startswith(CAN) or line.endswith(CAN + b"\n"):
+            raise StreamError("bad_record", f"line {number}: it starts or ends with a CAN byte")
         if len(line) > dataset.limits.line_bytes:
             raise StreamError("too_large", f"line {number} is over line_bytes")
         if evaluator and not evaluator.accepts(cells.get("pedigree", "")):

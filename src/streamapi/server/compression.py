@@ -71,9 +71,9 @@ def _best_coding(accept_encoding: str) -> type[_Zstd | _Gzip] | None:
     return _Zstd if weights.get("zstd") == best else _Gzip
 
 
-def decode_body(body: bytes, coding: str | None, most: int, setting: str) -> bytes:
+def decode_body(body: bytes, coding: str, most: int, setting: str) -> bytes:
     """Undoes a request's Content-Encoding, and stops once the result is over `most` bytes."""
-    coding = (coding or "").strip().lower()
+    coding = coding.strip().lower()
     if coding in ("", "identity"):
         if body.startswith(b"\x1f\x8b"):
             raise StreamError("bad_request", "the body is gzipped; send Content-Encoding: gzip")

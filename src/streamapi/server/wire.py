@@ -20,6 +20,7 @@ from streamapi.engine.requester import Requester
 from streamapi.errors import StreamError
 from streamapi.server.audit import refusals
 from streamapi.server.channel import Channel, has_left
+from streamapi.server.compression import decode_body
 from streamapi.server.http_syntax import to_origin_form, tokens
 from streamapi.server.ports import BACKLOG, reset_on_close
 from streamapi.server.problems import PROBLEM_TYPE, problem_document
@@ -98,7 +99,8 @@ class Wire:
             request.conn.deadline = math.inf
         # cheroot leaves the end of a chunked body unread, so that connection is not reused.
         self.is_body_read = not request.chunked_read
-        return bytes(body)
+        coding = request.inheaders.get(b"Content-Encoding", b"").decode("latin-1")
+        return decode_body(bytes(body), coding, most, setting)
 
     def channel(self) -> Channel:
         """Sends the response's head, and gives the body's channel."""

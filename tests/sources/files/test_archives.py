@@ -5,7 +5,7 @@ import gzip
 import pytest
 
 import streamapi
-from streamapi.sources.files.handle import zstd
+from streamapi.sources.zstd import zstd
 
 PACKINGS = {
     ".gz": gzip.compress,

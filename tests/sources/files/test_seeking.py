@@ -12,9 +12,10 @@ from streamapi.sources.base import Hints
 from streamapi.sources.cache import cache_folder
 from streamapi.sources.files import decompressor
 from streamapi.sources.files.decompressor import Decompressor, finish
-from streamapi.sources.files.handle import Handle, zstd
+from streamapi.sources.files.handle import Handle
 from streamapi.sources.files.seek_index import SeekIndex, index_name
 from streamapi.sources.index import access_points
+from streamapi.sources.zstd import zstd
 
 SPACING = 40_000
 rng = random.Random(1)

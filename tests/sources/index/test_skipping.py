@@ -21,9 +21,9 @@ from streamapi.engine.service import Service
 from streamapi.errors import StreamError
 from streamapi.sources.cache import cache_folder, drafting, remove_unused
 from streamapi.sources.files import times
-from streamapi.sources.files.handle import zstd
 from streamapi.sources.index import background, build, spans
 from streamapi.sources.index.entry import Entry, entry_name
+from streamapi.sources.zstd import zstd
 
 WORKERS = Workers(FairPool(2), block_bytes=4096)
 PACKINGS = {"": bytes, ".gz": gzip.compress, ".zst": zstd.compress}

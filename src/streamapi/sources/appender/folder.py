@@ -19,6 +19,7 @@ ROTATION_SECONDS = 1.0
 _SYNCED_BYTES_PER_SECOND = 50 << 20
 _CLOCK_TICK_NS = 20_000_000  # Changes within one tick may leave a folder the same stamp.
 _WATCHED_NAMES = 8
+_OPENING_BYTES = 256
 _COUNTED_OR_WILD = re.compile(r"\d{6}|[?\[]")
 _NAME_AND_ROTATIONS = re.compile(r"[^*?\[]+\.\w+\*")  # such as a.tsv*
 _COPY_SUFFIXES = (".1", ".gz", ".zst")
@@ -33,6 +34,10 @@ def is_matched(name: str, pattern: str) -> bool:
 def has_just_changed(stamp: Stamp) -> bool:
     age = abs(time.time_ns() - stamp.changed_ns) / 1e9
     return age < ROTATION_SECONDS + stamp.size / _SYNCED_BYTES_PER_SECOND
+
+
+def _opening(text: bytes) -> int:
+    return hash(text.lstrip()[:_OPENING_BYTES].partition(b"\n")[0])
 
 
 class LocalText(StoredText):
@@ -50,6 +55,7 @@ class Folder:
         self._inodes: dict[str, int] = {}
         self._newest: str | None = None
         self._arrivals: list[str] = []  # the latest files to appear, any of which may be a copy
+        self._openings: dict[tuple[str, int], int] = {}  # by name and inode
 
     def stamp_of(self, name: str) -> Stamp | None:
         return DISK.stamp(f"{self.path}/{name}")
@@ -90,6 +96,19 @@ class Folder:
             if is_rotated and not is_archived and names.oldest_first([name, newest])[-1] == name:
                 return name
         return None
+
+    def has_file_starting_like(self, batch: bytes) -> bool:
+        """Only the first call reads every file; later ones read those that are new."""
+        self._refresh()
+        known, self._openings = self._openings, {}
+        for file in self._inodes.items():
+            if file in known:
+                self._openings[file] = known[file]
+            elif is_matched(file[0], self.pattern):
+                with contextlib.suppress(FileNotFoundError, StreamError):
+                    if head := LocalText(self.path / file[0]).read(0, 2 * _OPENING_BYTES):
+                        self._openings[file] = _opening(head)
+        return _opening(batch) in self._openings.values()
 
     def is_being_copied(self, name: str, inode: int, head: bytes) -> bool:
         """Says whether a copy or archive is so new that the file may be about to go."""

@@ -61,7 +61,7 @@ class Recovery:
             return False
         original, copies = self._survey()
         # While the original is as it was, a file that is merely like it must not answer for it.
-        is_intact = original and self._is_visible(original) and self._is_anchored(original)
+        is_intact = original and self._is_visible(original) and self._is_untruncated(original)
         witnesses = [original] if is_intact else [original, *copies]
         holder = next((each for each in witnesses if each and self._holds(each)), None)
         if holder:
@@ -96,7 +96,7 @@ class Recovery:
             original = self._find_original()
             if original and original.name and self._is_anchored(original):
                 if not self._is_rotating(original) and self._is_unchanged(original):
-                    if original.name == self._intent.file:
+                    if original.name == self._intent.file and self._is_untruncated(original):
                         return original, []
                     return original, self._look_around(original)
             else:
@@ -143,6 +143,10 @@ class Recovery:
     def _is_anchored(self, sighting: _Sighting) -> bool:
         intent = self._intent
         return intent.version == 1 or gaps.is_anchored(sighting.text, intent.begin, intent.anchor)
+
+    def _is_untruncated(self, original: _Sighting) -> bool:
+        """A file that was empty has no anchor to lose, so only the batch itself can tell."""
+        return self._is_anchored(original) and bool(self._intent.begin or original.finding)
 
     def _is_visible(self, sighting: _Sighting) -> bool:
         return sighting.name is not None and is_matched(sighting.name, self._intent.pattern)

@@ -17,7 +17,7 @@ from streamapi.sources.appender.recovery import Recovery
 from streamapi.sources.files import gaps, journal
 from streamapi.sources.files.committed import PATIENCE_SECONDS
 from streamapi.sources.files.handle import Handle
-from streamapi.sources.files.journal import Intent, Tail
+from streamapi.sources.files.journal import Intent
 from streamapi.sources.files.stored_text import StoredText
 from streamapi.sources.tabular.feed_file import FeedFile
 
@@ -71,13 +71,6 @@ class Appender:
             raise StreamError(
                 "unavailable", f"the feed cannot be written: {error.strerror}"
             ) from None
-
-    def recover(self) -> None:
-        """Settles the batch of a publisher that died. It writes nothing if there is none."""
-        tail = Tail.read(self._folder.path)
-        if tail and tail.open_intent():
-            with self._ledger.turn():
-                self._recover()
 
     def _recover(self) -> None:
         if intent := self._ledger.open_intent:
@@ -161,10 +154,13 @@ class Appender:
     def _start_file(self, intent: Intent, batch: bytes) -> bool:
         folder = self._folder.path
         draft, path = folder / journal.DRAFT_NAME, folder / intent.file
+        # Readers hold back a newest file for as long as it is the same as another.
+        lead = _new_lead() if self._folder.has_file_starting_like(batch) else b""
+        intent = intent._replace(end=len(lead) + len(batch), lead=len(lead))
         self._ledger.sync()  # An earlier draft's outcome must outlast it.
         draft.unlink(missing_ok=True)
         with draft.open("xb") as out:
-            out.write(batch)
+            out.writelines([lead, batch])
             out.flush()
             os.fsync(out.fileno())
         sync_folder(folder)
