@@ -128,7 +128,7 @@ def codes():
     for code, status in STATUS_OF_CODE.items():
         yield Name(f"error {code} {status}", "streams.md", code, has_row=True)
     of_core = re.search(r"class Notice:\s+code: (.*)", (PACKAGE / "_native.pyi").read_text())[1]
-    warnings = re.findall(r'(?:StreamWarning|skipped)\(\s*"(\w+)"', _source())
+    warnings = re.findall(r'(?:StreamWarning|skipped|_warn)\(\s*"(\w+)"', _source())
     for code in {*warnings, *re.findall(r'"(\w+)"', of_core)}:
         yield Name(f"warning {code}", "streams.md", code, has_row=True)
 

@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Callable, Iterator
-from pathlib import Path
 
 from streamapi.checks.base import Fault
 from streamapi.checks.cells import CellChecker, json_root
@@ -14,6 +13,7 @@ from streamapi.errors import StreamError
 from streamapi.sources import FILE_CLASSES
 from streamapi.sources.base import Hints
 from streamapi.sources.files.datafile import DataFile
+from streamapi.sources.files.found import Found
 from streamapi.sources.files.handle import Handle
 from streamapi.sources.tabular.table_file import TableFile
 from streamapi.sources.variants.bcf import is_bcf
@@ -23,7 +23,7 @@ _BLOCK_BYTES = 256 << 10
 
 
 def check_file(
-    path: Path,
+    found: Found,
     settings: DatasetSettings,
     limits: Limits,
     level: Level,
@@ -36,7 +36,7 @@ def check_file(
     `is_restricted` adds the rows that are malformed only under a grant that withholds something.
     """
     try:
-        handle = Handle(path)
+        handle = found.open()
         is_binary = settings.kind == "vcf" and is_bcf(handle)
         if settings.kind == "vcf" and not is_binary:
             for fault in check_header(_lines(handle, limits), level):
@@ -47,7 +47,7 @@ def check_file(
         elif file.identity:
             yield from _check_records(file, handle, level, is_growing, is_binary, is_restricted)
     except StreamError as error:
-        cause = error.detail.removeprefix(path.name)
+        cause = error.detail.removeprefix(found.name)
         yield cause if cause.startswith((":", ",")) else f": {cause.removeprefix(' is ').lstrip()}"
     except OSError as error:
         yield f": {error.strerror}"

@@ -10,8 +10,7 @@ from pathlib import Path
 
 from streamapi.config import Config, DatasetSettings, suggest
 from streamapi.errors import StreamError
-from streamapi.sources.files import names
-from streamapi.sources.files.handle import Handle
+from streamapi.sources.files.found import find_files
 from streamapi.sources.tabular.feed_file import split_pairs
 from streamapi.sources.tabular.spelling import read_head
 
@@ -40,13 +39,13 @@ def misspelt_hides(config: Config) -> Iterator[str]:
 
 def _sampled_fields(settings: DatasetSettings, folder: Path) -> list[str]:
     fields: dict[str, str] = {}
-    paths = []
+    files = []
     unreadable = contextlib.suppress(OSError, StreamError)  # Streams report that.
     with unreadable:
-        paths = names.oldest_first(names.expand(settings.path, folder))
-    for path in paths[-_NEWEST_FILES:]:
+        files = find_files(settings, folder)
+    for file in files[-_NEWEST_FILES:]:
         with unreadable:
-            head = read_head(Handle(Path(path)), settings.encoding, _LINES, _BYTES)
+            head = read_head(file.open(), settings.encoding, _LINES, _BYTES)
             for line in head.lines.texts:
                 fields |= split_pairs(line) or {}
     return list(fields)[:_MOST_FIELDS]

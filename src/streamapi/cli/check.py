@@ -23,7 +23,7 @@ from streamapi.engine.local import files_config
 from streamapi.engine.service import Service
 from streamapi.errors import Error
 from streamapi.query.withholding import withholds
-from streamapi.sources.files import names
+from streamapi.sources.files.found import find_files
 
 _MOST_SHOWN = 1000  # of each file's faults
 
@@ -78,7 +78,7 @@ def _of_file(file: str, kind: str | None, settings: dict[str, Any], level: Level
         yield str(error)
         return
     [dataset] = config.datasets.values()
-    if not names.expand(dataset.path, config.folder):
+    if not find_files(dataset, config.folder):
         yield f"{file}: no such file"
     yield from _of_data(dataset, config, level)
     yield from _of_names(file, dataset, config, settings_fields(dataset, config.server.limits))
@@ -103,7 +103,7 @@ def _of_config(path: Path, chosen: tuple[str, ...], level: Level) -> Iterator[st
             if name in (chosen or config.datasets):
                 named = configured_fields(config, name)
                 yield from _of_names(str(path), catalog.settings, config, named)
-            if not names.expand(catalog.settings.path, config.folder):
+            if not find_files(catalog.settings, config.folder):
                 click.echo(f"warning: {path}: datasets.{name}.path: no file matches yet", err=True)
     except Error as error:
         yield f"{path}: {error}"
@@ -133,12 +133,12 @@ def _of_data(
     dataset: DatasetSettings, config: Config, level: Level, is_restricted: bool = False
 ) -> Iterator[str]:
     """A fault past the most that are shown is empty."""
-    paths = names.oldest_first(names.expand(dataset.path, config.folder))
-    for path in map(Path, paths):
-        is_growing = dataset.live and str(path) == paths[-1]
-        name = path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
+    files = find_files(dataset, config.folder)
+    for file in files:
+        is_growing = dataset.live and file is files[-1] and not file.storage.is_remote
+        name = file.path.removeprefix(f"{Path.cwd()}/")
         faults = check_file(
-            path,
+            file,
             dataset,
             config.server.limits,
             level,

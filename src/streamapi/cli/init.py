@@ -6,7 +6,6 @@ import secrets
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 from typing import Any
 
 import click
@@ -20,7 +19,7 @@ from streamapi.cli.options import (
     pop_spelling,
     spelling_options,
 )
-from streamapi.engine.local import read
+from streamapi.engine.local import files_config, read
 from streamapi.errors import StreamWarning
 from streamapi.sources.sniff import list_files
 from streamapi.sources.tabular.dates import possible_orders
@@ -57,7 +56,8 @@ def _dataset(name: str, table: dict[str, Any]) -> Iterator[str]:
         yield f"{setting} = {_value(value[0] if setting == 'path' and len(value) == 1 else value)}"
     secret = secrets.token_urlsafe(24)
     yield f'cursor_secret = "{secret}"  # keep it private; a new one voids all cursors'
-    paths = list_files(table["path"])
+    [settings] = files_config(table).datasets.values()
+    paths = [file.path for file in list_files(settings)]
     if table["kind"] == "vcf":
         return
     records = _sample(paths, table)
@@ -91,7 +91,7 @@ def _dataset(name: str, table: dict[str, Any]) -> Iterator[str]:
         yield from (f"# {_key(field)} = {_value(rule)}" for field, rule in extracts.items())
 
 
-def _sample(paths: list[Path], table: dict[str, Any]) -> list[dict[str, Any]]:
+def _sample(paths: list[str], table: dict[str, Any]) -> list[dict[str, Any]]:
     """The first records of several of the files."""
     paths = paths[:: len(paths) // 10 + 1]
     settings = {name: value for name, value in table.items() if name != "path"}

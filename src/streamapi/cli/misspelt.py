@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from streamapi.config import Config, DatasetSettings, Limits, suggest
+from streamapi.config import Config, DatasetSettings, Limits, is_in_bucket, suggest
 from streamapi.engine.local import read
 from streamapi.errors import StreamWarning
 from streamapi.query.expression import fields_in, parse_expression
-from streamapi.sources.files import names
+from streamapi.sources.files.found import find_files
 
 _SAMPLE_RECORDS = 2000
 
@@ -59,15 +59,20 @@ def find_absent(
     settings: DatasetSettings, folder: Path, named: dict[str, list[str]]
 ) -> Iterator[Absent]:
     """Reads the feed once, as far as it takes to meet every name."""
-    paths = sorted(names.expand(settings.path, folder))
-    if settings.kind != "feed" or not paths:
+    if settings.kind != "feed":
         return
+    # One listing of a bucket is quicker than a request for each of its objects.
+    paths = [each for each in settings.path if is_in_bucket(each)]
+    on_disk = [each for each in settings.path if each not in paths]
+    paths = [each for each in paths if find_files(settings, folder, [each])]
+    paths += [file.path for file in find_files(settings, folder, on_disk)]
+    if not paths:
+        return
+    kept = {name: getattr(settings, name) for name in ("live", "encoding", "storage")}
 
     def records(**query: Any) -> list[dict[str, Any]]:
         with warnings.catch_warnings(action="ignore", category=StreamWarning):
-            return list(
-                read(paths, "feed", live=settings.live, encoding=settings.encoding, **query)
-            )
+            return list(read(paths, "feed", **kept, **query))
 
     seen = {field for record in records(limit=_SAMPLE_RECORDS) for field in record}
     if not seen:

@@ -17,6 +17,7 @@ from streamapi.cli.options import (
 )
 from streamapi.config import Config, make_config, read_tables
 from streamapi.errors import ConfigError
+from streamapi.sources.storage import forks
 
 
 @click.command()
@@ -43,12 +44,14 @@ def serve(
         raise click.UsageError(
             "--kind, --live and the like are for a FILE; a dataset has its own settings"
         )
+    forks.expect_forks(True)  # Telling the kind of a file may read a bucket.
     bare = {
         name: named_files(paths, kind, live=live, **spelling)
         for name, paths in by_dataset_name(files).items()
     }
     reread = functools.partial(_make_config, config_path, bare, overrides)
     config = reread()
+    forks.expect_forks(config.server.workers > 1)
     server.serve(config, lambda url: _announce(url, config), reread)
 
 

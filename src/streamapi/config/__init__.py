@@ -14,6 +14,7 @@ from streamapi.config.base import (
 from streamapi.config.datasets import DatasetSettings, FieldType, KafkaSettings, Kind, Level
 from streamapi.config.file import Config, load_config, make_config, read_tables
 from streamapi.config.server import FirehoseSettings, Limits, ListenerSettings, ServerSettings
+from streamapi.config.storage import StorageSettings, is_in_bucket
 from streamapi.config.users import ANONYMOUS, Grant, User
 
 __all__ = [
@@ -34,8 +35,10 @@ __all__ = [
     "Seconds",
     "Section",
     "ServerSettings",
+    "StorageSettings",
     "User",
     "explain",
+    "is_in_bucket",
     "load_config",
     "make_config",
     "parse_duration",

@@ -14,6 +14,7 @@ from streamapi.config.base import (
     Section,
     matching,
 )
+from streamapi.config.storage import Paths, StorageSettings, is_in_bucket
 
 Kind = Literal["feed", "table", "vcf"]
 Level = Literal["required", "strict", "recursive"]
@@ -61,7 +62,8 @@ class KafkaSettings(Section):
 
 class DatasetSettings(Section):
     kind: Kind
-    path: Names = []
+    path: Paths = []
+    storage: StorageSettings = Field(default_factory=StorageSettings)
     kafka: KafkaSettings | None = None
     live: bool = False
     order: Literal["name", "time"] = "name"
@@ -97,6 +99,7 @@ class DatasetSettings(Section):
     @property
     def is_publishable(self) -> bool:
         is_in_one_folder = len(self.path) == 1 and not re.search(r"[*?[].*/|\*\*", self.path[0])
+        is_in_one_folder = is_in_one_folder and not is_in_bucket(self.path[0])
         # An extracted pedigree would get past the check of what a publisher holds.
         is_checkable = "pedigree" not in self.extract
         return self.kind == "feed" and self.live and is_in_one_folder and is_checkable

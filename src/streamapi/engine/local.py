@@ -31,7 +31,8 @@ def file_settings(paths: Sequence[AnyPath], kind: str | None, **settings: Any) -
     """The dataset table for files named outside any configuration."""
     if not paths:
         raise ConfigError("name at least one file")
-    table = {"kind": kind, "path": [str(Path(path).absolute()) for path in paths], **settings}
+    whole = [str(path if "://" in str(path) else Path(path).absolute()) for path in paths]
+    table = {"kind": kind, "path": whole, **settings}
     if kind is None:
         choice = choose_kind(files_config(table | {"kind": "table"}).datasets[_NAME])
         others = f" and {len(paths) - 1} more" if len(paths) > 1 else ""

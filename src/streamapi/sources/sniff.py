@@ -2,13 +2,12 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from streamapi.config import DatasetSettings, Kind, Limits
 from streamapi.errors import ConfigError, StreamError
-from streamapi.sources.files import names
+from streamapi.sources.files.found import Found, find_files
 from streamapi.sources.files.handle import Handle
 from streamapi.sources.tabular.feed_file import split_pairs
 from streamapi.sources.tabular.header import (
@@ -30,54 +29,54 @@ class Choice(NamedTuple):
     reason: str
 
 
-def list_files(patterns: Sequence[str]) -> list[Path]:
-    for pattern in patterns:
-        if not names.expand([pattern], Path()):
+def list_files(settings: DatasetSettings) -> list[Found]:
+    for pattern in settings.path:
+        if not find_files(settings, Path(), [pattern]):
             raise ConfigError(f"no file matches {pattern}")
-    return [Path(path) for path in names.oldest_first(names.expand(patterns, Path()))]
+    return find_files(settings, Path())
 
 
-def open_file(path: Path) -> Handle:
+def _open(file: Found) -> Handle:
     try:
-        return Handle(path)
+        return file.open()
     except OSError as error:
-        raise ConfigError(f"{path}: {error.strerror}") from None
+        raise ConfigError(f"{file.path}: {error.strerror}") from None
 
 
 def choose_kind(as_table: DatasetSettings) -> Choice:
     """For the files of these settings, whose own kind counts for nothing."""
     if any(getattr(as_table, name) is not None for name in _TABLE_SETTINGS):
         return Choice("table", "a table, as its settings say")
-    paths = list_files(as_table.path)[:_MOST_FILES]
+    files = list_files(as_table)[:_MOST_FILES]
     try:
-        choices = {path: choice for path in paths if (choice := _sniff(path, as_table))}
+        choices = {file: choice for file in files if (choice := _sniff(file, as_table))}
     except StreamError as error:
         raise ConfigError(str(error)) from None
     if not choices:
-        raise ConfigError(f"cannot tell what kind of file {paths[0].name} is; {_ASK}")
-    (first_path, first), *others = choices.items()
-    for path, choice in others:
+        raise ConfigError(f"cannot tell what kind of file {files[0].name} is; {_ASK}")
+    (first_file, first), *others = choices.items()
+    for file, choice in others:
         if choice.kind != first.kind:
             raise ConfigError(
-                f"{first_path.name} looks like a {first.kind} and {path.name} like a {choice.kind},"
+                f"{first_file.name} looks like a {first.kind} and {file.name} like a {choice.kind},"
                 f" but one stream has one kind; {_ASK}"
             )
     return first
 
 
-def _sniff(path: Path, settings: DatasetSettings) -> Choice | None:
-    suffixes = {suffix.lower() for suffix in path.suffixes}
+def _sniff(file: Found, settings: DatasetSettings) -> Choice | None:
+    suffixes = {suffix.lower() for suffix in Path(file.name).suffixes}
     if suffixes & {".vcf", ".bcf", ".gvcf"}:
         return Choice("vcf", "variants (vcf)")
     line_bytes = Limits().line_bytes
-    head = read_head(open_file(path), settings.encoding, 3, line_bytes)
+    head = read_head(_open(file), settings.encoding, 3, line_bytes)
     filled = (text.removeprefix(BOM) for text in head.lines.texts if not is_blank(text))
     lines = list(itertools.islice(filled, SAMPLE_ROWS))
     if lines and lines[0].lstrip().startswith(("##fileformat=VCF", "BCF\x02")):
         return Choice("vcf", "variants (vcf)")
     if _is_feed(lines):
         return Choice("feed", "a feed")
-    return _as_table(path.name, head, settings, line_bytes, is_csv=".csv" in suffixes)
+    return _as_table(file.name, head, settings, line_bytes, is_csv=".csv" in suffixes)
 
 
 def _is_feed(lines: list[str]) -> bool:
