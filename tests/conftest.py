@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.seaweed import WEED, running_seaweed
 from tests.support.server import Server
 
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
@@ -45,6 +46,15 @@ def shared():
     if not SHARED_DATA.is_dir():
         pytest.skip("there is no shared/data beside the checkout")
     return SHARED_DATA
+
+
+@pytest.fixture(scope="session")
+def seaweed(tmp_path_factory):
+    """An S3 server. Each test keeps to a folder of its own in the one bucket."""
+    if WEED is None:
+        pytest.skip("weed, of SeaweedFS, is not installed")
+    with running_seaweed(tmp_path_factory.mktemp("seaweed")) as started:
+        yield started
 
 
 def _servers(folder):

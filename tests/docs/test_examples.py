@@ -8,7 +8,7 @@ import tomllib
 
 import pytest
 
-from streamapi.config import make_config
+from streamapi.config import is_in_bucket, make_config
 from streamapi.engine.service import Service, hash_key
 from tests.docs.examples import PAGES, each_example, examples_of, jobs_of
 from tests.docs.reader import PROGRAMS, Reader, link_programs
@@ -27,6 +27,17 @@ def world(serve_for_module):
 @pytest.fixture(scope="module")
 def programs(tmp_path_factory):
     return str(link_programs(tmp_path_factory.mktemp("bin")))
+
+
+@pytest.fixture(autouse=True)
+def bucket_for_examples(request, monkeypatch):
+    """A job that names a bucket gets a real one, on loopback."""
+    examples = getattr(request.node, "callspec", None) and request.node.callspec.params.get(
+        "examples"
+    )
+    if any("s3://" in example.code for example in examples or ()):
+        for name, value in request.getfixturevalue("seaweed").environment().items():
+            monkeypatch.setenv(name, value)
 
 
 def each_job(with_own_server):
@@ -77,7 +88,7 @@ def test_a_configuration_loads_and_fits_the_data(example, world):
         if name != "anonymous":
             user.setdefault("key_sha256", hash_key(name))
     config = make_config(merged(tomllib.loads(DATASETS), part), world.files)
-    if not any(dataset.kafka for dataset in config.datasets.values()):
+    if not any(d.kafka or any(map(is_in_bucket, d.path)) for d in config.datasets.values()):
         assert Service(config).datasets.keys() == config.datasets.keys()
 
 

@@ -1,0 +1,24 @@
+import uuid
+
+import pytest
+
+from tests.storage.places import BucketFolder, DiskFolder
+from tests.support.s3_proxy import S3Proxy
+
+
+@pytest.fixture
+def bucket(seaweed):
+    return BucketFolder(seaweed, uuid.uuid4().hex)
+
+
+@pytest.fixture(params=["disk", "bucket"])
+def place(request, tmp_path):
+    return DiskFolder(tmp_path) if request.param == "disk" else request.getfixturevalue("bucket")
+
+
+@pytest.fixture
+def proxy(bucket):
+    """The engines and servers of `bucket` reach it through this."""
+    with S3Proxy(bucket.storage["endpoint"]) as started:
+        bucket.storage["endpoint"] = started.endpoint
+        yield started

@@ -1,0 +1,103 @@
+"""A live folder whose older files move to a bucket, and the commands on objects."""
+
+import gzip
+import json
+import signal
+import subprocess
+import tomllib
+
+import pytest
+
+from tests.storage.places import feed, numbers
+from tests.support.engine import Engine
+from tests.support.server import COMMAND, wait_until
+
+pytestmark = pytest.mark.xdist_group("seaweed")
+
+
+def archive(path, bucket):
+    bucket.put(f"{path.name}.gz", gzip.compress(path.read_bytes()))
+    path.unlink()
+
+
+@pytest.mark.parametrize("secret", ["", "a secret"])
+def test_cursors_and_a_follower_outlast_each_step_of_a_move(bucket, tmp_path, secret):
+    def write(n):
+        (tmp_path / f"{n}.tsv").write_bytes(feed(range(10 * n, 10 * n + 10)))
+
+    def start():
+        paths = [bucket.root + "*.tsv.gz", "*.tsv"]
+        settings = {"path": paths, "live": True, "storage": bucket.storage}
+        return Engine(tmp_path, settings | {"cursor_secret": secret})
+
+    write(0)
+    engine = start()
+    follower = engine.open(follow=True)
+    cursor = engine.read(limit=4).cursor
+    for n in range(1, 4):
+        write(n)
+        older = tmp_path / f"{n - 1}.tsv"
+        bucket.put(f"{older.name}.gz", gzip.compress(older.read_bytes()))
+        assert numbers(start().records(cursor=cursor)) == list(range(4, 10 * n + 10))
+        older.unlink()
+        assert numbers(engine.records(cursor=cursor)) == list(range(4, 10 * n + 10))
+        reply = engine.catch_up(follower)
+    assert (numbers(reply.records), reply.warnings, reply.error) == (list(range(40)), [], None)
+    follower.stream.close()
+
+
+def test_a_replay_meets_files_that_were_moved_after_it_began(bucket, tmp_path):
+    for n in range(4):
+        (tmp_path / f"{n}.tsv").write_bytes(feed(range(500 * n, 500 * n + 500)))
+    settings = {"path": [bucket.root + "*", "*.tsv"], "live": True, "storage": bucket.storage}
+    reading = Engine(tmp_path, settings, block_bytes=200).open()
+    reading.run_until(lambda: reading.reply.records)
+    for n in range(3):
+        archive(tmp_path / f"{n}.tsv", bucket)
+    reply = reading.run_until()
+    assert (numbers(reply.records), reply.warnings, reply.error) == (list(range(2000)), [], None)
+
+
+def test_replicas_with_workers_share_nothing_but_the_bucket(bucket, serve, monkeypatch, tmp_path):
+    bucket.put("1.tsv", feed(range(3000), 500))
+    servers = []
+    for workers in (1, 2):
+        monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / f"cache{workers}"))
+        servers.append(serve(bucket.toml(live=True), "--workers", workers))
+    one, other = servers
+    try:
+        cursor = one.lines("feed", limit=2000, fields="n")[-1]["cursor"]
+        other.process.send_signal(signal.SIGHUP)
+        for _ in range(4):
+            assert numbers(other.records("feed", cursor=cursor)) == list(range(2000, 3000))
+        bucket.put("2.tsv", feed([3000, 3001]))
+        [record] = wait_until(lambda: one.records("feed", where="n = 3000", cursors="true"))
+        assert numbers(other.records("feed", cursor=record["_cursor"])) == [3001]
+    finally:
+        assert other.stop() == 0
+
+
+def test_the_commands_take_objects(bucket, seaweed, tmp_path, serve, monkeypatch):
+    def run(*arguments, status=0):
+        done = subprocess.run([*COMMAND, *arguments], capture_output=True, text=True, cwd=tmp_path)
+        assert done.returncode == status, done.stderr
+        assert "Traceback" not in done.stderr
+        return done
+
+    for name, value in seaweed.environment().items():
+        monkeypatch.setenv(name, value)
+    bucket.put("log/1.tsv.gz", gzip.compress(feed(range(5))))
+    bucket.put("log/2.tsv", feed(range(5, 9)))
+    bucket.put("bad.tsv", feed(range(3)) + b"odd\n")
+    pattern = bucket.root + "log/*"
+    assert numbers(map(json.loads, run("cat", pattern).stdout.splitlines())) == list(range(9))
+    assert "1.tsv.gz: indexed" in run("index", pattern, "--time", "_c").stderr
+    assert f"{bucket.root}bad.tsv, line 4" in run("check", bucket.root + "bad.tsv", status=1).stdout
+    config = run("init", pattern).stdout
+    assert tomllib.loads(config)["datasets"]["log"]["path"] == pattern
+    (tmp_path / "log.toml").write_text(config)
+    assert "No faults" in run("check", "--config", "log.toml").stderr
+    assert numbers(serve(None, pattern).records("log")) == list(range(9))
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "wrong")
+    done = run("check", pattern, "--kind", "feed", status=1)
+    assert "403" in done.stdout + done.stderr
