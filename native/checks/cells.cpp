@@ -3,7 +3,8 @@
 #include <algorithm>
 
 #include "encode/json.hpp"
-#include "formats/cells.hpp"
+#include "encode/json_walk.hpp"
+#include "rules/plan.hpp"
 #include "scan/scalars.hpp"
 #include "scan/utf8.hpp"
 
@@ -12,8 +13,10 @@ namespace {
 
 // Decided once for each key of a block.
 struct KeyChecks {
+  std::string_view name;
   Type type;
-  bool is_required, is_time, is_opened, has_valid_name;
+  bool is_required, is_time, is_opened, has_valid_name, is_path;
+  bool is_nested = false;
 };
 
 // By the same tests with which a stream decides to leave a value a string.
@@ -35,57 +38,87 @@ const char* type_fault(std::string_view text, Type type, Buffer& scratch) {
 
 KeyChecks checks_of(const CellChecks& checks, std::string_view name) {
   const auto declared = checks.types.find(name);
-  return {declared == checks.types.end() ? Type::string : declared->second,
-          std::ranges::count(checks.required, name) != 0, checks.time == name,
-          checks.opened.contains(name), is_utf8(name)};
+  return {name,
+          declared == checks.types.end() ? Type::string : declared->second,
+          std::ranges::count(checks.required, name) != 0,
+          checks.time == name,
+          checks.opened.contains(name),
+          is_utf8(name),
+          std::ranges::count(checks.paths, name) != 0};
 }
 
 }  // namespace
 
 std::vector<Fault> check_cells(const CellChecks& checks, const Block& block,
                                std::vector<JsonValue>& opened) {
-  const std::unique_ptr<Rows> made = block.format->make_rows();
-  auto& rows = dynamic_cast<CellRows&>(*made);
-  std::vector<KeyChecks> keys;
-  std::vector<Cell> cells;
+  Plan plan;
+  for (const std::string& path : checks.paths) plan.add_field(path, /*raw=*/true);
+  const std::unique_ptr<Rows> rows = block.format->make_rows();
+  const std::unique_ptr<Record> record = rows->bind(plan);
+  std::vector<std::optional<KeyChecks>> keys;
   Buffer scratch;
+  Arena arena;
   Faults faults;
-  const auto name_of = [&](const Cell& cell) { return rows.keys().name(cell.key); };
 
+  const auto check_value = [&](std::string_view name, Value value, const KeyChecks& key) {
+    if (value.text.empty()) {
+      if (key.is_required) faults.add(name, "required, but empty");
+    } else if (const char* fault = type_fault(value.text, key.type, scratch)) {
+      faults.add(name, fault);
+    } else if (key.is_time && !parse_time(value.text, block.format->time_notation)) {
+      faults.add(name, "not a time");
+    } else if (key.is_opened) {
+      opened.push_back({faults.offset(), std::string(name), std::string(value.text)});
+    }
+  };
   const auto check_cell = [&](const Cell& cell, const KeyChecks& key) {
     const std::string_view text = cell.text();
     if (!key.has_valid_name || (cell.is_special() && !is_utf8(text))) {
-      faults.add(name_of(cell), "not UTF-8");
-    } else if (text.empty()) {
-      if (key.is_required) faults.add(name_of(cell), "required, but empty");
-    } else if (const char* fault = type_fault(text, key.type, scratch)) {
-      faults.add(name_of(cell), fault);
-    } else if (key.is_time && !parse_time(text, block.format->time_notation)) {
-      faults.add(name_of(cell), "not a time");
-    } else if (key.is_opened) {
-      opened.push_back({faults.offset(), std::string(name_of(cell)), std::string(text)});
+      return faults.add(key.name, "not UTF-8");
     }
+    if (!key.is_nested) return check_value(key.name, {text, key.type}, key);
+    if (key.type == Type::json || (key.type == Type::string && !key.is_time)) return;
+    // What is asked of a list is asked of each of its elements.
+    std::vector<std::string_view> elements;
+    json::collect(text, "", arena, elements);
+    for (const auto element : elements) check_value(key.name, json::value_of(element, arena), key);
+    arena.clear();
   };
+  std::vector<KeyChecks> paths;
+  for (const Field& field : plan.fields) paths.push_back(checks_of(checks, field.name));
 
-  faults.visit(block, checks.longest_line, rows, [&](std::size_t row) {
-    if (const char* doubt = rows.lines[row].doubt; doubt && checks.reports_doubts) {
+  faults.visit(block, checks.longest_line, *rows, [&](std::size_t row) {
+    if (const char* doubt = rows->lines[row].doubt; doubt && checks.reports_doubts) {
       return faults.add("", doubt);
     }
-    while (keys.size() < rows.keys().size()) {
-      keys.push_back(checks_of(checks, rows.keys().name(static_cast<KeyId>(keys.size()))));
-    }
-    rows.with_cells(row, [&](const auto found) {
-      cells.resize(found.size());
-      copy_cells(found, cells.data());
-    });
+    record->move_to(row);
+    const std::span<const Cell> cells = record->members();
     std::size_t required = 0;
     for (const Cell& cell : cells) {
-      required += keys[cell.key].is_required;
-      check_cell(cell, keys[cell.key]);
+      if (cell.key >= keys.size()) keys.resize(cell.key + 1);
+      std::optional<KeyChecks>& key = keys[cell.key];
+      if (!key) {
+        key = checks_of(checks, record->name(cell.key));
+        key->is_nested = record->type(cell.key) == Type::nested;
+      }
+      if (key->is_path) continue;
+      required += key->is_required;
+      check_cell(cell, *key);
+    }
+    for (FieldId field = 0; field < paths.size(); ++field) {
+      const KeyChecks& path = paths[field];
+      const std::span<const Value> values = record->values(field);
+      required += path.is_required;
+      if (values.empty() && path.is_required) faults.add(path.name, "required, but missing");
+      if (path.type == Type::json) continue;
+      for (const Value& value : values) check_value(path.name, value, path);
     }
     if (required == checks.required.size()) return;
+    const auto name_of = [&](const Cell& cell) { return record->name(cell.key); };
     for (const std::string& name : checks.required) {
-      if (std::ranges::count(cells, name, name_of) == 0) faults.add(name, "required, but missing");
+      if (std::ranges::count(cells, name, name_of) == 0 && !plan.ids_of_name.contains(name)) {
+        faults.add(name, "required, but missing");
+      }
     }
   });
   return std::move(faults.found);

@@ -7,14 +7,15 @@
 
 namespace streamapi {
 
-// What to ask of the rows of a feed or table, beyond their structure.
+// What to ask of the rows of any kind but variants, beyond their structure.
 struct CellChecks {
   std::size_t longest_line;
   std::vector<std::string> required;
   StringMap<Type> types;
   std::optional<std::string> time;
-  StringSet opened;             // json fields whose values the caller wants to look into
-  bool reports_doubts = false;  // see Line::doubt
+  StringSet opened;                     // json fields whose values the caller wants to look into
+  bool reports_doubts = false;          // see Line::doubt
+  std::vector<std::string> paths = {};  // those of the names above that reach into values
 };
 
 struct JsonValue {

@@ -3,15 +3,14 @@
 #include <algorithm>
 #include <charconv>
 
-#include "formats/vcf/bytes.hpp"
 #include "formats/vcf/format.hpp"
+#include "scan/lanes.hpp"
 #include "scan/scalars.hpp"
 #include "scan/utf8.hpp"
 
 namespace streamapi {
 namespace {
 
-using vcf::split;
 constexpr auto kNowhere = std::string_view::npos;
 // Integers are 32 bits wide, and BCF reserves the eight lowest.
 constexpr double kLeastInteger = -2147483640.0, kMostInteger = 2147483647.0;
@@ -259,7 +258,7 @@ std::vector<Fault> check_variants(const VariantChecks& checks, const Block& bloc
   faults.visit(block, checks.longest_line, rows, [&](std::size_t row) {
     const Line& line = rows.lines[row];
     const std::string_view text = block.text().substr(line.begin, line.end - line.begin);
-    const bool is_ascii = !vcf::has_any(text, [](vcf::Lanes bytes) { return bytes < 0; });
+    const bool is_ascii = !has_any(text, [](Lanes bytes) { return bytes < 0; });
     if (!is_ascii && !is_utf8(text)) faults.add("", "not UTF-8");
     checker.check(rows.columns[row], rows.format.sample_count != 0);
   });

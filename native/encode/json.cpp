@@ -88,6 +88,10 @@ bool write_value(const Value& value, Buffer& out) {
     out.append("null");
     return true;
   }
+  if (value.type == Type::nested) {
+    out.append(value.text);
+    return true;
+  }
   if (value.type == Type::integer || value.type == Type::number) {
     if (write_number(value.text, value.type == Type::integer, out)) return true;
   } else if (value.type == Type::boolean) {

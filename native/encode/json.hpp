@@ -24,6 +24,12 @@ inline void write_clean_string(std::string_view text, Buffer& out) {
 // for text that is no such number, or that overflows a double.
 bool write_number(std::string_view text, bool integer_only, Buffer& out);
 
+// Ends a list or object whose elements each end in a comma, and whose opening is written.
+inline void close_with(char bracket, Buffer& out) {
+  out.set_end(out.end() - (out.end()[-1] == ','));
+  out.append(bracket);
+}
+
 // JSON has no such numbers, so they go as these strings.
 inline std::string_view spell_non_finite(double number) {
   return std::isnan(number) ? "NaN" : number < 0 ? "-Infinity" : "Infinity";

@@ -8,25 +8,61 @@
 namespace streamapi {
 
 CellRecord::CellRecord(const CellRows& rows, const Plan& plan)
-    : rows_(rows), plan_(plan), fields_(plan.fields.size()) {}
+    : rows_(rows), plan_(plan), fields_(plan.fields.size()) {
+  const CellFormat& format = rows.format();
+  const auto is_json = [](const auto& typed) { return typed.second == Type::json; };
+  if (!format.has_paths && std::ranges::none_of(format.types, is_json)) return;
+  for (std::size_t id = 0; id < fields_.size(); ++id) {
+    const Field& field = plan.fields[id];
+    fields_[id].is_nested =
+        (format.has_paths || format.json_root(field.name)) && nested().is_needed_for(field);
+  }
+}
+
+Nested& CellRecord::nested() {
+  if (!nested_) {
+    nested_ = std::make_unique<Nested>(rows_, plan_);
+    nested_->move_to(row_);
+  }
+  return *nested_;
+}
 
 void CellRecord::move_to(std::size_t row) {
   if (keys_.size() != rows_.keys().size()) bind_new_keys();
   row_ = row;
+  if (nested_) nested_->move_to(row);
+}
+
+CellRecord::BoundKey CellRecord::bind_path(KeyId key, Type type) {
+  const Sight sight = nested().sent(key);
+  const bool has_members = type == Type::json || type == Type::nested;
+  const bool is_sent = sight >= (has_members || type == Type::null ? Sight::some : Sight::most);
+  const bool is_masked = is_sent && has_members && sight != Sight::whole;
+  masks_members_ |= is_masked;
+  return {.rank = is_sent ? nested_->rank(key) : kNone,
+          .type = type,
+          .is_quoted = !rows_.is_verbatim(key),
+          .is_opened = has_members && rows_.format().has_paths,
+          .is_masked = is_masked};
 }
 
 void CellRecord::bind_new_keys() {
-  const auto& types = rows_.format().types;
   if (keys_.empty()) keys_.reserve(rows_.keys().size());
   for (auto key = static_cast<KeyId>(keys_.size()); key < rows_.keys().size(); ++key) {
     const std::string_view name = rows_.keys().name(key);
-    const auto declared = types.find(name);
-    keys_.push_back({.rank = plan_.rank(name).value_or(kNone),
-                     .type = declared == types.end() ? Type::string : declared->second});
+    const Type type = rows_.type(key);
+    const bool is_path = rows_.format().has_paths || type == Type::json;
+    keys_.push_back(is_path ? bind_path(key, type)
+                            : BoundKey{.rank = plan_.rank(name).value_or(kNone), .type = type});
+    if (!is_path && name.find('.') != name.npos && rows_.format().json_root(name) &&
+        nested().shown(key) == Sight::nothing) {
+      keys_.back().rank = kNone;
+    }
     shows_all_ &= keys_.back().rank != kNone;
     if (const auto ids = plan_.ids_of_name.find(name); ids != plan_.ids_of_name.end()) {
       for (const FieldId field : ids->second) {
-        if (plan_.fields[field].raw || !plan_.hides(name)) fields_[field].key = key;
+        const bool is_shown = is_path || plan_.fields[field].raw || !plan_.hides(name);
+        if (is_shown && !fields_[field].is_nested) fields_[field].key = key;
       }
     }
     if (is_disguise_of(name, plan_.tested)) {
@@ -48,24 +84,41 @@ bool CellRecord::passes_format_rules() {
 
 std::span<const Value> CellRecord::values(FieldId field) {
   BoundField& bound = fields_[field];
-  if (bound.key == kNone) return {};
+  if (bound.key == kNone)
+    return bound.is_nested ? nested_->values(field) : std::span<const Value>();
   return rows_.with_cells(row_, [&](const auto cells) -> std::span<const Value> {
     std::size_t place = bound.last_place;
     if (place >= cells.size() || cells[place].key != bound.key) {
       for (place = 0; place < cells.size() && cells[place].key != bound.key;) ++place;
+      if (place == cells.size() && rows_.has_verbatim_keys()) {
+        const KeyId primary = rows_.primary(bound.key);
+        for (place = 0; place < cells.size() && rows_.primary(cells[place].key) != primary;)
+          ++place;
+      }
       if (place == cells.size()) return {};
+      bound.key = cells[place].key;
       bound.last_place = place;
     }
-    const std::string_view text = cells[place].text();
-    const Type declared = keys_[bound.key].type;
-    value_ = {text, text.empty() && declared != Type::string ? Type::null : declared};
+    const BoundKey& key = keys_[bound.key];
+    if (key.is_opened) [[unlikely]] {
+      return nested_->values(field);
+    }
+    value_ = typed_value(cells[place].text(), key.type);
     return {&value_, 1};
   });
 }
 
-std::span<const Cell> CellRecord::visible_cells() {
+Cell* CellRecord::mask_members(Cell* end) {
+  Cell* kept = chosen_.data();
+  for (const Cell& cell : std::span(chosen_.data(), end)) {
+    if (const auto sent = keys_[cell.key].is_masked ? nested_->masked(cell) : cell) *kept++ = *sent;
+  }
+  return kept;
+}
+
+std::span<const Cell> CellRecord::members() {
   const auto rank = [keys = keys_.data()](const Cell& cell) { return keys[cell.key].rank; };
-  Cell* const end = rows_.with_cells(row_, [&](const auto cells) {
+  Cell* end = rows_.with_cells(row_, [&](const auto cells) {
     if (cells.size() > chosen_.size()) chosen_.resize(cells.size());
     Cell* next = chosen_.data();
     if (shows_all_) return copy_cells(cells, next);
@@ -74,7 +127,8 @@ std::span<const Cell> CellRecord::visible_cells() {
     }
     return next;
   });
-  if (plan_.projection) std::ranges::sort(chosen_.data(), end, {}, rank);
+  if (masks_members_) end = mask_members(end);
+  if (plan_.projection && plan_.orders_fields) std::ranges::sort(chosen_.data(), end, {}, rank);
   return {chosen_.data(), end};
 }
 
@@ -82,28 +136,22 @@ std::vector<std::string> CellRecord::shown_names() {
   std::vector<std::string> names;
   rows_.with_cells(row_, [&](const auto cells) {
     for (std::size_t place = 0; place < cells.size(); ++place) {
-      const std::string_view name = rows_.keys().name(cells[place].key);
-      if (!plan_.hides(name)) names.emplace_back(name);
+      const KeyId key = cells[place].key;
+      if (nested().shown(key) != Sight::nothing) names.emplace_back(name(key));
     }
   });
   return names;
 }
 
-std::string CellRecord::outward_name(KeyId key) const {
-  const std::string name(rows_.keys().name(key));
-  const std::size_t stem = name.find_first_not_of('_');
-  const bool is_reserved = stem != 0 && stem != std::string::npos &&
-                           (name.substr(stem) == "stream" || name.substr(stem) == "cursor");
-  return is_reserved ? '_' + name : name;
-}
-
 // Kept apart and free of calls, so that all it needs stays in registers.
+template <bool kHasVerbatimKeys>
 [[gnu::noinline]] CellRecord::Copied CellRecord::copy_clean(const auto& row, std::size_t place,
                                                             std::size_t last, char* next) const {
   const auto cells = row;
   const BoundKey* const keys = keys_.data();
+  const auto is_quoted_key = [&](KeyId key) { return !kHasVerbatimKeys || keys[key].is_quoted; };
   const auto copy = [&](const char* text, std::size_t size, const BoundKey& key,
-                        std::size_t lead_size) {
+                        std::size_t lead_size, bool is_quoted) {
     if (size < key.short_below) [[likely]] {
       std::memcpy(next, key.lead.data(), kVector);
       std::memcpy(next + lead_size, text, kVector);
@@ -117,7 +165,8 @@ std::string CellRecord::outward_name(KeyId key) const {
       return key.rank == kNone;
     }
     next += lead_size + size;
-    *next++ = '"';
+    *next = '"';
+    next += is_quoted;
     return true;
   };
   // Where two cells go is loaded before either is stored: see "Stores" in docs/architecture.md.
@@ -125,12 +174,14 @@ std::string CellRecord::outward_name(KeyId key) const {
     const auto [text, size, key] = cells[place];
     const auto [next_text, next_size, next_key] = cells[place + 1];
     const std::size_t lead_size = keys[key].lead_size, next_lead_size = keys[next_key].lead_size;
-    if (!copy(text, size, keys[key], lead_size)) return {place, next};
-    if (!copy(next_text, next_size, keys[next_key], next_lead_size)) return {place + 1, next};
+    const bool is_quoted = is_quoted_key(key), is_next_quoted = is_quoted_key(next_key);
+    if (!copy(text, size, keys[key], lead_size, is_quoted)) return {place, next};
+    if (!copy(next_text, next_size, keys[next_key], next_lead_size, is_next_quoted))
+      return {place + 1, next};
   }
   if (place < last) {
     const auto [text, size, key] = cells[place];
-    place += copy(text, size, keys[key], keys[key].lead_size);
+    place += copy(text, size, keys[key], keys[key].lead_size, is_quoted_key(key));
   }
   return {place, next};
 }
@@ -139,8 +190,9 @@ void CellRecord::write_cells(const auto& cells, Buffer& out) {
   constexpr std::size_t kLongestRun = 64, kLongestCopy = sizeof(BoundKey::lead) + kPadding + 1;
   for (std::size_t place = 0; place < cells.size();) {
     const std::size_t last = std::min(place + kLongestRun, cells.size());
-    const Copied copied =
-        copy_clean(cells, place, last, out.reserve((last - place) * kLongestCopy));
+    char* const room = out.reserve((last - place) * kLongestCopy);
+    const Copied copied = rows_.has_verbatim_keys() ? copy_clean<true>(cells, place, last, room)
+                                                    : copy_clean<false>(cells, place, last, room);
     out.set_end(copied.end);
     place = copied.place;
     if (place < last) write_slowly(cells[place++], out);
@@ -148,7 +200,7 @@ void CellRecord::write_cells(const auto& cells, Buffer& out) {
 }
 
 void CellRecord::write_members(Buffer& out) {
-  if (plan_.projection) return write_cells(visible_cells(), out);
+  if (plan_.projection || masks_members_) return write_cells(members(), out);
   rows_.with_cells(row_, [&](const auto& cells) { write_cells(cells, out); });
 }
 
@@ -156,22 +208,25 @@ void CellRecord::write_slowly(Cell cell, Buffer& out) {
   BoundKey& key = keys_[cell.key];
   if (key.lead_size != 0) {
     std::memcpy(out.reserve(key.lead.size()), key.lead.data(), key.lead.size());
-    out.set_end(out.end() + key.lead_size - 1);
+    out.set_end(out.end() + key.lead_size - key.is_quoted);
   } else {
     const std::size_t start = out.size();
     out.append(',');
     const bool is_valid = write_string(outward_name(cell.key), out);
     out.append(':');
+    if (key.type == Type::null) out.append("null");
     mended_text |= !is_valid;
     if (const std::string_view lead = out.view().substr(start);
         is_valid && lead.size() < key.lead.size()) {
       *std::ranges::copy(lead, key.lead.begin()).out = '"';
-      key.lead_size = static_cast<std::uint32_t>(lead.size() + 1);
-      key.is_copied = key.type == Type::string;
+      key.lead_size = static_cast<std::uint32_t>(lead.size() + key.is_quoted);
+      key.is_copied = key.type == Type::string || !key.is_quoted;
       key.short_below = key.is_copied && key.lead_size <= kVector ? kVector + 1 : 0;
     }
   }
-  if (key.type == Type::string && !cell.is_special()) {
+  if (!key.is_quoted) {
+    out.append(cell.text());
+  } else if (key.type == Type::string && !cell.is_special()) {
     write_clean_string(cell.text(), out);
   } else {
     mended_text |= !write_value({cell.text(), key.type}, out);

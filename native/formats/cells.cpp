@@ -4,23 +4,9 @@
 #include <utility>
 
 #include "formats/cell_record.hpp"
-#include "scan/names.hpp"
 
 namespace streamapi {
 namespace {
-
-constexpr std::size_t kLargestKeptIndex = 1 << 20;
-
-bool is_blank(const SplitLine& line, char delimiter) {
-  return std::all_of(line.base + line.begin, line.base + line.end,
-                     [&](char byte) { return byte == delimiter || byte == ' ' || byte == '\t'; });
-}
-
-void trim_marks(SplitLine& line) {
-  while (line.end > line.begin && line.base[line.end - 1] == '\r') --line.end;
-  const std::string_view text(line.base + line.begin, line.end - line.begin);
-  line.begin += static_cast<std::uint32_t>(size_of_line_marks(text));
-}
 
 // Words are parted by spaces and by the braces of Tcl lists.
 std::string_view nth_word(std::string_view text, std::size_t word) {
@@ -34,60 +20,63 @@ std::string_view nth_word(std::string_view text, std::size_t word) {
 
 }  // namespace
 
-CellRows::CellRows(const CellFormat& format, Delimiting delimiting)
-    : format_(format), delimiting_(delimiting) {
+std::optional<Type> CellFormat::declared_type(std::string_view name) const {
+  const auto declared = types.find(name);
+  return declared == types.end() ? std::nullopt : std::optional(declared->second);
+}
+
+std::optional<std::string_view> CellFormat::json_root(std::string_view name) const {
+  std::optional<std::string_view> root;
+  for (const auto& [field, type] : types) {
+    const bool is_outermost = !root || field.size() < root->size();
+    if (type == Type::json && is_outermost && json::path_after(field, name)) root = field;
+  }
+  return root;
+}
+
+CellRows::CellRows(const CellFormat& format) : format_(format) {
   for (const Extract& extract : format.extracts) {
     const KeyId field = keys_.intern(extract.field.view());
     extract_keys_.emplace_back(field, keys_.intern(extract.origin.view()));
   }
 }
 
-void CellRows::parse(std::string_view block, std::size_t begin, std::size_t end) {
-  thread_local Separators kept_index;
-  Separators large_index;
-  Separators& index = end - begin <= kLargestKeptIndex ? kept_index : large_index;
-  index.scan(block.substr(begin, end - begin), delimiting_);
+Type CellRows::type(KeyId key) const {
+  if (is_verbatim(key)) return aliases_[key].type;
+  return format_.declared_type(keys_.name(key)).value_or(Type::string);
+}
 
-  base_ = block.data() + begin;
+KeyId CellRows::typed_key(KeyId key, Type own) {
+  const Type declared = format_.declared_type(keys_.name(key)).value_or(Type::json);
+  if (own == Type::integer && declared == Type::number) own = declared;
+  if (declared == Type::string && own != Type::null && own != Type::nested) return key;
+  KeyId last = key;
+  while (last < aliases_.size() && aliases_[last].next != 0) {
+    last = aliases_[last].next;
+    if (aliases_[last].type == own) return last;
+  }
+  const KeyId alias = keys_.add_alias(key);
+  while (aliases_.size() < alias) aliases_.push_back({static_cast<KeyId>(aliases_.size())});
+  aliases_.push_back({key, own});
+  return aliases_[last].next = alias;
+}
+
+void CellRows::clear_rows() {
   lines.clear();
   rows_.clear();
   bounds_.clear();
+  texts_.clear();
   cell_count_ = 0;
-  if (index.line_count == 0) return;
-  bounds_.reserve(index.line_ends[index.line_count - 1] + 1 + index.line_count);
-
-  const std::uint32_t* ends = index.ends.get();
-  std::uint32_t line_begin = 0;
-  for (const std::uint32_t last : std::span(index.line_ends.get(), index.line_count)) {
-    const std::uint32_t* const after = index.ends.get() + last + 1;
-    const std::uint32_t newline = after[-1] & ~kSpecial;
-    SplitLine line{base_, line_begin, newline, {}};
-    trim_marks(line);
-    if (!is_blank(line, delimiting_.delimiter)) {
-      const std::size_t first = bounds_.size();
-      bounds_.push_back(line.begin - 1);
-      bounds_.insert(bounds_.end(), ends, after);
-      bounds_.back() -= newline - line.end;
-      line.bounds = std::span(bounds_).subspan(first);
-      rows_.emplace_back();
-      const char* const fault = split(line);
-      if (rows_.back().places == nullptr) bounds_.resize(first);
-      lines.push_back({static_cast<std::uint32_t>(begin + line_begin),
-                       static_cast<std::uint32_t>(begin + newline + 1), fault,
-                       std::exchange(doubt_, nullptr)});
-    }
-    ends = after;
-    line_begin = newline + 1;
-  }
 }
 
-void CellRows::keep_shaped(const SplitLine& line, const Shape& shape) {
-  if (extract_keys_.empty()) {
-    rows_.back() = {shape.data(), static_cast<std::uint32_t>(line.bounds.data() - bounds_.data()),
-                    static_cast<std::uint32_t>(shape.size())};
-  } else {
-    keep_cells(copy_cells(ShapedCells{base_, line.bounds.data(), shape}, room_for(shape.size())));
+bool CellRows::keep_shaped(const std::uint32_t* bounds, const Shape& shape) {
+  if (!extract_keys_.empty()) {
+    keep_cells(copy_cells(ShapedCells{base_, bounds, shape}, room_for(shape.size())));
+    return false;
   }
+  rows_.back() = {shape.data(), static_cast<std::uint32_t>(bounds - bounds_.data()),
+                  static_cast<std::uint32_t>(shape.size())};
+  return true;
 }
 
 Cell* CellRows::room_for(std::size_t count) {
@@ -104,20 +93,51 @@ void CellRows::keep_cells(Cell* end) {
   cell_count_ += rows_.back().count;
 }
 
+Cell* CellRows::merge_repeats(Cell* first, Cell* end) {
+  place_of_key_.resize(keys_.size());
+  for (const Cell* cell = first; cell != end; ++cell) place_of_key_[primary(cell->key)] = nullptr;
+  Cell* kept = first;
+  for (const Cell* cell = first; cell != end; ++cell) {
+    Cell*& place = place_of_key_[primary(cell->key)];
+    if (place == nullptr) place = kept++;
+    *place = *cell;
+  }
+  return kept;
+}
+
+// The first value at a dotted path inside one of the cells.
+std::optional<Cell> CellRows::find_member(std::span<const Cell> cells, std::string_view path) {
+  if (path.find('.') == path.npos) return std::nullopt;
+  std::vector<std::string_view> found;
+  for (const Cell& cell : cells) {
+    const auto rest = json::path_after(keys_.name(cell.key), path);
+    const Type own = rest ? type(cell.key) : Type::null;
+    if (own != Type::json && own != Type::nested) continue;
+    json::collect(tidier().checked({cell.text(), own}, texts_), *rest, texts_, found);
+    if (!found.empty()) return Cell::special(json::value_of(found[0], texts_).text, cell.key);
+  }
+  return std::nullopt;
+}
+
 Cell* CellRows::add_extracts(Cell* first, Cell* end) {
+  const auto find_cell = [&](KeyId key) {
+    if (aliases_.empty()) return std::ranges::find(first, end, key, &Cell::key);
+    return std::ranges::find(first, end, key, [&](const Cell& cell) { return primary(cell.key); });
+  };
   // All are read before any is written, since a field may replace its own origin.
   extracted_.clear();
   for (std::size_t rule = 0; rule < extract_keys_.size(); ++rule) {
     const auto [field, origin] = extract_keys_[rule];
-    const Cell* source = std::ranges::find(first, end, origin, &Cell::key);
-    if (source == end) continue;
+    const Cell* const whole = find_cell(origin);
+    const auto source = whole != end ? *whole : find_member({first, end}, keys_.name(origin));
+    if (!source) continue;
     const std::string_view word = nth_word(source->text(), format_.extracts[rule].word);
     if (word.empty() && field != origin) continue;
     const std::uint32_t flag = source->size_and_flag & kSpecial;
     extracted_.push_back({word.data(), static_cast<std::uint32_t>(word.size()) | flag, field});
   }
   for (const Cell& cell : extracted_) {
-    Cell* place = std::ranges::find(first, end, cell.key, &Cell::key);
+    Cell* place = find_cell(cell.key);
     *place = cell;
     if (place == end) ++end;
   }

@@ -1,25 +1,16 @@
-// What feeds and tables share: a row is a list of cells, each a key and a text.
+// What every kind but variants shares: a row is a list of cells, each a key and a text. A kind
+// that fills in CellRows has all the rules and outputs.
 #pragma once
 
 #include <span>
 #include <string>
 
+#include "encode/json_walk.hpp"
 #include "formats/format.hpp"
 #include "formats/keys.hpp"
-#include "scan/separators.hpp"
 #include "scan/strings.hpp"
 
 namespace streamapi {
-
-struct Cell {
-  const char* data;  // followed by kPadding readable bytes
-  // With kSpecial as part of the size, one comparison asks for "short and clean".
-  std::uint32_t size_and_flag;
-  KeyId key;
-
-  std::string_view text() const { return {data, size_and_flag & ~kSpecial}; }
-  bool is_special() const { return size_and_flag & kSpecial; }
-};
 
 // The keys that many rows have, each once and in one order.
 struct Place {
@@ -66,31 +57,33 @@ struct Extract {
 
 class CellFormat : public Format {
  public:
+  std::optional<Type> declared_type(std::string_view name) const;
+  // The field of Type::json that has this name, or that it reaches into.
+  std::optional<std::string_view> json_root(std::string_view name) const;
+
   StringMap<Type> types;
   std::vector<Extract> extracts;
-};
-
-// One line as the scan found it, without its leading marks, carriage return and newline.
-struct SplitLine {
-  const char* base;  // what the offsets count from
-  std::uint32_t begin;
-  std::uint32_t end;
-  std::span<const std::uint32_t> bounds;  // as in ShapedCells
-
-  std::size_t cell_count() const { return bounds.size() - 1; }
-  // The offset of a cell's first byte.
-  std::uint32_t start_of(std::size_t cell) const { return (bounds[cell] + 1) & ~kSpecial; }
+  // Whether every key is a dotted path, and a list stands for its elements. Otherwise a dot means
+  // something only after the name of a field of Type::json.
+  bool has_paths = false;
 };
 
 class CellRows : public Rows {
  public:
-  CellRows(const CellFormat& format, Delimiting delimiting);
+  explicit CellRows(const CellFormat& format);
 
-  void parse(std::string_view block, std::size_t begin, std::size_t end) final;
   std::unique_ptr<Record> bind(const Plan& plan) const final;
 
   const CellFormat& format() const { return format_; }
   const KeyTable& keys() const { return keys_; }
+
+  Type type(KeyId key) const;
+  // Whether the text of a key's cells is already their JSON. Null has no text.
+  bool is_verbatim(KeyId key) const { return primary(key) != key; }
+  bool has_verbatim_keys() const { return !aliases_.empty(); }
+  // The key that has this one's name, and the declared type.
+  KeyId primary(KeyId key) const { return key < aliases_.size() ? aliases_[key].primary : key; }
+  bool is_path(KeyId key) const { return format_.has_paths || type(key) == Type::json; }
 
   // Calls `use` with a well-formed row's cells, as ShapedCells or as a span.
   template <typename Use>
@@ -101,16 +94,29 @@ class CellRows : public Rows {
   }
 
  protected:
-  // Keeps the line's cells in one of the two ways below, each key once; or returns its fault.
-  virtual const char* split(const SplitLine& line) = 0;
+  // `parse` calls this first, and then `add_row` for each of `lines`.
+  void clear_rows();
+  void add_row() { rows_.emplace_back(); }
 
-  // The shape lasts as long as this object.
-  void keep_shaped(const SplitLine& line, const Shape& shape);
+  // A well-formed row is then kept in one of two ways, with each name once. The first is by its
+  // shape, which lasts as long as this object, and by its part of `bounds_`. Returns whether those
+  // are still needed.
+  bool keep_shaped(const std::uint32_t* bounds, const Shape& shape);
+  // Asked again for more, it keeps the cells that were written.
   Cell* room_for(std::size_t count);
   void keep_cells(Cell* end);
+  // A repeated name keeps its first place and its last value. Returns the new end.
+  Cell* merge_repeats(Cell* first, Cell* end);
+
+  // The key for a value that brings its own type, and is spelt as JSON spells that. A string needs
+  // none, since it is read as its declared type like any text.
+  KeyId typed_key(KeyId key, Type own);
+  json::Tidier& tidier() { return tidier_ ? *tidier_ : tidier_.emplace(); }
 
   KeyTable keys_;
-  const char* doubt_ = nullptr;  // `split` may set it, for Line::doubt
+  Arena texts_;  // for cells that are not in the block; cleared with the rows
+  const char* base_ = nullptr;
+  std::vector<std::uint32_t> bounds_;
 
  private:
   struct Row {
@@ -118,16 +124,22 @@ class CellRows : public Rows {
     std::uint32_t first = 0;  // in `bounds_` with places, else in `cells_`
     std::uint32_t count = 0;
   };
+  struct Alias {
+    KeyId primary;
+    Type type = Type::string;  // unless this is the primary
+    KeyId next = 0;            // with the same name; 0 after the last
+  };
 
   Cell* add_extracts(Cell* first, Cell* end);
+  std::optional<Cell> find_member(std::span<const Cell> cells, std::string_view path);
 
   const CellFormat& format_;
-  const Delimiting delimiting_;
   std::vector<std::pair<KeyId, KeyId>> extract_keys_;  // field and origin
   std::vector<Cell> extracted_;
-  const char* base_ = nullptr;
+  std::vector<Alias> aliases_;  // by key, as far as the last alias
+  std::vector<Cell*> place_of_key_;
+  std::optional<json::Tidier> tidier_;
   std::vector<Row> rows_;
-  std::vector<std::uint32_t> bounds_;
   std::vector<Cell> cells_;
   std::size_t cell_count_ = 0;
 };

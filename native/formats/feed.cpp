@@ -6,32 +6,13 @@
 #include <cstring>
 #include <deque>
 
-#if defined(__SSE2__)
-#include <emmintrin.h>
-#endif
+#include "formats/delimited.hpp"
+#include "scan/lanes.hpp"
 
 namespace streamapi {
 namespace {
 
-// Sixteen bytes, in whatever vector register the processor has.
-using Bytes = char __attribute__((vector_size(16)));
 using Words = std::array<std::uint64_t, 2>;
-
-Bytes load(const char* from) {
-  Bytes bytes;
-  std::memcpy(&bytes, from, sizeof bytes);
-  return bytes;
-}
-
-// The size of `text` up to its first tab; without one, at least its whole size.
-std::size_t key_size(std::string_view text) {
-#if defined(__SSE2__)
-  if (const int tabs = _mm_movemask_epi8(std::bit_cast<__m128i>(load(text.data()) == '\t'))) {
-    return static_cast<std::size_t>(std::countr_zero(static_cast<unsigned>(tabs)));
-  }
-#endif
-  return text.find('\t');
-}
 
 // A shape that a line can be recognised to have without looking up any of its keys.
 class KnownShape {
@@ -40,16 +21,16 @@ class KnownShape {
     for (const Cell& cell : cells) {
       const std::string lead = std::string(keys.name(cell.key)) + '\t';
       Start& start = starts_.emplace_back();
-      std::memcpy(&start.bytes, lead.data(), std::min(lead.size(), sizeof(Bytes)));
-      std::memset(&start.mask, 0xFF, std::min(lead.size(), sizeof(Bytes)));
-      if (lead.size() > sizeof(Bytes)) long_leads_.emplace_back(shape.size(), lead);
+      std::memcpy(&start.bytes, lead.data(), std::min(lead.size(), sizeof(Lanes)));
+      std::memset(&start.mask, 0xFF, std::min(lead.size(), sizeof(Lanes)));
+      if (lead.size() > sizeof(Lanes)) long_leads_.emplace_back(shape.size(), lead);
       shape.push_back({cell.key, static_cast<std::uint32_t>(lead.size() + 1)});
     }
   }
 
   // For a line with as many cells.
   bool fits(const SplitLine& line) const {
-    Bytes differences{};
+    Lanes differences{};
 #pragma GCC unroll 4
     for (std::size_t cell = 0; cell < starts_.size(); ++cell) {
       const Start& start = starts_[cell];
@@ -66,16 +47,16 @@ class KnownShape {
 
  private:
   struct Start {
-    Bytes bytes{};  // of a key and its tab
-    Bytes mask{};
+    Lanes bytes{};  // of a key and its tab
+    Lanes mask{};
   };
   std::vector<Start> starts_;
   std::vector<std::pair<std::size_t, std::string>> long_leads_;
 };
 
-class FeedRows final : public CellRows {
+class FeedRows final : public DelimitedRows {
  public:
-  explicit FeedRows(const CellFormat& format) : CellRows(format, {'\t', true}) {}
+  explicit FeedRows(const CellFormat& format) : DelimitedRows(format, {'\t', true}) {}
 
  private:
   static constexpr char kCancel = 0x18;
@@ -111,7 +92,8 @@ class FeedRows final : public CellRows {
       const std::uint32_t begin = line.start_of(cell),
                           size_and_flag = line.bounds[cell + 1] - begin;
       const std::string_view pair(line.base + begin, size_and_flag & ~kSpecial);
-      const std::size_t size = key_size(pair);
+      const std::size_t size = static_cast<std::size_t>(
+          find<'\t'>(pair.data(), pair.data() + pair.size()) - pair.data());
       if (size >= pair.size()) return "odd number of fields";
       // Where a power cut tore a line, NULs stand between it and the next.
       if ((size_and_flag & kSpecial) && pair.substr(0, size).find('\0') != pair.npos) {
@@ -140,22 +122,8 @@ class FeedRows final : public CellRows {
     return seen_twice != 0;
   }
 
-  // A repeated key keeps its first place and its last value.
-  Cell* merge_repeats(Cell* first, Cell* end) {
-    place_of_key_.resize(keys_.size());
-    for (const Cell* cell = first; cell != end; ++cell) place_of_key_[cell->key] = nullptr;
-    Cell* kept = first;
-    for (const Cell* cell = first; cell != end; ++cell) {
-      Cell*& place = place_of_key_[cell->key];
-      if (place == nullptr) place = kept++;
-      *place = *cell;
-    }
-    return kept;
-  }
-
   std::deque<KnownShape> shapes_;
   std::array<Guess, 64> guesses_;
-  std::vector<Cell*> place_of_key_;
 };
 
 }  // namespace

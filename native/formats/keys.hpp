@@ -6,9 +6,9 @@
 #include <string_view>
 #include <vector>
 
-namespace streamapi {
+#include "rules/cell.hpp"
 
-using KeyId = std::uint32_t;
+namespace streamapi {
 
 // Numbers the distinct keys of one block, so that all later work on a key is an array lookup.
 // A key of up to 16 bytes is hashed and compared as two words, whatever order keys come in.
@@ -26,6 +26,12 @@ class KeyTable {
       }
     }
     return probe(name);
+  }
+
+  // A further key with the same name, which `intern` never gives.
+  KeyId add_alias(KeyId key) {
+    names_.push_back(name(key));
+    return static_cast<KeyId>(names_.size() - 1);
   }
 
   std::size_t size() const { return names_.size(); }

@@ -5,6 +5,8 @@
 #include <deque>
 #include <stdexcept>
 
+#include "formats/delimited.hpp"
+
 namespace streamapi {
 namespace {
 
@@ -21,10 +23,10 @@ constexpr std::array kPackedFaults = {
     "not text in the file's encoding; set encoding",
 };
 
-class TableRows final : public CellRows {
+class TableRows final : public DelimitedRows {
  public:
   explicit TableRows(const TableFormat& table)
-      : CellRows(table, {table.delimiter, false}), table_(table) {
+      : DelimitedRows(table, {table.delimiter, false}), table_(table) {
     for (const PaddedName& name : table.columns) shape_.push_back({keys_.intern(name.view()), 1});
   }
 

@@ -2,7 +2,6 @@
 #include <pybind11/stl.h>
 
 #include "python/bindings.hpp"
-#include "rules/plan.hpp"
 #include "sinks/arrow/arrow_sink.hpp"
 
 namespace py = pybind11;
@@ -26,17 +25,6 @@ py::object take(py::object sink) {
   return sink;
 }
 
-// Columns are filled in any order, so a mask can do the projection's job without its sorting.
-void turn_projection_into_mask(Plan& plan) {
-  if (!plan.projection) return;
-  StringSet sent;
-  for (const auto& [name, place] : *plan.projection) {
-    if (plan.rank(name)) sent.insert(name);
-  }
-  plan.allowed = std::move(sent);
-  plan.projection.reset();
-}
-
 }  // namespace
 
 void register_arrow(py::module_& module) {
@@ -52,8 +40,7 @@ void register_arrow(py::module_& module) {
            "shape"_a, "for_variants"_a)
       .def("take", &take)
       .def("__len__", &arrow::BatchSink::byte_count)
-      .def("export", &export_array)
-      .def_static("prepare", &turn_projection_into_mask, "plan"_a);
+      .def("export", &export_array);
 }
 
 }  // namespace streamapi

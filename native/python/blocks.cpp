@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "formats/feed.hpp"
+#include "formats/jsonl.hpp"
 #include "python/bindings.hpp"
 #include "scan/kernels.hpp"
 #include "scan/spares.hpp"
@@ -84,6 +85,8 @@ void register_formats(py::module_& module) {
           },
           "field"_a, "origin"_a, "word"_a);
   py::class_<FeedFormat, CellFormat, std::shared_ptr<FeedFormat>>(module, "FeedFormat")
+      .def(py::init());
+  py::class_<JsonlFormat, CellFormat, std::shared_ptr<JsonlFormat>>(module, "JsonlFormat")
       .def(py::init());
 }
 

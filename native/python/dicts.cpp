@@ -12,9 +12,9 @@
 #include <utility>
 
 #include "encode/json.hpp"
-#include "formats/cell_record.hpp"
 #include "python/bindings.hpp"
 #include "scan/scalars.hpp"
+#include "scan/strings.hpp"
 #include "select/sink.hpp"
 
 namespace py = pybind11;
@@ -46,13 +46,12 @@ class DictSink final : public Sink {
   DictSink(bool with_cursors, py::object loads)
       : with_cursors_(with_cursors), loads_(std::move(loads)) {}
 
-  void add(Record& record, const Line& line, const Locator& locator) override {
-    auto& row = dynamic_cast<CellRecord&>(record);
-    const std::span<const Cell> cells = row.visible_cells();
+  void add(Record& row, const Line& line, const Locator& locator) override {
+    const std::span<const Cell> cells = row.members();
     const std::uint32_t shape = shape_of(row, cells);
     out.append({reinterpret_cast<const char*>(&shape), sizeof shape});
     for (const Cell& cell : cells) {
-      const Type type = row.type(cell.key);
+      const Type type = type_of_key_[cell.key];
       if (type != Type::string) {
         add_value(Spelling::json,
                   [&] { row.mended_text |= !write_value({cell.text(), type}, out); });
@@ -96,12 +95,16 @@ class DictSink final : public Sink {
     return write_string(text, scratch_);
   }
 
-  std::uint32_t shape_of(CellRecord& row, std::span<const Cell> cells) {
+  std::uint32_t shape_of(Record& row, std::span<const Cell> cells) {
     wanted_.clear();
     for (const Cell& cell : cells) {
-      if (cell.key >= name_of_key_.size()) name_of_key_.resize(cell.key + 1, kUnnamed);
+      if (cell.key >= name_of_key_.size()) {
+        name_of_key_.resize(cell.key + 1, kUnnamed);
+        type_of_key_.resize(cell.key + 1);
+      }
       std::uint32_t& name = name_of_key_[cell.key];
       if (name == kUnnamed) {
+        type_of_key_[cell.key] = row.type(cell.key);
         name = static_cast<std::uint32_t>(names_.size());
         is_mended_.push_back(!is_utf8(names_.emplace_back(row.outward_name(cell.key))));
       }
@@ -176,6 +179,7 @@ class DictSink final : public Sink {
   std::vector<std::string> names_{"_cursor"};
   std::vector<char> is_mended_{false};
   std::vector<std::uint32_t> name_of_key_;
+  std::vector<Type> type_of_key_;
   std::vector<std::uint32_t> wanted_;
   std::vector<DictShape> shapes_;
   StringMap<std::uint32_t> shape_ids_;

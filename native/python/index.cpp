@@ -52,7 +52,9 @@ void register_index(py::module_& module) {
   py::class_<KeyProbe>(module, "KeyProbe")
       .def(py::init([](const std::vector<std::string>& keys) {
              KeyProbe probe;
-             for (const std::string& key : keys) probe.hashes.push_back(bloom_hash(key));
+             for (const std::string& key : keys) {
+               std::ranges::copy(hashes_equal_to(key), std::back_inserter(probe.hashes));
+             }
              return probe;
            }),
            "keys"_a)

@@ -2,7 +2,7 @@
 #include <pybind11/stl.h>
 
 #include "python/bindings.hpp"
-#include "rules/plan.hpp"
+#include "rules/mask.hpp"
 
 namespace py = pybind11;
 using namespace py::literals;
@@ -24,7 +24,10 @@ void register_expressions(py::module_& module) {
       .def_static("has", &Expression::has)
       .def_static("all_of", &Expression::all_of)
       .def_static("any_of", &Expression::any_of)
-      .def_static("negate", &Expression::negate);
+      .def_static("negate", &Expression::negate)
+      .def_static("any_item", &Expression::any_item)
+      .def_static("all_items", &Expression::all_items)
+      .def_static("count_items", &Expression::count_items);
 }
 
 void set_topics(Filter& filter, const std::vector<std::string>& patterns) {
@@ -64,6 +67,7 @@ void register_rules(py::module_& module) {
       .def_readwrite("tested", &Plan::tested)
       .def_readwrite("hidden", &Plan::hidden)
       .def_readwrite("allowed", &Plan::allowed)
+      .def_readwrite("orders_fields", &Plan::orders_fields)
       .def_readwrite("format_rules", &Plan::format_rules)
       .def_readonly("grant", &Plan::grant)
       .def_readonly("query", &Plan::query)
@@ -79,6 +83,16 @@ void register_rules(py::module_& module) {
       .def("set_shard", [](Plan& plan, std::uint32_t index, std::uint32_t count) {
         plan.shard = {index, count};
       });
+
+  py::enum_<Sight>(module, "Sight")
+      .value("nothing", Sight::nothing)
+      .value("some", Sight::some)
+      .value("most", Sight::most)
+      .value("whole", Sight::whole);
+  // The plan's names must not change while the mask is in use.
+  py::class_<Mask>(module, "Mask")
+      .def(py::init<const Plan&, bool>(), "plan"_a, "projects"_a, py::keep_alive<1, 2>())
+      .def("sight", &Mask::sight, "path"_a, "root_size"_a);
 }
 
 }  // namespace streamapi

@@ -177,12 +177,11 @@ Summary make_summary(const std::vector<std::string>& names) {
   return Summary(std::move(measures));
 }
 
-std::unique_ptr<SummarySink> make_sink(const Summary& summary,
-                                       const std::vector<std::pair<FieldId, std::string>>& fields,
+std::unique_ptr<SummarySink> make_sink(const Summary& summary, const std::vector<FieldId>& fields,
                                        Expression::Pointer own, Expression::Pointer versus) {
   std::vector<Question> questions;
-  for (const auto& [field, call_key] : fields) {
-    questions.push_back({summary.measures.at(questions.size()), field, call_key});
+  for (const FieldId field : fields) {
+    questions.push_back({summary.measures.at(questions.size()), field});
   }
   return std::make_unique<SummarySink>(std::move(questions), std::move(own), std::move(versus));
 }

@@ -49,6 +49,17 @@ Expression::Pointer field_test(FieldId field, Test test) {
   return std::make_shared<FieldTest<Test>>(field, std::move(test));
 }
 
+// A double cannot tell such integers apart, and identifiers are often that long.
+std::optional<std::string> long_integer(std::string_view text) {
+  constexpr std::size_t kExactDigits = 15;
+  const auto decimal = text.size() > kExactDigits ? split_decimal(text) : std::nullopt;
+  if (!decimal || !decimal->is_integer()) return std::nullopt;
+  std::string_view digits = decimal->whole;
+  digits.remove_prefix(std::min(digits.find_first_not_of('0'), digits.size()));
+  if (digits.size() <= kExactDigits) return std::nullopt;
+  return std::string(decimal->negative, '-').append(digits);
+}
+
 class Membership {
  public:
   explicit Membership(const std::vector<std::string>& literals)
@@ -56,6 +67,11 @@ class Membership {
     for (const std::string& literal : literals) {
       if (const auto number = parse_number(literal)) {
         numbers_.insert(*number);
+        if (auto digits = long_integer(literal)) {
+          long_integers_.insert(std::move(*digits));
+        } else {
+          short_numbers_.insert(*number);
+        }
       } else {
         words_.insert(literal);
       }
@@ -67,6 +83,9 @@ class Membership {
     if ((value.type == Type::integer || value.type == Type::number) && !numbers_.empty()) {
       if (words_.contains(value.text)) return Truth::yes;
       const auto number = number_in(value);
+      if (const auto digits = long_integers_.empty() ? std::nullopt : long_integer(value.text)) {
+        return to_truth(long_integers_.contains(*digits) || short_numbers_.contains(*number));
+      }
       return number && !std::isnan(*number) ? to_truth(numbers_.contains(*number)) : Truth::unknown;
     }
     if (value.type == Type::boolean && !truths_.empty()) {
@@ -82,6 +101,8 @@ class Membership {
   StringSet texts_;
   StringSet words_;  // the literals that are no numbers
   std::unordered_set<double> numbers_;
+  StringSet long_integers_;
+  std::unordered_set<double> short_numbers_;  // the numbers that are not among those
   std::unordered_set<bool> truths_;
 };
 
@@ -106,19 +127,24 @@ class Presence final : public Expression {
 };
 
 // `and` or `or`: one term that is `decisive` settles it.
+Truth join(Truth decisive, std::size_t count, auto test) {
+  Truth result = opposite(decisive);
+  for (std::size_t term = 0; term < count; ++term) {
+    const Truth truth = test(term);
+    if (truth == decisive) return truth;
+    if (truth == Truth::unknown) result = truth;
+  }
+  return result;
+}
+
 class Junction final : public Expression {
  public:
   Junction(std::vector<Pointer> terms, Truth decisive)
       : terms_(std::move(terms)), decisive_(decisive) {}
 
   Truth evaluate(Record& record, MetText met_text) const override {
-    Truth result = opposite(decisive_);
-    for (const Pointer& term : terms_) {
-      const Truth truth = term->evaluate(record, met_text);
-      if (truth == decisive_) return truth;
-      if (truth == Truth::unknown) result = truth;
-    }
-    return result;
+    return join(decisive_, terms_.size(),
+                [&](std::size_t term) { return terms_[term]->evaluate(record, met_text); });
   }
 
  private:
@@ -137,6 +163,35 @@ class Negation final : public Expression {
  private:
   Pointer term_;
 };
+
+// `judge` is given the number of items, and a function that tests one.
+template <typename Judge>
+class ListTest final : public Expression {
+ public:
+  ListTest(FieldId list, Pointer term, Judge judge)
+      : list_(list), term_(std::move(term)), judge_(judge) {}
+
+  Truth evaluate(Record& record, MetText met_text) const override {
+    const std::optional<std::size_t> count = record.enter_list(list_);
+    if (!count) return Truth::unknown;
+    const Truth truth = judge_(*count, [&](std::size_t item) {
+      record.move_to_item(item);
+      return term_->evaluate(record, met_text);
+    });
+    record.leave_list();
+    return truth;
+  }
+
+ private:
+  FieldId list_;
+  Pointer term_;
+  Judge judge_;
+};
+
+template <typename Judge>
+Expression::Pointer list_test(FieldId list, Expression::Pointer term, Judge judge) {
+  return std::make_shared<ListTest<Judge>>(list, std::move(term), judge);
+}
 
 }  // namespace
 
@@ -179,6 +234,29 @@ Expression::Pointer Expression::any_of(std::vector<Pointer> terms) {
 
 Expression::Pointer Expression::negate(Pointer term) {
   return std::make_shared<Negation>(std::move(term));
+}
+
+Expression::Pointer Expression::any_item(FieldId list, Pointer term) {
+  return list_test(list, std::move(term),
+                   [](std::size_t count, auto test) { return join(Truth::yes, count, test); });
+}
+
+Expression::Pointer Expression::all_items(FieldId list, Pointer term) {
+  return list_test(list, std::move(term),
+                   [](std::size_t count, auto test) { return join(Truth::no, count, test); });
+}
+
+Expression::Pointer Expression::count_items(FieldId list, Pointer term, Operator op, double bound) {
+  if (op == Operator::glob) throw std::invalid_argument("a count is compared with a number");
+  return list_test(list, std::move(term), [op, bound](std::size_t count, auto test) {
+    // Once the bound is passed, no further item changes the answer.
+    double passed = 0;
+    for (std::size_t item = 0; item < count && passed <= bound; ++item) {
+      passed += test(item) == Truth::yes;
+    }
+    if (op != Operator::equal && op != Operator::not_equal) return is_ordered(op, passed <=> bound);
+    return to_truth((passed == bound) == (op == Operator::equal));
+  });
 }
 
 }  // namespace streamapi

@@ -29,6 +29,10 @@ class Expression {
   static Pointer all_of(std::vector<Pointer> terms);
   static Pointer any_of(std::vector<Pointer> terms);
   static Pointer negate(Pointer term);
+  // Each tests a list's items one by one; see Record::enter_list. Without the list, it is unknown.
+  static Pointer any_item(FieldId list, Pointer term);
+  static Pointer all_items(FieldId list, Pointer term);
+  static Pointer count_items(FieldId list, Pointer term, Operator op, double bound);
 
   virtual ~Expression() = default;
 

@@ -90,6 +90,7 @@ struct Plan {
   // The records in the query's period among which a pass looks for its watched fields.
   Filter witnesses;
   std::optional<StringMap<std::uint32_t>> projection;
+  bool orders_fields = true;  // as the projection lists them; columns need no order
 
   std::shared_ptr<FormatRules> format_rules;
 };

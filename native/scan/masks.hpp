@@ -34,6 +34,7 @@ using Probes = std::array<std::pair<std::size_t, char>, 3>;
 class Vectors {
  public:
   static constexpr std::string_view kName = "avx2";
+  static constexpr std::uint32_t kStep = 32;
 
   static bool is_supported() {
     __builtin_cpu_init();
@@ -58,6 +59,17 @@ class Vectors {
     const __m256i low = load(bytes), high = load(bytes + 32);
     return {to_mask(separators(low, delimiter), separators(high, delimiter)),
             to_mask(events(low, delimiter), events(high, delimiter))};
+  }
+
+  // Of kStep bytes, how many come before the first that JSON cannot just copy.
+  STREAMAPI_VECTORS static std::uint32_t plain_size(const char* bytes) {
+    return _tzcnt_u32(static_cast<std::uint32_t>(_mm256_movemask_epi8(unusual(load(bytes)))));
+  }
+
+  // Of kStep bytes, how many come before the first difference.
+  STREAMAPI_VECTORS static std::uint32_t common_size(const char* one, const char* other) {
+    const __m256i same = _mm256_cmpeq_epi8(load(one), load(other));
+    return _tzcnt_u32(~static_cast<std::uint32_t>(_mm256_movemask_epi8(same)));
   }
 
   STREAMAPI_VECTORS static std::uint64_t running_xor(std::uint64_t bits) {
@@ -89,14 +101,17 @@ class Vectors {
     return equal(bytes, delimiter) | equal(bytes, '\n');
   }
 
-  STREAMAPI_VECTORS static __m256i events(__m256i bytes, char delimiter) {
+  STREAMAPI_VECTORS static __m256i unusual(__m256i bytes) {
     // Each of the two stands where its low four bits point.
     const __m256i escaped = _mm256_broadcastsi128_si256(
         _mm_setr_epi8(0, 0, '"', 0, 0, 0, 0, 0, 0, 0, 0, 0, '\\', 0, 0, 0));
     // As signed bytes, non-ASCII is below the space too.
-    const __m256i unusual = _mm256_cmpgt_epi8(_mm256_set1_epi8(' '), bytes) |
-                            _mm256_cmpeq_epi8(_mm256_shuffle_epi8(escaped, bytes), bytes);
-    return _mm256_andnot_si256(equal(bytes, delimiter), unusual);
+    return _mm256_cmpgt_epi8(_mm256_set1_epi8(' '), bytes) |
+           _mm256_cmpeq_epi8(_mm256_shuffle_epi8(escaped, bytes), bytes);
+  }
+
+  STREAMAPI_VECTORS static __m256i events(__m256i bytes, char delimiter) {
+    return _mm256_andnot_si256(equal(bytes, delimiter), unusual(bytes));
   }
 };
 
@@ -105,6 +120,7 @@ class Vectors {
 class Vectors {
  public:
   static constexpr std::string_view kName = "neon";
+  static constexpr std::uint32_t kStep = 32;
 
   static bool is_supported() { return true; }
 
@@ -123,11 +139,18 @@ class Vectors {
       return equal(vector, delimiter) | equal(vector, '\n');
     };
     const auto events = [=](uint8x16_t vector) {
-      // As signed bytes, non-ASCII is below the space too.
-      const uint8x16_t low = vcltq_s8(vreinterpretq_s8_u8(vector), vdupq_n_s8(' '));
-      return (low | equal(vector, '"') | equal(vector, '\\')) & ~equal(vector, delimiter);
+      return unusual(vector) & ~equal(vector, delimiter);
     };
     return {to_mask(bytes, separators), to_mask(bytes, events)};
+  }
+
+  static std::uint32_t plain_size(const char* bytes) {
+    return size_before(unusual(load(bytes)), unusual(load(bytes + 16)));
+  }
+
+  static std::uint32_t common_size(const char* one, const char* other) {
+    return size_before(~vceqq_u8(load(one), load(other)),
+                       ~vceqq_u8(load(one + 16), load(other + 16)));
   }
 
   static std::uint64_t running_xor(std::uint64_t bits) {
@@ -140,13 +163,31 @@ class Vectors {
   }
 
  private:
+  static uint8x16_t load(const char* bytes) {
+    return vld1q_u8(reinterpret_cast<const std::uint8_t*>(bytes));
+  }
+
+  // As signed bytes, non-ASCII is below the space too.
+  static uint8x16_t unusual(uint8x16_t bytes) {
+    return vcltq_s8(vreinterpretq_s8_u8(bytes), vdupq_n_s8(' ')) | equal(bytes, '"') |
+           equal(bytes, '\\');
+  }
+
+  // How many lanes come before the first that is set. Narrowing leaves four bits of each.
+  static std::uint32_t size_before(uint8x16_t low, uint8x16_t high) {
+    const auto count = [](uint8x16_t lanes) {
+      const uint8x8_t narrow = vshrn_n_u16(vreinterpretq_u16_u8(lanes), 4);
+      return lowest_bit(vget_lane_u64(vreinterpret_u64_u8(narrow), 0)) / 4;
+    };
+    const std::uint32_t size = count(low);
+    return size < 16 ? size : 16 + count(high);
+  }
+
   // Each byte keeps its own bit, and three rounds of sums of neighbours gather eight into one.
   template <typename Test>
   static std::uint64_t to_mask(const char* bytes, Test test) {
     const uint8x16_t own_bits = vreinterpretq_u8_u64(vdupq_n_u64(0x8040201008040201));
-    const auto bits = [&](int offset) {
-      return test(vld1q_u8(reinterpret_cast<const std::uint8_t*>(bytes + offset))) & own_bits;
-    };
+    const auto bits = [&](int offset) { return test(load(bytes + offset)) & own_bits; };
     const uint8x16_t sums = vpaddq_u8(vpaddq_u8(bits(0), bits(16)), vpaddq_u8(bits(32), bits(48)));
     return vgetq_lane_u64(vreinterpretq_u64_u8(vpaddq_u8(sums, sums)), 0);
   }

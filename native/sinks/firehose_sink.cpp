@@ -59,7 +59,7 @@ bool FirehoseSink::send(Record& record) {
   if (!is_due(record, key, time)) return false;
 
   const std::size_t start = out.size();
-  write(dynamic_cast<CellRecord&>(record));
+  write(record);
   if (out.size() - start <= kLongestMessage) return true;
   out.resize(start);
   ++feed.too_long;
@@ -92,7 +92,7 @@ bool FirehoseSink::is_due(Record& record, std::string_view key, std::optional<do
   return true;
 }
 
-const FirehoseSink::BoundKey& FirehoseSink::bind(CellRecord& record, KeyId key) {
+const FirehoseSink::BoundKey& FirehoseSink::bind(Record& record, KeyId key) {
   if (key >= keys_.size()) keys_.resize(key + 1);
   BoundKey& bound = keys_[key];
   if (bound.role == Role::unbound) {
@@ -101,6 +101,7 @@ const FirehoseSink::BoundKey& FirehoseSink::bind(CellRecord& record, KeyId key) 
                  : name == "id"   ? Role::id
                  : name == "pitr" ? Role::pitr
                                   : Role::plain;
+    bound.type = record.type(key);
     const std::size_t start = out.size();
     record.mended_text |= !write_string(name, out);
     bound.lead.append(",").append(out.view().substr(start)).append(":");
@@ -109,24 +110,25 @@ const FirehoseSink::BoundKey& FirehoseSink::bind(CellRecord& record, KeyId key) 
   return bound;
 }
 
-void FirehoseSink::write(CellRecord& record) {
+void FirehoseSink::write(Record& record) {
   constexpr std::size_t kDigits = 20;
   out.append("{\"pitr\":\"");
   char* const digits = out.reserve(kDigits);
   out.set_end(std::to_chars(digits, digits + kDigits, feed_->pitr).ptr);
   out.append('"');
   bool has_type = false;
-  for (const Cell& cell : record.visible_cells()) {
+  for (const Cell& cell : record.members()) {
     const BoundKey& key = bind(record, cell.key);
-    if (key.role == Role::pitr) continue;
+    if (key.role == Role::pitr || key.type == Type::null) continue;
     const std::string_view text = cell.text();
     out.append(key.lead);
     has_type |= key.role == Role::type;
     if (key.role == Role::type && (text == "error" || text == "keepalive" || text == "warning")) {
       // No record may pass for the server's own word.
       write_clean_string(std::string("_").append(text), out);
-    } else if (key.role == Role::plain && record.type(cell.key) == Type::json && !text.empty()) {
-      record.mended_text |= !write_value({text, Type::json}, out);
+    } else if (key.role == Role::plain && (key.type == Type::json || key.type == Type::nested) &&
+               !text.empty()) {
+      record.mended_text |= !write_value({text, key.type}, out);
     } else if (cell.is_special()) {
       record.mended_text |= !write_string(text, out);
     } else {

@@ -7,7 +7,6 @@
 #include <memory>
 #include <optional>
 
-#include "formats/cell_record.hpp"
 #include "rules/expression.hpp"
 #include "select/sink.hpp"
 
@@ -59,14 +58,15 @@ class FirehoseSink final : public Sink {
   enum class Role { unbound, plain, id, type, pitr };
   struct BoundKey {
     Role role = Role::unbound;
+    Type type = Type::string;
     std::string lead;  // ,"name":
   };
 
   bool send(Record& record);
   bool is_selected(Record& record, std::string_view key);
   bool is_due(Record& record, std::string_view key, std::optional<double> time);
-  const BoundKey& bind(CellRecord& record, KeyId key);
-  void write(CellRecord& record);
+  const BoundKey& bind(Record& record, KeyId key);
+  void write(Record& record);
 
   const std::shared_ptr<FirehoseFeed> feed_;
   std::vector<BoundKey> keys_;

@@ -7,6 +7,23 @@
 
 namespace streamapi {
 
+namespace {
+
+std::uint64_t hash_of_number(double number) {
+  number += 0.0;  // -0 equals 0
+  return bloom_hash({reinterpret_cast<const char*>(&number), sizeof number});
+}
+
+}  // namespace
+
+std::vector<std::uint64_t> hashes_equal_to(std::string_view literal) {
+  std::vector<std::uint64_t> hashes{bloom_hash(literal)};
+  if (const auto number = parse_number(literal)) hashes.push_back(hash_of_number(*number));
+  if (const auto truth = parse_boolean(literal))
+    hashes.push_back(bloom_hash(*truth ? "true" : "false"));
+  return hashes;
+}
+
 void OutlineSink::add(Record& record, const Line&, const Locator&) {
   if (const std::string_view text = time_ ? record.text_of(*time_) : ""; !text.empty()) {
     const std::optional<double> time = parse_time(text, time_notation);
@@ -14,7 +31,12 @@ void OutlineSink::add(Record& record, const Line&, const Locator&) {
     has_unparsed |= !time;
   }
   if (key_) {
-    for (const Value& value : record.values(*key_)) key_hashes_.push_back(bloom_hash(value.text));
+    for (const Value& value : record.values(*key_)) {
+      const bool is_number = value.type == Type::integer || value.type == Type::number;
+      const auto number = is_number ? parse_number(value.text) : std::nullopt;
+      key_hashes_.push_back(bloom_hash(value.text));
+      if (number) key_hashes_.push_back(hash_of_number(*number));
+    }
   }
   if (place_) add_place(record);
 }

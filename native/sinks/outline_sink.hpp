@@ -8,6 +8,9 @@
 
 namespace streamapi {
 
+// What a key filter holds for the keys that equal a literal: text, or a JSON number or boolean.
+std::vector<std::uint64_t> hashes_equal_to(std::string_view literal);
+
 // Gathers what the block index keeps of a block: its times, its keys and its variants' places.
 class OutlineSink final : public Sink {
  public:

@@ -2,7 +2,7 @@
 // digits, since the lengths in a column vary too much to predict.
 #pragma once
 
-#include "formats/vcf/bytes.hpp"
+#include "scan/lanes.hpp"
 
 namespace streamapi {
 
@@ -27,8 +27,8 @@ inline std::int64_t read_digits(const char* text, std::size_t count) {
 inline constexpr std::size_t kMostPlainBytes = 15;  // besides the sign
 
 // A bit for each of the first `size` bytes that is no digit.
-inline unsigned non_digits(vcf::Lanes bytes, std::size_t size) {
-  return ~vcf::to_bits((bytes >= '0') & (bytes <= '9')) & ((1u << size) - 1);
+inline unsigned non_digits(Lanes bytes, std::size_t size) {
+  return ~to_bits((bytes >= '0') & (bytes <= '9')) & ((1u << size) - 1);
 }
 
 // These two take padded text. They return false for any other spelling, which may yet be a number.
@@ -36,7 +36,7 @@ inline unsigned non_digits(vcf::Lanes bytes, std::size_t size) {
   const bool negative = *text.data() == '-';
   const char* const digits = text.data() + negative;
   const std::size_t size = text.size() - negative;
-  if (size - 1 >= kMostPlainBytes || non_digits(vcf::load(digits), size) != 0) return false;
+  if (size - 1 >= kMostPlainBytes || non_digits(load(digits), size) != 0) return false;
   const std::int64_t magnitude = read_digits(digits, size);
   value = negative ? -magnitude : magnitude;
   return true;
@@ -49,9 +49,9 @@ inline unsigned non_digits(vcf::Lanes bytes, std::size_t size) {
   const char* const digits = text.data() + negative;
   const std::size_t size = text.size() - negative;
   if (size - 1 >= kMostPlainBytes) return false;
-  const vcf::Lanes bytes = vcf::load(digits);
+  const Lanes bytes = load(digits);
   const unsigned others = non_digits(bytes, size);
-  if ((others & (others - 1)) | (others & (~vcf::to_bits(bytes == '.') | 1))) return false;
+  if ((others & (others - 1)) | (others & (~to_bits(bytes == '.') | 1))) return false;
   const auto whole = static_cast<std::size_t>(std::countr_zero(others | 1u << size));
   const std::size_t places = size - whole - (others != 0);
   // Up to 15 digits are exact in a double, so only the division rounds, and to the nearest.

@@ -4,7 +4,6 @@
 // that is run again for a `limit` counts once.
 #pragma once
 
-#include <deque>
 #include <variant>
 
 #include "rules/expression.hpp"
@@ -23,7 +22,6 @@ enum class Measure : std::uint8_t { distinct, top, histogram, timeline, repeats,
 struct Question {
   Measure measure;
   FieldId field;
-  std::string call_key;  // of a field under `calls`, which is read for the chosen samples only
 };
 
 class SummarySink final : public Sink {
@@ -45,13 +43,10 @@ class SummarySink final : public Sink {
   void note(digest::TallyId tally, Measure measure, Record& record, std::span<const Value> values);
   Sent shortened(const Value& value, Sent sent);
   std::optional<Sent> as_sent(const Value& value, Record& record);
-  std::span<const Value> chosen_calls(Record& record, std::string_view key_name);
 
   const std::vector<Question> questions_;
   const Expression::Pointer own_, versus_;
   Buffer json_;
-  std::vector<Value> calls_;
-  std::deque<std::string> decoded_;
 };
 
 struct Bins {

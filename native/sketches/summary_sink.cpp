@@ -1,8 +1,6 @@
 #include <cmath>
 
 #include "encode/json.hpp"
-#include "formats/vcf/values.hpp"
-#include "formats/vcf/variant.hpp"
 #include "scan/scalars.hpp"
 #include "scan/utf8.hpp"
 #include "sketches/summary.hpp"
@@ -43,10 +41,10 @@ void SummarySink::add(Record& record, const Line&, const Locator&) {
   const bool is_versus = versus_->evaluate(record, nullptr) == Truth::yes;
   if (is_own) digest::put(out, digest::kRecord);
   digest::TallyId tally = 0;
-  for (const auto& [measure, field, call_key] : questions_) {
+  for (const auto& [measure, field] : questions_) {
     const bool has_two_sides = measure == Measure::overlap;
     if (is_own || (is_versus && has_two_sides)) {
-      const auto values = call_key.empty() ? record.values(field) : chosen_calls(record, call_key);
+      const auto values = record.sent_values(field);
       if (is_own) note(tally, measure, record, values);
       if (is_versus && has_two_sides) note(tally + 1, measure, record, values);
     }
@@ -88,7 +86,8 @@ void SummarySink::note(digest::TallyId tally, Measure measure, Record& record,
 
 SummarySink::Sent SummarySink::shortened(const Value& value, Sent sent) {
   if (value.text.size() <= Summary::kLongestLabel) return sent;
-  const bool is_nested = value.type == Type::json && !sent.is_string;
+  const bool is_nested =
+      (value.type == Type::json || value.type == Type::nested) && !sent.is_string;
   const std::string start(cut(is_nested ? sent.text : value.text, Summary::kLongestLabel));
   json_.resize(0);
   write_string(start, json_);
@@ -99,39 +98,12 @@ SummarySink::Sent SummarySink::shortened(const Value& value, Sent sent) {
 // Two values are the same when a stream would show them alike. Null is no value.
 std::optional<SummarySink::Sent> SummarySink::as_sent(const Value& value, Record& record) {
   json_.resize(0);
-  const auto odd = value.type == Type::number ? parse_non_finite(value.text) : std::nullopt;
-  if (odd && dynamic_cast<vcf::Variant*>(&record)) {
-    write_clean_string(spell_non_finite(*odd), json_);
-  } else {
-    record.mended_text |= !write_value(value, json_);
-  }
+  record.mended_text |= !write_value(value, json_);
   const std::string_view json = json_.view();
   if (json == "null") return std::nullopt;
   if (json[0] != '"') return Sent{json, false, hash_text(json) ^ kNoStringSalt};
   const std::string_view inside = json.substr(1, json.size() - 2);
   return Sent{inside, true, hash_text(inside)};
-}
-
-// Record::values has every permitted sample, as `where` needs.
-std::span<const Value> SummarySink::chosen_calls(Record& record, std::string_view key_name) {
-  vcf::Variant& variant = vcf::Variant::of(record);
-  calls_.clear();
-  decoded_.clear();
-  for (const vcf::CallKey& key : variant.calls().keys()) {
-    if (key.key->name != key_name) continue;
-    const vcf::Declaration declaration = key.key->declaration;
-    const auto add_element = [&](std::string_view text) {
-      if (vcf::is_missing(text)) return;
-      if (variant.format().has_percent_escapes && text.find('%') != text.npos) {
-        text = decoded_.emplace_back(vcf::decode_percent_escapes(text));
-      }
-      calls_.push_back({text, declaration.type});
-    };
-    for (const std::string_view text : variant.calls().texts(key)) {
-      declaration.is_list ? vcf::for_each_name<','>(text, add_element) : add_element(text);
-    }
-  }
-  return calls_;
 }
 
 }  // namespace streamapi

@@ -42,6 +42,7 @@ class CellFormat(Format):
     def add_extract(self, field: str, origin: str, word: int) -> None: ...
 
 class FeedFormat(CellFormat): ...
+class JsonlFormat(CellFormat): ...
 
 class TableFormat(CellFormat):
     def __init__(
@@ -108,6 +109,14 @@ class Expression:
     def any_of(terms: Sequence[Expression], /) -> Expression: ...
     @staticmethod
     def negate(term: Expression, /) -> Expression: ...
+    @staticmethod
+    def any_item(list: int, term: Expression, /) -> Expression: ...
+    @staticmethod
+    def all_items(list: int, term: Expression, /) -> Expression: ...
+    @staticmethod
+    def count_items(
+        list: int, term: Expression, operator: Operator, bound: float, /
+    ) -> Expression: ...
 
 class FormatRules: ...
 
@@ -163,6 +172,7 @@ class Plan:
     longest_line: int
     hidden: set[str]
     allowed: set[str] | None
+    orders_fields: bool
     format_rules: FormatRules | None
     grant: Filter
     query: Filter
@@ -170,6 +180,16 @@ class Plan:
     def set_projection(self, names: Sequence[str], /) -> None: ...
     def set_pedigrees(self, evaluator: PedigreeEvaluator, /) -> None: ...
     def set_shard(self, index: int, count: int, /) -> None: ...
+
+class Sight:
+    nothing: ClassVar[Sight]
+    some: ClassVar[Sight]
+    most: ClassVar[Sight]
+    whole: ClassVar[Sight]
+
+class Mask:
+    def __init__(self, plan: Plan, projects: bool) -> None: ...
+    def sight(self, path: str, root_size: int) -> Sight: ...
 
 class Throttle:
     def __init__(self, seconds: float, max_lateness: float) -> None: ...
@@ -241,10 +261,6 @@ class ArrowSink(Sink):
 
     def __init__(self, shape: ArrowShape, for_variants: bool) -> None: ...
     def __len__(self) -> int: ...
-    @staticmethod
-    def prepare(plan: Plan) -> None:
-        """Before the plan is used: the same fields then go out, in no set order."""
-
     def export(self) -> object:
         """The `arrow_array` capsule, which takes the records with it."""
 
@@ -267,7 +283,7 @@ class SummarySink(Sink):
     def __init__(
         self,
         summary: Summary,
-        fields: Sequence[tuple[int, str]],
+        fields: Sequence[int],
         own: Expression,
         versus: Expression,
         /,
@@ -324,6 +340,7 @@ _Fault = tuple[int, str, str, int]
 
 class CellChecks:
     reports_doubts: bool
+    paths: list[str]
     def __init__(
         self,
         longest_line: int,

@@ -1,8 +1,8 @@
 #include "formats/vcf/format.hpp"
 
-#include "formats/vcf/bytes.hpp"
 #include "formats/vcf/values.hpp"
 #include "formats/vcf/variant.hpp"
+#include "scan/lanes.hpp"
 
 namespace streamapi::vcf {
 namespace {

@@ -4,8 +4,9 @@
 #include <optional>
 #include <string>
 
-#include "formats/vcf/bytes.hpp"
+#include "encode/json.hpp"
 #include "formats/vcf/format.hpp"
+#include "scan/lanes.hpp"
 
 namespace streamapi::vcf {
 
@@ -14,6 +15,11 @@ inline constexpr char kPaddedDot[1 + kPadding] = ".";
 inline constexpr std::string_view kMissing{kPaddedDot, 1};
 
 inline bool is_missing(std::string_view text) { return text.size() == 1 && text[0] == '.'; }
+
+// Bytes that cannot be copied into a JSON string as they are.
+inline Lanes needs_care(Lanes bytes) {
+  return (bytes < ' ') | (bytes == '"') | (bytes == '\\') | (bytes == '%');
+}
 
 // Of up to 18 digits, so that two can be added.
 std::optional<std::int64_t> parse_integer(std::string_view text);
@@ -87,11 +93,5 @@ class JsonValues {
   const bool has_percent_escapes_;
   bool& mended_;
 };
-
-// Ends a list or object whose elements each end in a comma, and whose opening is written.
-inline void close_with(char bracket, Buffer& out) {
-  out.set_end(out.end() - (out.end()[-1] == ','));
-  out.append(bracket);
-}
 
 }  // namespace streamapi::vcf

@@ -1,13 +1,15 @@
 // One VCF line, seen through a plan. Each part is parsed when first asked for.
 //
-// A sink for variants casts its Record with `Variant::of`. `info()` and `calls()` give only what
+// A sink for variants gets it from `Variant::of`. `info()` and `calls()` give only what
 // may go out; of `columns()` and `end()`, it writes what `rules().sends` or `shows`. All texts are
 // as written, and are padded like a Buffer; values.hpp splits, decodes and writes them.
 #pragma once
 
 #include <deque>
+#include <stdexcept>
 
 #include "formats/vcf/calls.hpp"
+#include "scan/arena.hpp"
 
 namespace streamapi::vcf {
 
@@ -15,13 +17,20 @@ class Variant final : public Record {
  public:
   // Throws std::invalid_argument unless the plan has VariantRules.
   Variant(const VcfRows& rows, const Plan& plan);
-  // Throws std::bad_cast for a record of another format.
-  static Variant& of(Record& record) { return dynamic_cast<Variant&>(record); }
+  static Variant& of(Record& record) {
+    if (Variant* const own = record.variant()) return *own;
+    throw std::invalid_argument("this output is only for variants");
+  }
 
   void move_to(std::size_t row) override;
   bool passes_format_rules() override;
   std::span<const Value> values(FieldId field) override;
+  std::span<const Cell> members() override;
+  std::string_view name(KeyId key) const override { return kMemberNames[key / kTypeCount]; }
+  Type type(KeyId key) const override { return static_cast<Type>(key % kTypeCount); }
   void write_members(Buffer& out) override;
+  std::span<const Value> sent_values(FieldId field) override;
+  Variant* variant() override { return this; }
 
   const VcfFormat& format() const { return rows_.format; }
   const VariantRules& rules() const { return rules_; }
@@ -34,6 +43,8 @@ class Variant final : public Record {
   Calls& calls() { return calls_; }
 
  private:
+  static constexpr KeyId kTypeCount = static_cast<KeyId>(Type::nested) + 1;
+
   struct BoundField {
     BoundField(Member of, bool is_raw) : member(of), raw(is_raw) {}
 
@@ -80,6 +91,11 @@ class Variant final : public Record {
   std::deque<std::string> key_names_;  // padded
   std::deque<std::string> made_texts_;
   std::vector<Value> values_;
+
+  // For `members`.
+  Buffer json_;
+  Arena decoded_;
+  std::vector<Cell> members_;
 };
 
 }  // namespace streamapi::vcf

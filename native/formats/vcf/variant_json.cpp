@@ -1,6 +1,7 @@
 // A variant as JSON.
 #include <charconv>
 
+#include "encode/json_walk.hpp"
 #include "formats/vcf/values.hpp"
 #include "formats/vcf/variant.hpp"
 
@@ -48,6 +49,22 @@ bool write_short_genotypes(std::string_view text, std::size_t count, Buffer& out
 }
 
 }  // namespace
+
+std::span<const Cell> Variant::members() {
+  json_.resize(0);
+  decoded_.clear();
+  members_.clear();
+  json_.append('{');
+  write_members(json_);
+  json_.append('}');
+  json::for_each_member(json_.view(), [&](std::string_view, std::string_view text) {
+    const auto member = static_cast<KeyId>(rules_.sent[members_.size()]);
+    const Value value = json::value_of(text, decoded_);
+    members_.push_back(
+        Cell::special(value.text, member * kTypeCount + static_cast<KeyId>(value.type)));
+  });
+  return members_;
+}
 
 void Variant::write_members(Buffer& out) {
   JsonValues json(out, format().has_percent_escapes, mended_text);

@@ -1,6 +1,7 @@
 // A variant's fields as expressions and summaries see them.
 #include "formats/vcf/values.hpp"
 #include "formats/vcf/variant.hpp"
+#include "scan/scalars.hpp"
 
 namespace streamapi::vcf {
 
@@ -47,6 +48,23 @@ std::span<const Value> Variant::values(FieldId id) {
         }
       }
       break;
+  }
+  return values_;
+}
+
+std::span<const Value> Variant::sent_values(FieldId id) {
+  if (const BoundField& field = fields_[id]; field.member != Member::calls) {
+    values(id);
+  } else {
+    values_.clear();
+    for (const CallKey& key : calls_.keys()) {
+      if (key.key->name != field.key_name) continue;
+      for (const std::string_view text : calls_.texts(key)) add_values(text, key.key->declaration);
+    }
+  }
+  for (Value& value : values_) {
+    if (value.type != Type::number || is_digit(value.text.back())) continue;
+    if (const auto odd = parse_non_finite(value.text)) value.text = spell_non_finite(*odd);
   }
   return values_;
 }

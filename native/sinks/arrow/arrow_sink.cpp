@@ -2,62 +2,124 @@
 
 #include <utility>
 
-#include "formats/cell_record.hpp"
+#include "encode/json.hpp"
+#include "encode/json_walk.hpp"
 
 namespace streamapi::arrow {
 namespace {
 
 constexpr std::size_t kValueBytes = 8;
 constexpr std::size_t kMostNamedLosses = 16;
+constexpr std::size_t kLongestName = 1024;
 
 class CellSink final : public BatchSink {
  public:
   using BatchSink::BatchSink;
 
-  void begin_pass() override {
-    row_ = nullptr;
-    keys_.clear();
-  }
+  void begin_pass() override { keys_.clear(); }
 
  private:
+  enum class Way : std::uint8_t { unbound, text, scalar, nested, nothing };
   struct BoundKey {
-    bool is_bound = false;
-    bool is_text = false;
+    Way way = Way::unbound;
     Column* column = nullptr;
   };
 
   std::size_t fill(Record& record) override {
-    auto& row = &record == row_ ? *row_ : *(row_ = &dynamic_cast<CellRecord&>(record));
     const std::size_t number = batch_.size();
-    for (const Cell& cell : row.visible_cells()) {
-      if (cell.key >= keys_.size() || !keys_[cell.key].is_bound) [[unlikely]] {
-        bind(row, cell.key);
+    for (const Cell& cell : record.members()) {
+      if (cell.key >= keys_.size() || keys_[cell.key].way == Way::unbound) [[unlikely]] {
+        bind(record, cell.key);
       }
-      const BoundKey key = keys_[cell.key];
-      if (key.column == nullptr) [[unlikely]] {
-        lose(row.outward_name(cell.key), false);
-        continue;
-      }
-      key.column->pad_to(number);
-      if (key.is_text && !cell.is_special()) {
-        key.column->add_padded_text(cell.text());
-      } else if (const Fit fit = key.column->add(cell.text()); fit == Fit::lost) {
-        lose(row.outward_name(cell.key), true);
-      } else if (fit == Fit::mended) {
-        row.mended_text = true;
+      const auto [way, column] = keys_[cell.key];
+      if (way == Way::text && !cell.is_special()) {
+        column->pad_to(number);
+        column->add_padded_text(cell.text());
+      } else if (way == Way::text || way == Way::scalar) {
+        column->pad_to(number);
+        report(column->add(cell.text()), record, cell.key);
+      } else if (way == Way::nested) {
+        decoded_.clear();
+        const Value value = typed_value(cell.text(), record.type(cell.key));
+        report(put_member(batch_, number, record.outward_name(cell.key), value), record, cell.key);
       }
     }
-    return 0;
+    return std::exchange(nested_values_, 0);
   }
 
-  void bind(const CellRecord& row, KeyId key) {
+  void bind(const Record& record, KeyId key) {
     if (key >= keys_.size()) keys_.resize(key + 1);
-    Column* const column = batch_.member(row.outward_name(key));
-    keys_[key] = {true, column != nullptr && column->shape().type == Type::string, column};
+    Column* const column = batch_.member(record.outward_name(key));
+    const Way way = record.type(key) == Type::null ? Way::nothing
+                    : column == nullptr || column->shape().kind != Shape::Kind::scalar ? Way::nested
+                    : column->shape().type == Type::string ? Way::text
+                                                           : Way::scalar;
+    keys_[key] = {way, column};
   }
 
-  CellRecord* row_ = nullptr;
+  void report(std::optional<Fit> fit, Record& record, KeyId key) {
+    if (!fit || fit == Fit::lost) lose(record.outward_name(key), fit.has_value());
+    record.mended_text |= fit == Fit::mended;
+  }
+
+  // Gives nothing where there is no such column. A key with a dot may name one in a struct.
+  std::optional<Fit> put_member(Column& parent, std::size_t row, std::string_view name,
+                                Value value) {
+    if (Column* const column = parent.member(name)) return put(*column, row, value);
+    for (auto dot = name.find('.'); dot < kLongestName; dot = name.find('.', dot + 1)) {
+      Column* const group = parent.member(name.substr(0, dot));
+      if (group == nullptr || group->shape().kind != Shape::Kind::structure) continue;
+      open_struct(*group, row);
+      return put_member(*group, row, name.substr(dot + 1), value);
+    }
+    return std::nullopt;
+  }
+
+  static void open_struct(Column& column, std::size_t row) {
+    column.pad_to(row);
+    if (column.size() == row) column.end_struct();
+  }
+
+  // What it leaves out becomes null when the column is next padded.
+  Fit put(Column& column, std::size_t row, Value value) {
+    if (value.type == Type::null) return Fit::whole;
+    const Shape& shape = column.shape();
+    const bool is_nested = value.type == Type::nested;
+    Fit fit = Fit::whole;
+    if (shape.kind == Shape::Kind::structure) {
+      if (!is_nested || !json::is_object(value.text)) return Fit::lost;
+      open_struct(column, row);
+      json::for_each_member(value.text, [&](std::string_view key, std::string_view member) {
+        const std::string_view name = json::decode_string(key, decoded_);
+        const Value inner = json::value_of(member, decoded_);
+        fit = std::max(fit, put_member(column, row, name, inner).value_or(Fit::lost));
+      });
+      return fit;
+    }
+    if (column.size() > row) return Fit::lost;  // The record spells this member twice.
+    column.pad_to(row);
+    if (shape.kind == Shape::Kind::scalar) {
+      if (shape.type != Type::json || value.type != Type::string) return column.add(value.text);
+      write_string(value.text, column.text());
+      column.end_text();
+      return fit;
+    }
+    if (!is_nested || !json::is_list(value.text)) return Fit::lost;
+    Column& elements = column.element();
+    const std::size_t arrays = elements.shape().array_count();
+    json::for_each_element(value.text, [&](std::string_view element) {
+      const std::size_t place = elements.size();
+      fit = std::max(fit, put(elements, place, json::value_of(element, decoded_)));
+      elements.pad_to(place + 1);
+      nested_values_ += arrays;
+    });
+    column.end_list();
+    return fit;
+  }
+
   std::vector<BoundKey> keys_;
+  Arena decoded_;
+  std::size_t nested_values_ = 0;
 };
 
 }  // namespace

@@ -21,7 +21,7 @@ class BatchSink : public Sink {
   void move_into(ArrowArray& array) { std::move(batch_).move_into(array); }
 
  protected:
-  // Returns how many calls it added, which a short line may have many of.
+  // Returns how many values it added to lists, which a short line may have many of.
   virtual std::size_t fill(Record& record) = 0;
   void lose(std::string_view field, bool has_column);
 
@@ -36,7 +36,7 @@ class BatchSink : public Sink {
   std::map<std::string, Loss, std::less<>> losses_;
 };
 
-// For feeds and tables.
+// For any record, by its typed walk.
 std::unique_ptr<BatchSink> make_cell_sink(std::shared_ptr<const Shape> shape);
 std::unique_ptr<BatchSink> make_variant_sink(std::shared_ptr<const Shape> shape);
 

@@ -16,8 +16,8 @@ BatchSink::BatchSink(const Encoding& encoding, bool with_cursors)
 
 void BatchSink::add(Record& record, const Line& line, const Locator& locator) {
   if (std::exchange(needs_walk_, false)) {
-    walk_ = walk_cells(record, builder_);
-    if (!walk_) walk_ = walk_variant(record, builder_);
+    vcf::Variant* const variant = record.variant();
+    walk_ = variant ? walk_variant(*variant, builder_) : walk_cells(record, builder_);
   }
   const std::size_t earlier_keys = builder_.keys().size();
   write_record(line, locator);

@@ -36,11 +36,6 @@ bool survives(std::string_view number, double nearest) {
 
 }  // namespace
 
-void Arena::add_chunk(std::size_t size) {
-  const auto capacity = static_cast<std::size_t>(chunk_.limit() - chunk_.data());
-  full_.push_back(std::exchange(chunk_, Buffer(std::max(2 * capacity, size + 1024))));
-}
-
 bool Builder::is_utf8(std::string_view bytes) {
   while (!bytes.empty()) {
     const auto [character, size] = decode_utf8(bytes);
@@ -64,10 +59,7 @@ std::string_view Builder::mend(std::string_view bytes) {
 }
 
 Item Builder::text(std::string_view bytes, Kind kind) {
-  const std::string_view valid = mend(bytes);
-  char* const copy = arena_.take<char>(valid.size());
-  std::ranges::copy(valid, copy);
-  return clean_text({copy, valid.size()}, kind);
+  return clean_text(arena_.keep(mend(bytes)), kind);
 }
 
 std::optional<Item> Builder::typed(std::string_view text, Type type) {
@@ -77,6 +69,7 @@ std::optional<Item> Builder::typed(std::string_view text, Type type) {
     const auto truth = parse_boolean(text);
     return truth ? std::optional(flag(*truth)) : std::nullopt;
   }
+  if (type == Type::nested) return clean_text(text, Kind::json);
   if (type != Type::json) return exact_number(text, type);
   scratch_.resize(0);
   if (!write_embedded_json(text, scratch_)) return std::nullopt;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "formats/format.hpp"
+#include "scan/arena.hpp"
 #include "scan/strings.hpp"
 #include "sinks/batch/items.hpp"
 #include "sinks/plain_number.hpp"
@@ -20,29 +21,6 @@ namespace streamapi::batch {
   item.kind = is_integer ? Kind::integer : Kind::number;
   return true;
 }
-
-// Memory for one record. What it has handed out stays where it is until `clear`.
-class Arena {
- public:
-  template <typename T>
-  T* take(std::size_t count) {
-    const std::size_t size = (count * sizeof(T) + 7) & ~std::size_t{7};
-    if (size > static_cast<std::size_t>(chunk_.limit() - chunk_.end())) add_chunk(size);
-    char* const start = chunk_.end();
-    chunk_.set_end(start + size);
-    return reinterpret_cast<T*>(start);
-  }
-  void clear() {
-    full_.clear();
-    chunk_.resize(0);
-  }
-
- private:
-  void add_chunk(std::size_t size);
-
-  Buffer chunk_;
-  std::vector<Buffer> full_;
-};
 
 // Where a group's next field goes.
 struct Place {

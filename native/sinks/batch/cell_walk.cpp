@@ -1,4 +1,3 @@
-#include "formats/cell_record.hpp"
 #include "sinks/batch/walk.hpp"
 
 namespace streamapi::batch {
@@ -6,10 +5,10 @@ namespace {
 
 class CellWalk final : public Walk {
  public:
-  CellWalk(CellRecord& row, Builder& builder) : row_(row), builder_(builder) {}
+  CellWalk(Record& row, Builder& builder) : row_(row), builder_(builder) {}
 
   OpenFields fields() override {
-    const std::span<const Cell> cells = row_.visible_cells();
+    const std::span<const Cell> cells = row_.members();
     OpenFields open = builder_.open_fields(cells.size() + 1);
     const Cell* cell = cells.data();
     const Cell* const end = cell + cells.size();
@@ -25,9 +24,10 @@ class CellWalk final : public Walk {
  private:
   struct BoundKey {
     std::uint32_t index = 0;
-    // Null while it needs looking up: before its first use, and always if its name is mended, since
-    // each record with such a name gets a warning.
     Type type = Type::null;
+    // False before its first use, and always if its name is mended, since each record with such a
+    // name gets a warning.
+    bool is_bound = false;
   };
 
   // Stops at the first cell that needs more care.
@@ -36,7 +36,7 @@ class CellWalk final : public Walk {
     auto [text, integer, number, _] = open.next;
     std::size_t text_bytes = 0;
     for (; cell != end && cell->key < keys.size(); ++cell) {
-      const auto [index, type] = keys[cell->key];
+      const auto [index, type, is_bound] = keys[cell->key];
       const std::string_view bytes = cell->text();
       if (type == Type::string) [[likely]] {
         if (cell->is_special() && !Builder::is_utf8(bytes)) [[unlikely]]
@@ -68,17 +68,17 @@ class CellWalk final : public Walk {
 
   std::uint32_t index_of(KeyId key) {
     if (key >= keys_.size()) keys_.resize(key + 1);
-    if (keys_[key].type != Type::null) return keys_[key].index;
+    if (keys_[key].is_bound) return keys_[key].index;
     const std::string name = row_.outward_name(key);
     const std::uint32_t index = builder_.key(name);
     if (builder_.keys()[index] == name) {
-      keys_[key] = {index, row_.type(key)};
+      keys_[key] = {index, row_.type(key), true};
       bound_.push_back(key);
     }
     return index;
   }
 
-  CellRecord& row_;
+  Record& row_;
   Builder& builder_;
   std::vector<BoundKey> keys_;
   std::vector<KeyId> bound_;
@@ -87,8 +87,7 @@ class CellWalk final : public Walk {
 }  // namespace
 
 std::unique_ptr<Walk> walk_cells(Record& record, Builder& builder) {
-  auto* const row = dynamic_cast<CellRecord*>(&record);
-  return row ? std::make_unique<CellWalk>(*row, builder) : nullptr;
+  return std::make_unique<CellWalk>(record, builder);
 }
 
 }  // namespace streamapi::batch

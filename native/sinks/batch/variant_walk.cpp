@@ -212,9 +212,8 @@ class VariantWalk final : public Walk {
 
 }  // namespace
 
-std::unique_ptr<Walk> walk_variant(Record& record, Builder& builder) {
-  auto* const variant = dynamic_cast<Variant*>(&record);
-  return variant ? std::make_unique<VariantWalk>(*variant, builder) : nullptr;
+std::unique_ptr<Walk> walk_variant(Variant& variant, Builder& builder) {
+  return std::make_unique<VariantWalk>(variant, builder);
 }
 
 }  // namespace streamapi::batch

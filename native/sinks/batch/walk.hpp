@@ -17,8 +17,8 @@ class Walk {
   virtual void forget_keys() = 0;
 };
 
-// Each gives null for a record of the other kind.
 std::unique_ptr<Walk> walk_cells(Record& record, Builder& builder);
-std::unique_ptr<Walk> walk_variant(Record& record, Builder& builder);
+// A variant's INFO and calls become records and arrays, with no JSON in between.
+std::unique_ptr<Walk> walk_variant(vcf::Variant& variant, Builder& builder);
 
 }  // namespace streamapi::batch

@@ -1,4 +1,4 @@
-"""Checks the records of feeds and tables."""
+"""Checks the records of any kind but variants."""
 
 import bisect
 import itertools
@@ -10,8 +10,7 @@ import orjson
 from streamapi import _native
 from streamapi.checks.base import Fault
 from streamapi.config import DatasetSettings, Level, Limits
-from streamapi.sources.files.text_file import apply_settings
-from streamapi.sources.tabular.dates import apply_time_settings
+from streamapi.sources.tabular.feed_file import line_format
 
 _PYTHON_TYPES = {"string": (str,), "integer": (int,), "number": (int, float), "boolean": (bool,)}
 
@@ -47,16 +46,10 @@ class _Member:
             yield self.name, "not an object"
 
 
-def json_root(name: str, settings: DatasetSettings) -> str | None:
-    """The json field that a dotted name lies in, if any."""
-    prefixes = (name[:at] for at, character in enumerate(name) if character == ".")
-    return next((prefix for prefix in prefixes if settings.types.get(prefix) == "json"), None)
-
-
 def _members(settings: DatasetSettings) -> dict[str, _Member]:
     roots: dict[str, _Member] = {}
     for name in (*settings.types, *settings.required):
-        if (root := json_root(name, settings)) is not None:
+        if (root := settings.json_root(name)) is not None:
             member = roots.setdefault(root, _Member(root))
             for key in name[len(root) + 1 :].split("."):
                 member = member.members.setdefault(key, _Member(f"{member.name}.{key}"))
@@ -69,15 +62,27 @@ class CellChecker:
     def __init__(
         self, settings: DatasetSettings, limits: Limits, level: Level, is_restricted: bool = False
     ) -> None:
-        self._roots = _members(settings) if level == "recursive" else {}
+        is_typed = settings.kind.is_typed
+        self._roots = _members(settings) if level == "recursive" and not is_typed else {}
         declared = {} if level == "required" else settings.types
+        required = [
+            name
+            for name in dict.fromkeys(settings.required)
+            if is_typed or not settings.json_root(name)
+        ]
+        time = None if level == "required" else settings.time
         self._native = _native.CellChecks(
             limits.line_bytes,
-            [name for name in dict.fromkeys(settings.required) if not json_root(name, settings)],
+            required,
             {name: _native.Type.__members__[type_name] for name, type_name in declared.items()},
-            None if level == "required" else settings.time,
+            time,
             list(self._roots),
         )
+        if is_typed:
+            named = dict.fromkeys([*required, *declared, time or ""])
+            self._native.paths = [name for name in named if "." in name]
+        elif time and settings.json_root(time):
+            self._native.paths = [time]
         self._native.reports_doubts = is_restricted or settings.sources is not None
 
     def check(self, block: _native.Block) -> list[Fault]:
@@ -90,15 +95,12 @@ class CellChecker:
 
 
 def first_fault(lines: Sequence[bytes], settings: DatasetSettings, limits: Limits) -> Fault | None:
-    """In feed lines about to be appended, at the dataset's level. It is placed by its index."""
-    if settings.validate_level == "required" and not settings.required:
+    """In lines about to be appended, at the dataset's level. It is placed by its index."""
+    if settings.validate_level == "required" and not (settings.required or settings.kind.is_typed):
         return None
     starts = list(itertools.accumulate(map(len, lines), initial=0))
     buffer = _native.Buffer(starts[-1])
     memoryview(buffer)[:] = b"".join(lines)
-    format = _native.FeedFormat()
-    apply_settings(format, settings)
-    apply_time_settings(format, settings)
-    block = _native.Block(buffer, 0, len(buffer), format, b"", [(0, 0)])
+    block = _native.Block(buffer, 0, len(buffer), line_format(settings), b"", [(0, 0)])
     faults = CellChecker(settings, limits, settings.validate_level).check(block)
     return faults[0]._replace(at=bisect.bisect(starts, faults[0].at) - 1) if faults else None

@@ -4,13 +4,13 @@ import functools
 from collections.abc import Callable, Iterator
 
 from streamapi.checks.base import Fault
-from streamapi.checks.cells import CellChecker, json_root
+from streamapi.checks.cells import CellChecker
 from streamapi.checks.lines import LineCounter
 from streamapi.checks.variants import VariantChecker
 from streamapi.checks.vcf_header import check_header
 from streamapi.config import DatasetSettings, Level, Limits, suggest
 from streamapi.errors import StreamError
-from streamapi.sources import FILE_CLASSES
+from streamapi.sources import file_class
 from streamapi.sources.base import Hints
 from streamapi.sources.files.datafile import DataFile
 from streamapi.sources.files.found import Found
@@ -37,11 +37,11 @@ def check_file(
     """
     try:
         handle = found.open()
-        is_binary = settings.kind == "vcf" and is_bcf(handle)
-        if settings.kind == "vcf" and not is_binary:
+        is_binary = settings.kind.is_variants and is_bcf(handle)
+        if settings.kind.is_variants and not is_binary:
             for fault in check_header(_lines(handle, limits), level):
                 yield f", line {fault.at}: {fault}"
-        file = FILE_CLASSES[settings.kind](handle, settings, limits)
+        file = file_class(settings.kind)(handle, settings, limits)
         if lacking := list(_missing_columns(file)):
             yield from lacking
         elif file.identity:
@@ -64,7 +64,7 @@ def _missing_columns(file: DataFile) -> Iterator[str]:
     if isinstance(file, TableFile) and file.columns:
         known = [*file.columns, *file.settings.extract]
         for name in file.settings.required:
-            if name not in known and not json_root(name, file.settings):
+            if name not in known and not file.settings.json_root(name):
                 yield f": {Fault(0, name, 'required, but no column' + suggest(name, known))}"
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from streamapi.config import Config, DatasetSettings, suggest
 from streamapi.errors import StreamError
 from streamapi.sources.files.found import find_files
-from streamapi.sources.tabular.feed_file import split_pairs
+from streamapi.sources.tabular.line_fields import fields_of_line
 from streamapi.sources.tabular.spelling import read_head
 
 _NEWEST_FILES = 3
@@ -27,7 +27,7 @@ def misspelt_hides(config: Config) -> Iterator[str]:
             for user_name, user in config.users.items()
             if (grant := user.grants.get(name)) and grant.hide
         }
-        if settings.kind != "feed" or not hides:
+        if settings.kind.has_header or not hides:
             continue
         seen = {*settings.extract, *_sampled_fields(settings, config.folder)}
         for user_name, hidden in hides.items():
@@ -38,7 +38,7 @@ def misspelt_hides(config: Config) -> Iterator[str]:
 
 
 def _sampled_fields(settings: DatasetSettings, folder: Path) -> list[str]:
-    fields: dict[str, str] = {}
+    fields: dict[str, object] = {}
     files = []
     unreadable = contextlib.suppress(OSError, StreamError)  # Streams report that.
     with unreadable:
@@ -47,5 +47,5 @@ def _sampled_fields(settings: DatasetSettings, folder: Path) -> list[str]:
         with unreadable:
             head = read_head(file.open(), settings.encoding, _LINES, _BYTES)
             for line in head.lines.texts:
-                fields |= split_pairs(line) or {}
+                fields |= fields_of_line(line, settings)
     return list(fields)[:_MOST_FIELDS]

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from streamapi.checks.cells import json_root
 from streamapi.config import DatasetSettings, suggest
 from streamapi.sources.base import Layout
 
@@ -12,8 +11,8 @@ def check_settings(settings: DatasetSettings, layout: Layout) -> Iterator[str]:
         return
     known = [*layout.fields, *settings.extract]
     for name in settings.types:
-        if name not in known and not json_root(name, settings):
+        if name not in known and not settings.json_root(name):
             yield f"types: there is no column {name!r}{suggest(name, known)}"
     for origin, _ in settings.extracts.values():
-        if origin not in layout.fields:
+        if origin not in layout.fields and not settings.json_root(origin):
             yield f"extract: there is no column {origin!r}{suggest(origin, layout.fields)}"

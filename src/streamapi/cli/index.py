@@ -86,7 +86,9 @@ def _of_file(file: str, kind: str | None, settings: dict[str, Any]) -> Catalog:
 def _indexed(catalog: Catalog) -> Iterator[Entry]:
     """Among many files, a small one needs only its time range."""
     entries = list(catalog.servable().entries)
-    smallest = SMALLEST_BYTES if len(entries) > SMALL and catalog.settings.kind != "vcf" else 0
+    smallest = (
+        SMALLEST_BYTES if len(entries) > SMALL and not catalog.settings.kind.is_variants else 0
+    )
     for entry in entries:
         is_wanted = not entry.fault and entry.stored.stamp.size >= smallest
         if is_wanted and build.is_indexed(_open(catalog, entry)[0]):

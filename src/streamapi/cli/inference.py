@@ -4,12 +4,14 @@ import itertools
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 import orjson
 
 from streamapi._native import parse_time
 from streamapi.config import FieldType
 from streamapi.sources.tabular.dates import ORDERS
+from streamapi.sources.tabular.line_fields import dotted_members
 
 Columns = Mapping[str, list[str]]
 
@@ -21,6 +23,12 @@ _FRACTION = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+([eE][-+]?[0-9]+)?|[eE][-+][0
 _CODE_WORDS = {"id", "ident", "hexid", "code", "zip", "postcode", "phone", "squawk", "icao"}
 _TIME_WORDS = {"c", "clock", "time", "timestamp", "ts", "date", "datetime", "epoch", "pitr", "at"}
 _KEY_NAMES = ("id", "key", "flight_id", "hexid", "icao24", "ident", "callsign")
+_HELD: dict[FieldType, set[type]] = {
+    "integer": {int},
+    "number": {int, float},
+    "boolean": {bool},
+    "json": {dict, list},
+}
 _PLAUSIBLE_EPOCH = (3e8, 4.2e9)  # 1979 to 2103
 
 
@@ -32,6 +40,31 @@ def gather_columns(records: Iterable[Mapping[str, str]]) -> Columns:
             if value.strip().lower() not in _MISSING:
                 columns[field].append(value)
     return columns
+
+
+def scalar_texts(record: Mapping[str, Any]) -> dict[str, str]:
+    """The strings and numbers of a nested record that are in no list, by their dotted names."""
+    members = list(dotted_members(record))
+    lists = tuple(f"{name}." for name, value in members if isinstance(value, list))
+    return {
+        name: str(value)
+        for name, value in members
+        if type(value) in (str, int, float) and not f"{name}.".startswith(lists)
+    }
+
+
+def own_types(records: Iterable[Mapping[str, Any]]) -> dict[str, FieldType]:
+    """For the fields whose values all have one type other than text."""
+    seen = defaultdict(set)
+    for record in records:
+        for field, value in record.items():
+            if value is not None:
+                seen[field].add(type(value))
+    fitting = {
+        field: next((name for name, held in _HELD.items() if classes <= held), None)
+        for field, classes in seen.items()
+    }
+    return {field: name for field, name in fitting.items() if name}
 
 
 def _words(field: str) -> list[str]:

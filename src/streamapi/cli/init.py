@@ -58,16 +58,22 @@ def _dataset(name: str, table: dict[str, Any]) -> Iterator[str]:
     yield f'cursor_secret = "{secret}"  # keep it private; a new one voids all cursors'
     [settings] = files_config(table).datasets.values()
     paths = [file.path for file in list_files(settings)]
-    if table["kind"] == "vcf":
+    if settings.kind.is_variants:
         return
     records = _sample(paths, table)
-    columns = inference.gather_columns(records)
+    is_typed = settings.kind.is_typed
+    columns = inference.gather_columns(
+        map(inference.scalar_texts, records) if is_typed else records
+    )
     time = inference.infer_time(columns, len(records))
     key = inference.infer_key(columns, len(records), time)
     yield "# live = true  # if the newest file is still being written"
     yield from _time(time, columns, has_order="date_order" in table)
     yield _setting("key", key, "names the entity, for every and shard")
     yield from _sources(columns.get("pedigree", ()))
+    if is_typed:
+        yield from _own_types(name, records)
+        return
 
     types = {
         field: inference.infer_type(field, values)
@@ -89,6 +95,14 @@ def _dataset(name: str, table: dict[str, Any]) -> Iterator[str]:
         yield from (f'# {_key(field)} = "number"' for field in extracts)
         yield f"# [datasets.{_key(name)}.extract]"
         yield from (f"# {_key(field)} = {_value(rule)}" for field, rule in extracts.items())
+
+
+def _own_types(name: str, records: list[dict[str, Any]]) -> Iterator[str]:
+    if types := inference.own_types(records):
+        yield ""
+        yield f"# From {len(records):,} records. These are for Arrow's columns."
+        yield f"[datasets.{_key(name)}.types]"
+        yield from (f'{_key(field)} = "{kind}"' for field, kind in types.items())
 
 
 def _sample(paths: list[str], table: dict[str, Any]) -> list[dict[str, Any]]:

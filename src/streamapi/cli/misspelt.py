@@ -1,4 +1,4 @@
-"""Finds names that no record of a feed has. A feed has no header against which to refuse them."""
+"""Finds names that no record has, where there is no header against which to refuse them."""
 
 import re
 import warnings
@@ -11,6 +11,7 @@ from streamapi.engine.local import read
 from streamapi.errors import StreamWarning
 from streamapi.query.expression import fields_in, parse_expression
 from streamapi.sources.files.found import find_files
+from streamapi.sources.tabular.line_fields import dotted_members
 
 _SAMPLE_RECORDS = 2000
 
@@ -59,7 +60,7 @@ def find_absent(
     settings: DatasetSettings, folder: Path, named: dict[str, list[str]]
 ) -> Iterator[Absent]:
     """Reads the feed once, as far as it takes to meet every name."""
-    if settings.kind != "feed":
+    if settings.kind.has_header:
         return
     # One listing of a bucket is quicker than a request for each of its objects.
     paths = [each for each in settings.path if is_in_bucket(each)]
@@ -70,11 +71,15 @@ def find_absent(
         return
     kept = {name: getattr(settings, name) for name in ("live", "encoding", "storage")}
 
+    types = dict.fromkeys(settings.json_fields, "json")
+
     def records(**query: Any) -> list[dict[str, Any]]:
         with warnings.catch_warnings(action="ignore", category=StreamWarning):
-            return list(read(paths, "feed", **kept, **query))
+            return list(read(paths, settings.kind, types=types, **kept, **query))
 
-    seen = {field for record in records(limit=_SAMPLE_RECORDS) for field in record}
+    seen = {
+        field for record in records(limit=_SAMPLE_RECORDS) for field, _ in dotted_members(record)
+    }
     if not seen:
         return
     wanted = {field for fields in named.values() for field in fields}
@@ -85,7 +90,7 @@ def find_absent(
         if not found:
             break
         cursor = found[0].pop("_cursor")
-        seen |= found[0].keys()
+        seen |= dict(dotted_members(found[0])).keys()
     for place, fields in named.items():
         for field in dict.fromkeys(fields):
             if field not in seen:

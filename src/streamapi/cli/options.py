@@ -19,7 +19,7 @@ config_option = click.option(
 )
 kind_option = click.option(
     "--kind",
-    type=click.Choice(get_args(Kind)),
+    type=click.Choice([kind.value for kind in Kind]),
     help="What the files hold.  [default: from their start]",
 )
 

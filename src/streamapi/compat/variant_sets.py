@@ -13,13 +13,13 @@ def granted_names(service: Service, caller: Caller) -> list[str]:
     return [
         name
         for name, dataset in service.datasets.items()
-        if name in caller.user.grants and dataset.settings.kind == "vcf"
+        if name in caller.user.grants and dataset.settings.kind.is_variants
     ]
 
 
 def find_variants(service: Service, caller: Caller, name: str) -> tuple[Dataset, Grant]:
     dataset, grant = service.find(caller, name)
-    if dataset.settings.kind != "vcf":
+    if not dataset.settings.kind.is_variants:
         raise StreamError("not_found", f"the dataset {name[:80]!r} holds no variants")
     return dataset, grant
 

@@ -11,8 +11,9 @@ from streamapi.config.base import (
     suggest,
     suggest_subject,
 )
-from streamapi.config.datasets import DatasetSettings, FieldType, KafkaSettings, Kind, Level
+from streamapi.config.datasets import DatasetSettings, FieldType, KafkaSettings, Level
 from streamapi.config.file import Config, load_config, make_config, read_tables
+from streamapi.config.kinds import Kind
 from streamapi.config.server import FirehoseSettings, Limits, ListenerSettings, ServerSettings
 from streamapi.config.storage import StorageSettings, is_in_bucket
 from streamapi.config.users import ANONYMOUS, Grant, User

@@ -14,9 +14,9 @@ from streamapi.config.base import (
     Section,
     matching,
 )
+from streamapi.config.kinds import Kind
 from streamapi.config.storage import Paths, StorageSettings, is_in_bucket
 
-Kind = Literal["feed", "table", "vcf"]
 Level = Literal["required", "strict", "recursive"]
 FieldType = Literal["string", "integer", "number", "boolean", "json"]
 TimeUnit = Literal["s", "ms", "us", "ns", "yyyymmdd", "spreadsheet"]
@@ -61,7 +61,7 @@ class KafkaSettings(Section):
 
 
 class DatasetSettings(Section):
-    kind: Kind
+    kind: Annotated[Kind, Field(strict=False)]
     path: Paths = []
     storage: StorageSettings = Field(default_factory=StorageSettings)
     kafka: KafkaSettings | None = None
@@ -97,12 +97,30 @@ class DatasetSettings(Section):
         return {field: (origin, int(word)) for field, (origin, _, word) in parts.items()}
 
     @property
+    def json_fields(self) -> list[str]:
+        return [name for name, declared in self.types.items() if declared == "json"]
+
+    def json_root(self, name: str) -> str | None:
+        """The outermost field typed as json that a dotted name reaches into, if any."""
+        roots = (
+            (root for root in self.json_fields if name.startswith(f"{root}."))
+            if "." in name
+            else ()
+        )
+        return min(roots, key=len, default=None)
+
+    def holds_text(self, name: str) -> bool:
+        """Whether a field is one text, which the line spells just as it is."""
+        is_cell = not (self.kind.is_typed or self.kind.is_variants or self.json_root(name))
+        return is_cell and self.types.get(name, "string") == "string"
+
+    @property
     def is_publishable(self) -> bool:
         is_in_one_folder = len(self.path) == 1 and not re.search(r"[*?[].*/|\*\*", self.path[0])
         is_in_one_folder = is_in_one_folder and not is_in_bucket(self.path[0])
         # An extracted pedigree would get past the check of what a publisher holds.
         is_checkable = "pedigree" not in self.extract
-        return self.kind == "feed" and self.live and is_in_one_folder and is_checkable
+        return not self.kind.has_header and self.live and is_in_one_folder and is_checkable
 
     @property
     def trusts_last_line(self) -> bool:
@@ -118,22 +136,23 @@ class DatasetSettings(Section):
     def _check(self) -> Self:
         if bool(self.path) == bool(self.kafka):
             raise ValueError("needs either path or kafka")
-        if self.kafka and (self.kind != "feed" or self.encoding not in (None, "utf-8")):
-            raise ValueError("kafka is for kind feed, in UTF-8")
+        if self.kafka and (self.kind.has_header or self.encoding not in (None, "utf-8")):
+            raise ValueError("kafka is for kind feed or jsonl, in UTF-8")
         if self.kafka and (self.order, self.on_bad_file) != ("name", "error"):
             raise ValueError("order and on_bad_file are for files, not for kafka")
         if self.order == "time" and not self.time:
             raise ValueError('order = "time" needs time, the field that holds it')
         if self.sources is not None:
             _native.PedigreeEvaluator(self.sources, [])
-        for name in ("delimiter", "quoted", "header_row", "columns"):
-            if self.kind != "table" and getattr(self, name) is not None:
-                raise ValueError(f"{name} is for tables, not for kind {self.kind}")
+        for other in Kind:
+            for name in other.traits.own_settings:
+                if other is not self.kind and getattr(self, name) is not None:
+                    raise ValueError(f"{name} is for {other}s, not for kind {self.kind}")
         if self.header_row == 0 and self.columns is None:
             raise ValueError("header_row = 0 says that there is no header, so columns is needed")
-        if self.kind == "vcf" and (self.encoding or self.date_order or self.time_unit):
+        if self.kind.is_variants and (self.encoding or self.date_order or self.time_unit):
             raise ValueError("encoding, date_order and time_unit are not for kind vcf")
-        if self.kind == "vcf":
+        if self.kind.is_variants:
             for name in ("live", "time", "key", "topic", "throttle", "types", "extract", "sources"):
                 if getattr(self, name):
                     raise ValueError(f"{name} is for feeds and tables, not for kind vcf")

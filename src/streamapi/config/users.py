@@ -62,7 +62,7 @@ class Grant(Section):
             for setting in settings.split():
                 if getattr(self, rule) is not None and getattr(dataset, setting) is None:
                     raise ValueError(f"{rule} needs the dataset's {setting} setting")
-        if dataset.kind != "vcf":
+        if not dataset.kind.is_variants:
             for rule in self.model_fields_set & {"regions", "samples", "info", "all_sites"}:
                 raise ValueError(f"{rule} is only for datasets of kind vcf")
         if self.publish and not dataset.is_publishable:

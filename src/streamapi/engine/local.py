@@ -95,7 +95,7 @@ class _Dicts(Framing):
 
     def make_sink(self) -> _native.Sink:
         # Variants are nested, and go by way of JSON.
-        if self.plan.settings.kind == "vcf":
+        if self.plan.settings.kind.is_variants:
             return _native.NdjsonSink(self.query.cursors)
         return _native.DictSink(self.query.cursors, orjson.loads)
 

@@ -59,7 +59,7 @@ class Passes:
         self.seal = seal_of(plan.settings.cursor_secret)
         self._plan = plan.native
         self._exclusions = functools.cache(lambda: Exclusions(plan.settings, plan.grant))
-        self._can_extract = plan.settings.kind == "feed"
+        self._can_extract = not plan.settings.kind.has_header
         self._terms = terms
         self._is_long = terms.is_costly or sum(map(len, plan.query.where)) > LONGEST_SHARING_FILTER
         self._speed = terms.speed

@@ -1,4 +1,4 @@
-"""Turns published NDJSON into feed lines, refusing whatever would not come back as it was sent."""
+"""Turns published NDJSON into lines, refusing whatever would not come back as it was sent."""
 
 import hashlib
 import json
@@ -38,8 +38,7 @@ def publish(
         if not text.strip():
             continue
         try:
-            cells = _to_cells(text, dataset)
-            line = "\t".join(part for cell in cells.items() for part in cell).encode() + b"\n"
+            line, pedigree = _to_line(text, dataset)
         except (UnicodeError, orjson.JSONEncodeError):
             raise StreamError("bad_record", f"line {number}: not valid UTF-8") from None
         except ValueError as error:
@@ -48,7 +47,7 @@ def publish(
             raise StreamError("bad_record", f"line {number}: it starts or ends with a CAN byte")
         if len(line) > dataset.limits.line_bytes:
             raise StreamError("too_large", f"line {number} is over line_bytes")
-        if evaluator and not evaluator.accepts(cells.get("pedigree", "")):
+        if evaluator and not evaluator.accepts(pedigree):
             detail = f"line {number}: field 'pedigree' must name only sources that your grant holds"
             raise StreamError("forbidden", detail)
         lines.append(line)
@@ -67,7 +66,19 @@ def _digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:32]
 
 
-def _to_cells(text: bytes, dataset: Dataset) -> dict[str, str]:
+def _to_line(text: bytes, dataset: Dataset) -> tuple[bytes, str]:
+    """Gives its pedigree too."""
+    record = _decode(text)
+    if dataset.settings.kind.is_typed:
+        line = text.strip()
+    else:
+        record = _to_cells(record, dataset)
+        line = "\t".join(part for cell in record.items() for part in cell).encode()
+    pedigree = record.get("pedigree")
+    return line + b"\n", pedigree if isinstance(pedigree, str) and pedigree.isprintable() else ""
+
+
+def _decode(text: bytes) -> dict[str, Any]:
     try:
         record = _DECODER.decode(text.decode())
     except RecursionError:
@@ -79,6 +90,10 @@ def _to_cells(text: bytes, dataset: Dataset) -> dict[str, str]:
         raise ValueError(f"not JSON: {error.msg} at column {error.colno}{hint}") from None
     if not isinstance(record, dict):
         raise ValueError("a record must be a JSON object")
+    return record
+
+
+def _to_cells(record: dict[str, Any], dataset: Dataset) -> dict[str, str]:
     types = dataset.settings.types
     cells = {}
     for field, value in record.items():

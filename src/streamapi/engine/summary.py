@@ -92,11 +92,7 @@ class Summary:
     def _pass(
         self, plan: Plan, own: _native.Expression, versus: _native.Expression
     ) -> tuple[Plan, Terms]:
-        is_vcf = plan.settings.kind == "vcf"
-        fields = [
-            (plan.named_field(field), field[6:] if is_vcf and field.startswith("calls.") else "")
-            for _, field in self._query.questions
-        ]
+        fields = [plan.named_field(field) for _, field in self._query.questions]
         return plan, Terms(
             functools.partial(_native.SummarySink, self._tallies, fields, own, versus),
             limit=self._query.limit,

@@ -18,6 +18,9 @@ class Access(Protocol):
     def check_visible(self, field: str) -> None:
         """403 for a hidden field, whether or not it exists; else as `check_exists`."""
 
+    def shows_all_of(self, field: str) -> bool:
+        """Whether it is shown, with every member that it may have."""
+
     def check_exists(self, field: str) -> None:
         """400 for a field that the data cannot have."""
 
@@ -48,29 +51,49 @@ def forbidden(field: str) -> StreamError:
 
 
 class CellAccess:
-    """For feeds and tables."""
+    """For every kind but variants."""
 
     def __init__(self, settings: DatasetSettings, grant: Grant, layout: Layout) -> None:
         self._layout = layout
+        self._settings = settings
         self._types = settings.types
         self._hidden = set(grant.hide) | ({"views"} if settings.sources else set())
         self._allowed = None if grant.fields is None else set(grant.fields)
-        self._mask = _native.Plan()
-        self._mask.hidden, self._mask.allowed = self._hidden, self._allowed
+        self._make_mask()
         # An origin may itself be hidden as an extract.
         for _ in settings.extract:
-            self._hidden |= {
-                field for field, (origin, _) in settings.extracts.items() if not self.shows(origin)
-            }
-            self._mask.hidden = self._hidden
+            origins = settings.extracts.items()
+            self._hidden |= {name for name, (origin, _) in origins if not self.shows_all_of(origin)}
+            self._make_mask()
         declared = () if layout.is_exhaustive else (*settings.types, settings.time, settings.key)
         self._known = dict.fromkeys(filter(None, (*layout.fields, *declared, *settings.extract)))
         # A misspelt name under `hide` would show the column.
         for field in (*grant.hide, *(grant.fields or ())):
             self.check_exists(field)
 
+    def _make_mask(self) -> None:
+        self._names = names = _native.Plan()
+        names.hidden, names.allowed = self._hidden, self._allowed
+        self._mask = _native.Mask(names, projects=False)
+
+    def _root(self, field: str) -> str | None:
+        """Where a field may be nested, the start of its name in which a dot means nothing."""
+        if self._settings.kind.is_typed:
+            return ""
+        if self._types.get(field) == "json" and not self._settings.json_root(field):
+            return field
+        return self._settings.json_root(field)
+
+    def _sight(self, field: str) -> _native.Sight:
+        if (root := self._root(field)) is not None:
+            return self._mask.sight(field, len(root.encode()))
+        return _native.Sight.nothing if self._names.hides(field) else _native.Sight.whole
+
     def shows(self, field: str) -> bool:
-        return not self._mask.hides(field)
+        return self._sight(field) != _native.Sight.nothing
+
+    def shows_all_of(self, field: str) -> bool:
+        return self._sight(field) == _native.Sight.whole
 
     def declares(self, field: str) -> bool:
         return field in self._known
@@ -79,6 +102,9 @@ class CellAccess:
         return suggest(field, filter(self.shows, self._known))
 
     def interpret(self, test: Test) -> Test:
+        if test.operator == "list" and self._root(test.field) is None:
+            detail = f"where: {test.field[:80]!r} is not a list of objects, as its type is not json"
+            raise StreamError("bad_query", detail)
         if self._types.get(test.field) in ("integer", "number"):
             check_numeric_bound(test)
         return test
@@ -92,7 +118,7 @@ class CellAccess:
         self.check_exists(field)
 
     def check_exists(self, field: str) -> None:
-        if self._layout.is_exhaustive and field not in self._known:
+        if self._layout.is_exhaustive and not self._known.keys() & {field, self._root(field)}:
             hint = self.suggest(field)
             raise StreamError("bad_query", f"there is no column {field[:80]!r}{hint}")
 

@@ -17,6 +17,8 @@ _GRAMMAR = r"""
 ?term: _NOT term                 -> negation
      | _OPEN any _CLOSE
      | _HAS text _CLOSE          -> has
+     | QUANTIFIER text _COMMA any _CLOSE           -> quantified
+     | _COUNT text _COMMA any _CLOSE OPERATOR text -> count
      | text OPERATOR text        -> comparison
      | text _IN _list            -> member
      | text _NOT _IN _list       -> non_member
@@ -29,6 +31,8 @@ _AND: /and(?![^\s("'])/i
 _NOT: "not"i
 _IN: "in"i
 _HAS.2: /has\s*\(/i
+QUANTIFIER.2: /(any|all)\s*\(/i
+_COUNT.2: /count\s*\(/i
 _OPEN: "("
 _CLOSE: ")"
 _COMMA: ","
@@ -63,7 +67,7 @@ _SPOKEN = {
 
 class Test(NamedTuple):
     field: str
-    operator: str  # or "has"; `in` is "=" with several literals
+    operator: str  # or "has", or "list" in a Quantifier; `in` is "=" with several literals
     literals: tuple[str, ...] = ()
     is_quoted: bool = False
 
@@ -73,7 +77,17 @@ class Combination(NamedTuple):
     terms: tuple["Node", ...]
 
 
-Node = Test | Combination
+class Quantifier(NamedTuple):
+    """Tests each item of a list. The names in its one term are whole, as in LIST.NAME."""
+
+    word: str  # any, all, count
+    subject: Test  # names the list
+    terms: tuple["Node"]
+    operator: str = ""  # with which a count is compared
+    bound: float = 0
+
+
+Node = Test | Combination | Quantifier
 
 
 def _text(token: "lark.Token") -> str:
@@ -94,6 +108,19 @@ class _Builder:
 
     def has(self, tokens: list["lark.Token"]) -> Node:
         return Test(_text(tokens[0]), "has")
+
+    def quantified(self, parts: list[Any]) -> Quantifier:
+        opening, name, term = parts
+        subject = Test(_text(name), "list")
+        term = with_tests(term, lambda test: test._replace(field=f"{subject.field}.{test.field}"))
+        return Quantifier(opening[:3].lower(), subject, (term,))
+
+    def count(self, parts: list[Any]) -> Node:
+        name, term, operator, bound = parts
+        if operator == "~" or not _NUMBER.fullmatch(_text(bound)):
+            raise StreamError("bad_query", "where: compare a count with a number, as in >= 2")
+        counted = self.quantified(["any", name, term])
+        return counted._replace(word="count", operator=str(operator), bound=float(_text(bound)))
 
     def comparison(self, tokens: list["lark.Token"]) -> Node:
         field, operator, literal = tokens
@@ -123,7 +150,7 @@ def parse_expression(text: str, deepest: int) -> Node:
     try:
         text.encode()
         for token in parser.iter_parse():
-            if token.type in ("_OPEN", "_HAS"):
+            if token.type in ("_OPEN", "_HAS", "QUANTIFIER", "_COUNT"):
                 outer_depths.append(group_depth)
                 group_depth = depth = depth + 1
             elif token.type == "_NOT":
@@ -162,6 +189,15 @@ def compile_expression(node: Node, field_id: Callable[[str], int]) -> _native.Ex
             field_id(node.field), _OPERATORS[node.operator], node.literals, node.is_quoted
         )
     terms = [compile_expression(term, field_id) for term in node.terms]
+    if isinstance(node, Quantifier):
+        items = field_id(node.subject.field)
+        if node.word == "count":
+            operator = _OPERATORS[node.operator]
+            return _native.Expression.count_items(items, terms[0], operator, node.bound)
+        is_any = node.word == "any"
+        return (_native.Expression.any_item if is_any else _native.Expression.all_items)(
+            items, terms[0]
+        )
     if node.word == "not":
         return _native.Expression.negate(terms[0])
     return (_native.Expression.all_of if node.word == "and" else _native.Expression.any_of)(terms)
@@ -171,6 +207,8 @@ def tests_in(node: Node) -> Iterator[Test]:
     if isinstance(node, Test):
         yield node
     else:
+        if isinstance(node, Quantifier):
+            yield node.subject
         for term in node.terms:
             yield from tests_in(term)
 
@@ -182,6 +220,10 @@ def fields_in(node: Node) -> Iterator[str]:
 def with_tests(node: Node, change: Callable[[Test], Test]) -> Node:
     if isinstance(node, Test):
         return change(node)
+    if isinstance(node, Quantifier):
+        return node._replace(
+            subject=change(node.subject), terms=(with_tests(node.terms[0], change),)
+        )
     return Combination(node.word, tuple(with_tests(term, change) for term in node.terms))
 
 

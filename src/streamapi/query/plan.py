@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from streamapi import _native
-from streamapi.config import DatasetSettings, Grant, Limits
+from streamapi.config import DatasetSettings, Grant, Kind, Limits
 from streamapi.errors import ConfigError, StreamError
 from streamapi.query.access import make_access
 from streamapi.query.expression import (
@@ -208,7 +208,8 @@ class Plan:
         if grant.every is not None and self.settings.throttle is not None:
             tested.update(fields_in(self._parse(self.settings.throttle)))
         origins = {origin for name, (origin, _) in self.settings.extracts.items() if name in tested}
-        self.native.tested = tested | origins
+        tested |= origins
+        self.native.tested = tested | set(filter(None, map(self.settings.json_root, tested)))
 
     def _add_query(self) -> None:
         query, rules = self.query, self.native.query
@@ -244,7 +245,7 @@ class Plan:
                 raise StreamError("bad_query", "follow needs a live dataset")
 
     def _needle(self, condition: Node) -> str:
-        return needle_of(condition, self.settings.types) if self.settings.kind == "feed" else ""
+        return needle_of(condition, self.settings) if self.settings.kind is Kind.FEED else ""
 
     def _may_pass_over_lines(self, condition: Node) -> bool:
         """Not where anything is withheld: the time taken would tell how common a text is there."""
@@ -253,7 +254,8 @@ class Plan:
 
     def _required_keys(self, condition: Node) -> frozenset[str] | None:
         key = self.settings.key
-        if key is None or self.settings.types.get(key, "string") != "string":
+        indexed = ("string", "integer", "number") if self.settings.kind.is_typed else ("string",)
+        if key is None or self.settings.types.get(key, "string") not in indexed:
             return None
         return required_values(condition, key)
 
@@ -273,11 +275,9 @@ class Plan:
                     "bad_query", f"{parameter} needs a dataset with a {setting} setting"
                 )
             for field in self._topic_fields if setting == "topic" else [value]:
-                try:
-                    self.access.check_visible(field)
-                except StreamError:
+                if not self.access.shows_all_of(field):
                     detail = f"{parameter} uses a field that your grant does not show"
-                    raise StreamError("forbidden", detail) from None
+                    raise StreamError("forbidden", detail)
 
     def _make_hints(self) -> Hints:
         since, until = self.query.period

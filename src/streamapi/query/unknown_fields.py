@@ -49,7 +49,7 @@ class UnknownFields:
         self._has_caught_up = True
         dead_ends = itertools.islice(self._plan.dead_ends(), _MOST_DEAD_ENDS)
         warnings = [StreamWarning("matches_nothing", detail) for detail in dead_ends]
-        if self._plan.settings.kind == "vcf":
+        if self._plan.settings.kind.is_variants:
             return warnings + self._warn(0)  # The header is a witness too.
         return warnings + self._warn(_ENOUGH_WITNESSES if self._plan.query.cursor else 1)
 

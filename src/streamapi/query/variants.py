@@ -59,6 +59,9 @@ class VariantAccess:
         self._check_shown(field)
         self.check_exists(field)
 
+    def shows_all_of(self, field: str) -> bool:
+        return self.shown.has(field)
+
     def check_exists(self, field: str) -> None:
         self._check_name(field)
         if field in GROUPS:
@@ -72,6 +75,8 @@ class VariantAccess:
         return suggest(field, self._field_names())
 
     def interpret(self, test: Test) -> Test:
+        if test.operator == "list":
+            raise StreamError("bad_query", f"where: {test.field[:80]!r} is not a list of objects")
         if test.field == "chrom" and test.operator in ("=", "!="):
             names = (
                 name for text in test.literals for name in spellings(text, self.layout.contigs)

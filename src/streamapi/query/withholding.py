@@ -6,10 +6,11 @@ import sys
 from collections.abc import Mapping, Sequence
 
 from streamapi import _native
-from streamapi.config import DatasetSettings, Grant
+from streamapi.config import DatasetSettings, Grant, Kind
 from streamapi.query.expression import (
     Combination,
     Node,
+    Quantifier,
     Test,
     compile_expression,
     fields_in,
@@ -44,11 +45,7 @@ class Exclusions:
         tested = set(fields_in(self._where))
         tested.update(filter(None, self._topic if grant.topics is not None else ()))
         tested.update(["pedigree"] if settings.sources is not None else ())
-        self._tested = {
-            field
-            for field in (tested if settings.kind in ("feed", "table") else ())
-            if settings.types.get(field, "string") == "string"
-        }
+        self._tested = set(filter(settings.holds_text, tested))
         self._plans: dict[frozenset[str], _native.Plan] = {}
 
     def rule_out(self, values: Mapping[str, str]) -> bool:
@@ -84,7 +81,7 @@ class Exclusions:
 
     def rule_out_line(self, line: bytes) -> bool:
         """For a malformed line of a feed. Its last cell may be cut short, and is not trusted."""
-        if not self._tested or self._settings.kind != "feed":
+        if not self._tested or self._settings.kind is not Kind.FEED:
             return False
         cells = line.decode(errors="surrogateescape").split("\t")
         values = {
@@ -126,8 +123,10 @@ def _parsed(where: str) -> Node:
 
 def _at_best(node: Node, known: frozenset[str], is_negated: bool = False) -> Node:
     """With each test of another field replaced by the answer that favours the record."""
-    if isinstance(node, Test):
-        return node if node.field in known else _FALSE if is_negated else _TRUE
+    if isinstance(node, Test) and node.field in known:
+        return node
+    if isinstance(node, Test | Quantifier):
+        return _FALSE if is_negated else _TRUE
     is_negated ^= node.word == "not"
     return Combination(node.word, tuple(_at_best(term, known, is_negated) for term in node.terms))
 

@@ -39,7 +39,7 @@ def describe_dataset(request: Request, name: str) -> Response:
     dataset, grant = request.service.find(request.caller, name)
     plan = dataset.plan(grant, Query())
     facts = plan.describe()
-    if dataset.settings.kind == "feed":
+    if not dataset.settings.kind.has_header:
         sampled = sample_fields(
             dataset.source, plan, request.service.workers.pool, request.caller.name
         )

@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import get_args
 from urllib.parse import quote, unquote
 
 from streamapi.compat import htsget
@@ -62,7 +61,9 @@ def _openapi(request: Request) -> Response:
 
 
 _JSON = "application/json"
-_DATASET = record_of(name=TEXT, kind={"enum": list(get_args(Kind))}, live={"type": "boolean"})
+_DATASET = record_of(
+    name=TEXT, kind={"enum": [kind.value for kind in Kind]}, live={"type": "boolean"}
+)
 _PAGE = record_of(
     records=list_of({"type": "object"}),
     warnings=list_of(record_of(code=TEXT, detail=TEXT)),

@@ -9,7 +9,6 @@ from streamapi.config import DatasetSettings, Kind, Limits
 from streamapi.errors import ConfigError, StreamError
 from streamapi.sources.files.found import Found, find_files
 from streamapi.sources.files.handle import Handle
-from streamapi.sources.tabular.feed_file import split_pairs
 from streamapi.sources.tabular.header import (
     DELIMITERS,
     SAMPLE_ROWS,
@@ -17,11 +16,12 @@ from streamapi.sources.tabular.header import (
     is_value,
     sample_rows,
 )
+from streamapi.sources.tabular.jsonl_file import other_json
+from streamapi.sources.tabular.line_fields import parse_json, split_pairs
 from streamapi.sources.tabular.spelling import BOM, Head, is_blank, read_head
 
 _MOST_FILES = 20
-_TABLE_SETTINGS = ("delimiter", "quoted", "header_row", "columns")
-_ASK = "say which with --kind feed, --kind table or --kind vcf"
+_ASK = "say which with --kind feed, --kind jsonl, --kind table or --kind vcf"
 
 
 class Choice(NamedTuple):
@@ -45,8 +45,8 @@ def _open(file: Found) -> Handle:
 
 def choose_kind(as_table: DatasetSettings) -> Choice:
     """For the files of these settings, whose own kind counts for nothing."""
-    if any(getattr(as_table, name) is not None for name in _TABLE_SETTINGS):
-        return Choice("table", "a table, as its settings say")
+    if any(getattr(as_table, name) is not None for name in Kind.TABLE.traits.own_settings):
+        return Choice(Kind.TABLE, "a table, as its settings say")
     files = list_files(as_table)[:_MOST_FILES]
     try:
         choices = {file: choice for file in files if (choice := _sniff(file, as_table))}
@@ -67,16 +67,28 @@ def choose_kind(as_table: DatasetSettings) -> Choice:
 def _sniff(file: Found, settings: DatasetSettings) -> Choice | None:
     suffixes = {suffix.lower() for suffix in Path(file.name).suffixes}
     if suffixes & {".vcf", ".bcf", ".gvcf"}:
-        return Choice("vcf", "variants (vcf)")
+        return Choice(Kind.VCF, "variants (vcf)")
     line_bytes = Limits().line_bytes
     head = read_head(_open(file), settings.encoding, 3, line_bytes)
     filled = (text.removeprefix(BOM) for text in head.lines.texts if not is_blank(text))
     lines = list(itertools.islice(filled, SAMPLE_ROWS))
     if lines and lines[0].lstrip().startswith(("##fileformat=VCF", "BCF\x02")):
-        return Choice("vcf", "variants (vcf)")
+        return Choice(Kind.VCF, "variants (vcf)")
+    if suffixes & {".jsonl", ".ndjson"} or _is_json(lines, suffixes):
+        return Choice(Kind.JSONL, "JSON Lines (jsonl)")
     if _is_feed(lines):
-        return Choice("feed", "a feed")
+        return Choice(Kind.FEED, "a feed")
     return _as_table(file.name, head, settings, line_bytes, is_csv=".csv" in suffixes)
+
+
+def _is_json(lines: list[str], suffixes: set[str]) -> bool:
+    """Also where it is laid out in another way, so that reading it says which."""
+    objects = [isinstance(parse_json(line), dict) for line in lines]
+    if any(objects[:1]) or 2 * sum(objects) > len(objects):
+        return True
+    if not lines or suffixes & {".csv", ".tsv"}:
+        return False
+    return lines[0].lstrip().startswith('{"') or other_json(lines) is not None
 
 
 def _is_feed(lines: list[str]) -> bool:
@@ -107,7 +119,7 @@ def _as_table(
             raise
         return None
     if header is None:
-        return Choice("table", "a table") if is_csv else None
+        return Choice(Kind.TABLE, "a table") if is_csv else None
     rows = sample_rows(head.lines, header.dialect, SAMPLE_ROWS, header.next_line)
     fitting = sum(len(row.cells) in (len(header.columns), header.dialect.width) for row in rows)
     # Years may name columns, but a line that alternates names and numbers may be a feed's.
@@ -124,4 +136,4 @@ def _as_table(
         facts.append(f"header on line {header.line + 1}")
     if head.spelling.encoding != "utf-8":
         facts.append(head.spelling.encoding)
-    return Choice("table", f"a table ({', '.join(facts)})")
+    return Choice(Kind.TABLE, f"a table ({', '.join(facts)})")

@@ -188,7 +188,7 @@ export class Run {
     }
     this.#meter.draw();
     table.draw(WHY_EMPTY[this.#meter.state]);
-    if (this.#subject.dataset.kind === "feed") fields.learn(table.columns);
+    if (["feed", "jsonl"].includes(this.#subject.dataset.kind)) fields.learn(table.columns);
     map.draw();
     clearTimeout(this.#timer);
     // On a slow machine, drawing still takes at most a fifth of the time.

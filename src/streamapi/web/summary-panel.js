@@ -15,7 +15,7 @@ import { counted, sentence } from "./text.js";
 // A summary covers what the filters match, however much of it is downloaded.
 const FILTERS = ["where", "topics", "since", "until", "every", "region"];
 // So that a look at a dataset does not have the server read all of it. A variant may be very wide.
-const FIRST_RECORDS = { feed: 1_000_000, table: 1_000_000, vcf: 100_000 };
+const FIRST_RECORDS = { feed: 1_000_000, jsonl: 1_000_000, table: 1_000_000, vcf: 100_000 };
 
 /** @param {string} key @param {unknown} value @param {{source: string}} context */
 function keepDigitsOfValues(key, value, { source }) {

@@ -59,13 +59,13 @@ class Arrow(Framing):
 
         self._pyarrow = pyarrow
         self._columns = columns = columns_of(plan)
-        _native.ArrowSink.prepare(plan.native)
+        plan.native.orders_fields = False
         self._shape = native_shape(columns)
         self._schema = pyarrow.schema(self._fields(columns))
         self._schema_size = self._schema.serialize().size
 
     def make_sink(self) -> _native.ArrowSink:
-        return _native.ArrowSink(self._shape, self.plan.settings.kind == "vcf")
+        return _native.ArrowSink(self._shape, self.plan.settings.kind.is_variants)
 
     def terms(self) -> Terms:
         # Most readers drop metadata, so only who asks for control records is taken to see warnings.

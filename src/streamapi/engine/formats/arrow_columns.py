@@ -12,6 +12,7 @@ from streamapi.query.variants import VariantAccess
 
 # Each column costs every batch a little, also that of a follower on the thread that all share.
 _MOST_NAMED_FIELDS = 4096
+_DEEPEST_STRUCT = 32  # Arrow's readers refuse 64.
 
 
 class ListOf(NamedTuple):
@@ -44,7 +45,7 @@ def columns_of(plan: Plan) -> dict[str, Shape]:
         columns = _cell_columns(plan)
     if not columns:
         raise StreamError("bad_query", "format=arrow needs at least one column, and there is none")
-    if any("\0" in name for name in columns):
+    if any("\0" in name for name in (*columns, *(plan.query.fields or ()))):
         raise StreamError("bad_query", "an Arrow column's name cannot hold a NUL character")
     return columns | {"_cursor": "string"} if plan.query.cursors else columns
 
@@ -58,11 +59,28 @@ def native_shape(shape: Shape) -> _native.ArrowShape:
 
 
 def _cell_columns(plan: Plan) -> dict[str, Shape]:
-    if plan.settings.kind == "feed" and plan.query.fields is None:
+    settings = plan.settings
+    if not settings.kind.has_header and plan.query.fields is None:
         detail = "a feed has no fixed columns, so format=arrow needs fields, as in fields=ident,alt"
         raise StreamError("bad_query", detail)
     names = plan.access.describe()["fields"] if plan.query.fields is None else plan.query.fields
-    return {_outward(name): plan.settings.types.get(name, "string") for name in names}
+    columns: dict[str, Shape] = {}
+    for name in names:
+        if name not in plan.layout.fields and name not in settings.extract:
+            name = settings.json_root(name) or name
+        is_path = settings.kind.is_typed and name not in settings.extract
+        first, *rest = name.split(".", _DEEPEST_STRUCT) if is_path else [name]
+        _add_column(columns, [_outward(first), *rest], settings.types.get(name, "string"))
+    return columns
+
+
+def _add_column(members: dict[str, Shape], path: list[str], shape: Shape) -> None:
+    """A dotted name gives a struct, unless the whole of its object is asked for as well."""
+    name, *rest = path
+    if not rest:
+        members[name] = shape
+    elif isinstance(inner := members.setdefault(name, {}), dict):
+        _add_column(inner, rest, shape)
 
 
 def _outward(name: str) -> str:

@@ -29,7 +29,7 @@ _TICK_SECONDS = 0.02
 
 
 def is_outlined(settings: DatasetSettings) -> bool:
-    return settings.index and (settings.kind == "vcf" or bool(settings.time or settings.key))
+    return settings.index and (settings.kind.is_variants or bool(settings.time or settings.key))
 
 
 def is_indexed(file: DataFile) -> bool:
@@ -117,7 +117,7 @@ class _Builder:
             for name in (settings.time, settings.key)
         )
         self._place = None
-        if settings.kind == "vcf":
+        if settings.kind.is_variants:
             self._place = [plan.add_field(name, raw=True) for name in _PLACE]
             plan.format_rules = _rules_for_places()
 

@@ -1,4 +1,4 @@
-"""A Kafka topic whose messages are feed lines."""
+"""A Kafka topic whose messages are lines of a feed, or JSON objects."""
 
 from pathlib import Path
 
@@ -6,12 +6,11 @@ from streamapi import _native
 from streamapi.config import DatasetSettings, KafkaSettings
 from streamapi.sources.base import Hints, Layout
 from streamapi.sources.cursor import BEGINNING, Position, interleaved
-from streamapi.sources.files.text_file import apply_settings
 from streamapi.sources.kafka.continuity import continued
 from streamapi.sources.kafka.cursor import Offsets, read_offsets
 from streamapi.sources.kafka.reader import KafkaReader
 from streamapi.sources.kafka.topic import Extent, Topic
-from streamapi.sources.tabular.dates import apply_time_settings
+from streamapi.sources.tabular.feed_file import line_format
 
 # This many messages before the place that the time index gives are read, to see if it is right.
 _SAMPLE_MESSAGES = 100
@@ -24,9 +23,7 @@ class KafkaSource:
         self._topic = Topic(kafka, folder)
         self._time_field = settings.time
         self._max_time_lead = kafka.max_time_lead
-        self._format = _native.FeedFormat()
-        apply_settings(self._format, settings)
-        apply_time_settings(self._format, settings)
+        self._format = line_format(settings)
 
     def layout(self) -> Layout:
         return Layout((), is_exhaustive=False)

@@ -8,9 +8,11 @@ from streamapi.config import DatasetSettings, Limits
 from streamapi.sources.base import Layout
 from streamapi.sources.files.datafile import DataFile
 from streamapi.sources.files.handle import Handle
-from streamapi.sources.tabular.dates import find_date_order
+from streamapi.sources.files.text_file import apply_settings
+from streamapi.sources.tabular.dates import apply_time_settings, find_date_order
+from streamapi.sources.tabular.line_fields import fields_of_line
 from streamapi.sources.tabular.recoded_file import RecodedFile
-from streamapi.sources.tabular.spelling import BOM, Lines, Spelling, is_blank, read_head
+from streamapi.sources.tabular.spelling import Head, Lines, Spelling, is_blank, read_head
 
 _MALFORMED = "a key without a value"
 
@@ -30,15 +32,16 @@ class _FeedRecoder:
 class FeedFile(RecodedFile):
     def __init__(self, handle: Handle, settings: DatasetSettings, limits: Limits) -> None:
         super().__init__(handle, settings, limits)
-        self.format = self.configured(_native.FeedFormat(), _native.DateOrder.unknown)
+        self.format = line_format(settings)
         if not self.size:
             return
         head = read_head(handle, settings.encoding, 1, limits.line_bytes, allows_cr=False)
         # A value may hold a CR, so CR ends lines only where no LF does and none is still to come.
         if settings.trusts_last_line and len(head.lines.texts) == 1:
             head = read_head(handle, settings.encoding, 1, limits.line_bytes)
+        self.check_head(head)
         texts = head.lines.texts
-        times = _values(texts[: len(texts) - (not head.is_last_line_whole)], settings.time)
+        times = _times(texts[: len(texts) - (not head.is_last_line_whole)], settings)
         self.format.date_order = find_date_order(self.name, times, settings)
         if not head.spelling.is_native:
             self.recoder = _FeedRecoder(head.spelling, self.format)
@@ -46,20 +49,26 @@ class FeedFile(RecodedFile):
         if first is not None:
             self.identify_by_lines(head, [first])
 
+    def check_head(self, head: Head) -> None:
+        """Raises where the first lines show that the whole file is something else."""
+
     @classmethod
     def layout_of(cls, files: Sequence[DataFile]) -> Layout:
         return Layout((), is_exhaustive=False)
 
 
-def split_pairs(line: str) -> dict[str, str] | None:
-    """For looking at a file's first lines; None for one that is malformed."""
-    cells = line.lstrip(BOM + "\0").rstrip("\r\n").split("\t")
-    if len(cells) < 2 or (len(cells) % 2 and cells[-1]):
-        return None
-    return dict(zip(cells[::2], cells[1::2], strict=False))
+def line_format(settings: DatasetSettings) -> _native.CellFormat:
+    """For a kind that has no header, whose settings say all."""
+    make = settings.kind.traits.line_format
+    assert make is not None
+    apply_settings(format := make(), settings)
+    apply_time_settings(format, settings)
+    return format
 
 
-def _values(lines: Iterable[str], key: str | None) -> Iterator[str]:
-    for pairs in map(split_pairs, lines if key else ()):
-        if pairs and key in pairs:
-            yield pairs[key]
+def _times(lines: Iterable[str], settings: DatasetSettings) -> Iterator[str]:
+    if settings.time:
+        for line in lines:
+            time = fields_of_line(line, settings).get(settings.time)
+            if isinstance(time, str | int | float):
+                yield str(time)

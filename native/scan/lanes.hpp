@@ -12,7 +12,7 @@
 #include <emmintrin.h>
 #endif
 
-namespace streamapi::vcf {
+namespace streamapi {
 
 inline constexpr std::size_t kLanes = 16;
 // Comparing these gives -1 in each lane that passes. Non-ASCII bytes are negative.
@@ -57,11 +57,6 @@ const char* find(const char* at, const char* end) {
   return find_where(at, end, [](Lanes bytes) { return ((bytes == Wanted) | ...); });
 }
 
-// Bytes that cannot be copied into a JSON string as they are.
-inline Lanes needs_care(Lanes bytes) {
-  return (bytes < ' ') | (bytes == '"') | (bytes == '\\') | (bytes == '%');
-}
-
 // Calls `visit` with each part of `text`, of which there is at least one.
 template <signed char Separator, typename Visit>
 void split(std::string_view text, Visit visit) {
@@ -104,4 +99,4 @@ inline const char* skip_tabs(const char* at, const char* end, std::size_t count)
   return at;
 }
 
-}  // namespace streamapi::vcf
+}  // namespace streamapi

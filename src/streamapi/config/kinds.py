@@ -1,0 +1,50 @@
+"""The kinds of data, and what the rest of the code may ask about each."""
+
+from collections.abc import Callable
+from enum import StrEnum
+from typing import NamedTuple, Self
+
+from streamapi import _native
+
+
+class Traits(NamedTuple):
+    # The DataFile, as module:class within streamapi.sources. It is imported when first needed.
+    file_class: str
+    # Where each line names its own fields. Only such lines can be published, or come from Kafka.
+    line_format: Callable[[], _native.CellFormat] | None = None
+    # Values bring their own types, and a dotted name reaches into any of them.
+    is_typed: bool = False
+    is_variants: bool = False
+    own_settings: tuple[str, ...] = ()  # No other kind takes these.
+
+
+_TABLE_SETTINGS = ("delimiter", "quoted", "header_row", "columns")
+
+
+class Kind(StrEnum):
+    """A new kind is a line here. Other code asks for its traits, and not for its name."""
+
+    FEED = "feed", Traits("tabular.feed_file:FeedFile", _native.FeedFormat)
+    JSONL = "jsonl", Traits("tabular.jsonl_file:JsonlFile", _native.JsonlFormat, is_typed=True)
+    TABLE = "table", Traits("tabular.table_file:TableFile", own_settings=_TABLE_SETTINGS)
+    VCF = "vcf", Traits("variants.vcf_file:VcfFile", is_variants=True)
+
+    traits: Traits
+
+    def __new__(cls, name: str, traits: Traits) -> Self:
+        kind = str.__new__(cls, name)
+        kind._value_, kind.traits = name, traits
+        return kind
+
+    @property
+    def has_header(self) -> bool:
+        """Whether a file lists its fields, so that no record can bring another."""
+        return self.traits.line_format is None
+
+    @property
+    def is_typed(self) -> bool:
+        return self.traits.is_typed
+
+    @property
+    def is_variants(self) -> bool:
+        return self.traits.is_variants
