@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from streamapi import _native
 from tests.support.seaweed import WEED, running_seaweed
 from tests.support.server import Server
 
@@ -55,6 +56,13 @@ def seaweed(tmp_path_factory):
         pytest.skip("weed, of SeaweedFS, is not installed")
     with running_seaweed(tmp_path_factory.mktemp("seaweed")) as started:
         yield started
+
+
+@pytest.fixture
+def kernels():
+    chosen = _native.current_kernel()
+    yield _native.available_kernels()
+    _native.use_kernel(chosen)
 
 
 def _servers(folder):

@@ -1,6 +1,7 @@
 """The public names that the code declares, each with the place where the docs must explain it."""
 
 import ast
+import enum
 import inspect
 import json
 import re
@@ -45,12 +46,16 @@ def _leaves(annotation):
             yield from _leaves(argument)
 
 
+def _choices(leaf):
+    return list(leaf) if isinstance(leaf, enum.EnumType) else typing.get_args(leaf)
+
+
 def _fields(model):
     """Each field's name, its default and choices as text, and the tables below it."""
     for name, field in model.model_fields.items():
         leaves = list(_leaves(field.annotation))
         tables = [t for t in leaves if inspect.isclass(t) and issubclass(t, pydantic.BaseModel)]
-        choices = [choice for leaf in leaves for choice in typing.get_args(leaf)]
+        choices = [choice for leaf in leaves for choice in _choices(leaf)]
         traits = f" ({' | '.join(sorted(choices))})" if choices else ""
         if field.is_required():
             traits += " required"

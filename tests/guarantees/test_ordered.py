@@ -12,13 +12,6 @@ from tests.support.engine import Engine
 from tests.support.scenarios import DATASET, START, Scenario, random_lines
 
 
-@pytest.fixture
-def kernels():
-    chosen = _native.current_kernel()
-    yield _native.available_kernels()
-    _native.use_kernel(chosen)
-
-
 def in_field_order(records):
     return [list(record.items()) for record in records]
 

@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from streamapi.config import DatasetSettings
 from streamapi.query.expression import parse_expression
 from streamapi.query.needles import needle_of
 from tests.reference import feed as reference
@@ -66,12 +67,14 @@ def test_the_sieve_loses_no_record_warning_or_count(tmp_path, seed, where, is_gr
         ("a ~ �bc", "bc"),
         ("a = UAL or b = KJFK", ""),
         ("a != UAL", ""),
+        ("j.a = UAL", ""),  # JSON may spell it with escapes
         ("a in (UAL, DAL)", ""),
         ("alt = 1000", ""),  # 1e3 is equal too
     ],
 )
 def test_a_needle_is_text_that_every_match_holds(where, needle):
-    assert needle_of(parse_expression(where, 64), {"alt": "integer"}) == needle
+    settings = DatasetSettings(kind="feed", path=["a"], types={"alt": "integer", "j": "json"})
+    assert needle_of(parse_expression(where, 64), settings) == needle
 
 
 @pytest.mark.parametrize("grant", [{"hide": ["a"]}, {"fields": ["ident"]}, {"where": "has(a)"}])
