@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from unittest.mock import patch
 
 from loadtests.faults.feed import SCHEMES
 from loadtests.faults.history import History, Violation
@@ -15,10 +16,12 @@ from loadtests.faults.kinds import WEIGHTS
 from loadtests.faults.model import judge
 from loadtests.faults.stage import Halted, Stage
 from streamapi import StreamWarning
+from streamapi.client import backoff
 
 Weights = Mapping[Callable[[Stage], None], float]
 
 _STEP_SECONDS = 0.015
+_LONGEST_BACKOFF_SECONDS = 0.2  # With its usual 5, the Python client sleeps through most faults.
 _WITNESS_SLACK = 100  # lines, so that on a slow machine the faults slow down too
 
 
@@ -44,7 +47,8 @@ def play(
     history = stage.history
     is_finished = False
     ignoring_warnings = warnings.catch_warnings(action="ignore", category=StreamWarning)
-    with ignoring_warnings, suppress(Halted), stage.running():
+    hurrying = patch.object(backoff, "LONGEST_DELAY", _LONGEST_BACKOFF_SECONDS)
+    with ignoring_warnings, hurrying, suppress(Halted), stage.running():
         _inject(stage, fault_count, weights)
         stage.drain()
         is_finished = True

@@ -3,6 +3,7 @@
 A refusal comes as an `error` record. A connection that breaks just ends, or raises one of `BREAKS`.
 """
 
+import math
 import ssl
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
@@ -165,7 +166,8 @@ def grpc_call(endpoint: Endpoint, query: Query) -> Iterator[Line]:
 def python_client(endpoint: Endpoint, query: Query) -> Iterator[Line]:
     """Lasts across cuts and restarts, since the client resumes by itself."""
     url = f"http://{HOST}:{endpoint.port}"
-    with streamapi.Client(url, endpoint.key, retry_for=PATIENCE_SECONDS) as client:
+    # Restarts in a row can outlast any patience. A reader that is stuck is found at the end.
+    with streamapi.Client(url, endpoint.key, retry_for=math.inf) as client:
         try:
             stream = client.stream(endpoint.dataset, cursors=True, **query)
             endpoint.give_up = stream.close
