@@ -1,9 +1,13 @@
 """What a caller is told of the datasets, before any stream."""
 
+import gzip
+import time
+
 import pytest
 
 from streamapi.config import suggest_subject
-from tests.support.server import user
+from tests.server.site import audit
+from tests.support.server import user, wait_until
 
 
 @pytest.fixture(scope="module")
@@ -60,7 +64,34 @@ def test_the_sample_is_bounded_in_names_and_bytes(server):
     assert describe(server, "giant")["fields"] in (["first"], ["first", "n"])
 
 
-def test_describing_needs_no_free_slot(server):
+def test_a_field_list_takes_a_slot(server):
     with server.request("/v1/datasets/wide/stream", key="ann", follow="true", lazy=True) as held:
         assert held.status == 200
-        assert "n" in describe(server, "flights")["fields"]
+        assert describe(server, "flights")["code"] == "user_stream_limit"
+    assert wait_until(lambda: "fields" in describe(server, "flights"))
+
+
+@pytest.mark.parametrize("name", ["flights", "wide"])
+def test_a_field_list_is_audited(server, name):
+    request_id = server.request(f"/v1/datasets/{name}", key="ann").headers["X-Request-Id"]
+    [line] = [line for line in audit(server) if line["request_id"] == request_id]
+    assert (line["user"], line["dataset"], line["ended"]) == ("ann", name, "complete")
+    assert line["records"] > 0
+
+
+def test_history_neither_hides_new_fields_nor_shows_old_ones(serve, tmp_path):
+    old = "".join(f"t\t{1000 + n}\told\t{'x' * 5000}\n" for n in range(4000))
+    (tmp_path / "f.tsv").write_text(f"{old}t\t{time.time():.0f}\tnew\t1\n")
+    config = '[datasets.f]\nkind = "feed"\npath = "f.tsv"\ntime = "t"\n'
+    server = serve(config + user("ann", 'grants.f.history = "1h"'))
+    assert describe(server, "f")["fields"] == ["t", "new"]
+    start = server.lines("f", key="ann", since=1000)[0]
+    assert start["since"] == pytest.approx(time.time() - 3600, abs=60)
+
+
+def test_a_bad_file_leaves_the_fields_before_it(serve, tmp_path):
+    (tmp_path / "f1.tsv").write_text("a\t1\n")
+    (tmp_path / "f2.tsv.gz").write_bytes(gzip.compress(b"a\t2\n" * 1000)[:-12])
+    (tmp_path / "f3.tsv").write_text("a\t3\n")
+    server = serve('[datasets.f]\nkind = "feed"\npath = "f*.tsv*"\n' + user("ann", "grants.f = {}"))
+    assert describe(server, "f")["fields"] == ["a"]

@@ -1,55 +1,58 @@
-"""A feed has no header, so its fields are learnt from its first records.
+"""A feed has no header, so its fields are learnt from a short stream of its first records."""
 
-This takes no stream slot, since a user whose slots are full must still be able to ask. It is
-bounded by itself instead, and waits its turn on the pool.
-"""
-
-import functools
 import re
+import time
+from collections.abc import Iterator
+from contextlib import closing
 
 import orjson
 
 from streamapi import _native
-from streamapi.engine.passes import Passes, Terms
-from streamapi.engine.pool import FairPool
+from streamapi.engine.dataset import Dataset
+from streamapi.engine.events import Batch
+from streamapi.engine.passes import Terms
+from streamapi.engine.service import Caller, Service
+from streamapi.engine.stream import Stream
+from streamapi.errors import StreamError
 from streamapi.query.plan import Plan
-from streamapi.sources.base import Piece, Source
-from streamapi.sources.cursor import BEGINNING
 
 _MOST_RECORDS = 1000
 _MOST_FIELDS = 1000
-_MOST_BLOCKS = 8
-_BLOCK_BYTES = 1 << 20
+_MOST_BYTES = 8 << 20
+_LONGEST_LINE = 1 << 20  # Parsed, a giant line would take many times its size.
+_MOST_SECONDS = 3  # A grant may let out next to nothing of a year's data.
+_TERMS = Terms(lambda: _native.NdjsonSink(False), _MOST_RECORDS, heartbeat=0.1, batches="unseen")
 
 
-def sample_fields(source: Source, plan: Plan, pool: FairPool, owner: str) -> list[str]:
-    """The keys of the first records that the plan lets out. Even a name may be privileged."""
+def sample_fields(service: Service, caller: Caller, dataset: Dataset, plan: Plan) -> list[str]:
+    """Returns the keys of the first records that the plan lets out: a name may be privileged."""
     names: dict[str, None] = {}
-    passes = Passes(plan, Terms(lambda: _native.NdjsonSink(False), limit=_MOST_RECORDS))
-    records = size = 0
-
-    def learn(piece: Piece) -> None:
-        nonlocal records, size
-        if block := piece().block:
-            outcome, lines = passes.run(block, block.begin, records)
-            records += outcome.records
-            size += block.end - block.begin
-            for line in bytes(lines).splitlines():
-                # Parsed, a giant line would take many times its size.
-                if len(line) <= _BLOCK_BYTES:
-                    names.update(dict.fromkeys(orjson.loads(line)))
-
-    reader = source.open(BEGINNING, plan.hints)
-    for _ in range(_MOST_BLOCKS):
-        is_enough = records == _MOST_RECORDS or len(names) >= _MOST_FIELDS
-        if is_enough or size >= _MOST_BLOCKS * _BLOCK_BYTES:
-            break
-        if not (piece := reader.next(_BLOCK_BYTES)):
-            break
-        pool.submit(owner, functools.partial(learn, piece)).result()
+    size = 0
+    with closing(service.open(caller, dataset, plan, _TERMS)) as stream:
+        for line in _lines(stream):
+            if len(line) <= _LONGEST_LINE:
+                names.update(dict.fromkeys(orjson.loads(line)))
+            size += len(line)
+            if size >= _MOST_BYTES or len(names) >= _MOST_FIELDS:
+                stream.finish()
+                break
     return [_as_queried(name) for name in list(names)[:_MOST_FIELDS]]
 
 
+def _lines(stream: Stream) -> Iterator[bytes]:
+    deadline = time.monotonic() + _MOST_SECONDS
+    try:
+        for event in stream:
+            if isinstance(event, Batch):
+                yield from bytes(event.data).splitlines()
+                if time.monotonic() > deadline:
+                    stream.finish()
+                    return
+    except StreamError as error:
+        if error.code != "bad_file":  # That fails only the streams that ask for its records.
+            raise
+
+
 def _as_queried(key: str) -> str:
-    """Without the underscore that keeps it apart from a control record's key."""
+    """Returns it without the underscore that keeps it apart from a control record's key."""
     return key[1:] if re.fullmatch(r"__+(stream|cursor)", key) else key

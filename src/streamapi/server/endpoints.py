@@ -40,9 +40,7 @@ def describe_dataset(request: Request, name: str) -> Response:
     plan = dataset.plan(grant, Query())
     facts = plan.describe()
     if not dataset.settings.kind.has_header:
-        sampled = sample_fields(
-            dataset.source, plan, request.service.workers.pool, request.caller.name
-        )
+        sampled = sample_fields(request.service, request.caller, dataset, plan)
         facts["fields"] = list(dict.fromkeys([*sampled, *facts["fields"]]))
     return request.json_response(_summary(dataset) | facts)
 
