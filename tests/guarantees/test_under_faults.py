@@ -7,7 +7,7 @@ from loadtests.faults.planted import BUGS
 from loadtests.faults.rounds import play
 from tests.support.needs import needs_program
 
-pytestmark = [needs_program("openssl"), pytest.mark.timeout(300)]
+pytestmark = [pytest.mark.server, needs_program("openssl"), pytest.mark.timeout(300)]
 
 # For each bug: what it is found as, and the faults that bring it out, with their count.
 EXPOSURES = {
