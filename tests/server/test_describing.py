@@ -6,7 +6,9 @@ import time
 import pytest
 
 from streamapi.config import suggest_subject
+from streamapi.errors import StreamError
 from tests.server.site import audit
+from tests.support.engine import Engine
 from tests.support.server import user, wait_until
 
 
@@ -95,3 +97,12 @@ def test_a_bad_file_leaves_the_fields_before_it(serve, tmp_path):
     (tmp_path / "f3.tsv").write_text("a\t3\n")
     server = serve('[datasets.f]\nkind = "feed"\npath = "f*.tsv*"\n' + user("ann", "grants.f = {}"))
     assert describe(server, "f")["fields"] == ["a"]
+
+
+@pytest.mark.parametrize(("name", "hint"), [("NA12879", ""), ("na12878", "NA12878")])
+def test_no_suggestion_leads_to_another_persons_sample(tmp_path, name, hint):
+    columns = "#CHROM POS ID REF ALT QUAL FILTER INFO FORMAT NA12878".replace(" ", "\t")
+    (tmp_path / "a.vcf").write_text(f"##fileformat=VCFv4.2\n{columns}\n")
+    with pytest.raises(StreamError, match="there is no sample") as caught:
+        Engine(tmp_path, {"kind": "vcf", "path": "a.vcf"}).read(samples=name)
+    assert caught.value.detail.partition("did you mean ")[2].strip("'?") == hint
