@@ -185,3 +185,10 @@ def test_the_kafka_extra(folder, request):
     else:
         address = f"127.0.0.1:{request.getfixturevalue('server').port}"  # never contacted
         assert advice("kafka") in refusal(folder, settings.format(address, "flights"))
+
+
+def test_the_s3_extra(folder):
+    # Without allow_http, obstore refuses this endpoint before it makes a request.
+    storage = "{ endpoint = 'http://127.0.0.1:1', access_key_id = 'a', secret_access_key = 'b' }"
+    settings = f"[datasets.flights]\nkind = 'feed'\npath = 's3://b/*'\nstorage = {storage}"
+    assert ("needs allow_http" if has("s3") else advice("s3")) in refusal(folder, settings)

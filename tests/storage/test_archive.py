@@ -2,12 +2,14 @@
 
 import gzip
 import json
+import re
 import signal
 import subprocess
 import tomllib
 
 import pytest
 
+from streamapi.sources.appender import Receipt
 from tests.storage.places import feed, numbers
 from tests.support.engine import Engine
 from tests.support.server import COMMAND, wait_until
@@ -101,3 +103,25 @@ def test_the_commands_take_objects(bucket, seaweed, tmp_path, serve, monkeypatch
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "wrong")
     done = run("check", pattern, "--kind", "feed", status=1)
     assert "403" in done.stdout + done.stderr
+
+
+def test_a_feed_with_an_archive_is_published_to(bucket, tmp_path):
+    settings = {"path": [bucket.root + "*.tsv.gz", "*.tsv"], "live": True, "roll_bytes": 1}
+    engine = Engine(tmp_path, settings | {"storage": bucket.storage})
+    # Each batch starts a file, and is the same as one that only the bucket still has.
+    for count in range(1, 4):
+        engine.service.datasets["feed"].appender.append(feed([1, 2]), Receipt(None, "0" * 32))
+        assert numbers(engine.records()) == [1, 2] * count
+        [path] = tmp_path.glob("*.tsv")
+        archive(path, bucket)
+        assert numbers(engine.records()) == [1, 2] * count
+
+
+def test_after_a_restart_a_period_fetches_only_its_own_objects(bucket, proxy):
+    for n in range(30):
+        bucket.put(f"{n}.tsv.gz", gzip.compress(feed(range(10 * n, 10 * n + 10))))
+    bucket.engine(time="_c").source.catalog.save()
+    proxy.requests.clear()
+    assert numbers(bucket.engine(time="_c").records(since="285")) == list(range(285, 300))
+    fetched = set(re.findall(r"/(\d+)\.tsv\.gz", "".join(proxy.requests)))
+    assert {"28", "29"} <= fetched <= {"0", "28", "29"}  # The first gives the dataset's fields.

@@ -64,7 +64,7 @@ def find_absent(
         return
     # One listing of a bucket is quicker than a request for each of its objects.
     paths = [each for each in settings.path if is_in_bucket(each)]
-    on_disk = [each for each in settings.path if each not in paths]
+    on_disk = settings.paths_on_disk
     paths = [each for each in paths if find_files(settings, folder, [each])]
     paths += [file.path for file in find_files(settings, folder, on_disk)]
     if not paths:

@@ -115,9 +115,13 @@ class DatasetSettings(Section):
         return is_cell and self.types.get(name, "string") == "string"
 
     @property
+    def paths_on_disk(self) -> list[str]:
+        return [each for each in self.path if not is_in_bucket(each)]
+
+    @property
     def is_publishable(self) -> bool:
-        is_in_one_folder = len(self.path) == 1 and not re.search(r"[*?[].*/|\*\*", self.path[0])
-        is_in_one_folder = is_in_one_folder and not is_in_bucket(self.path[0])
+        paths = self.paths_on_disk
+        is_in_one_folder = len(paths) == 1 and not re.search(r"[*?[].*/|\*\*", paths[0])
         # An extracted pedigree would get past the check of what a publisher holds.
         is_checkable = "pedigree" not in self.extract
         return not self.kind.has_header and self.live and is_in_one_folder and is_checkable

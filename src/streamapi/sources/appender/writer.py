@@ -50,7 +50,7 @@ class Appender:
     def __init__(self, settings: DatasetSettings, folder: Path, limits: Limits) -> None:
         self._settings = settings
         self._limits = limits
-        path = Path(settings.path[0])
+        path = Path(settings.paths_on_disk[0])
         self._folder = Folder(folder / path.parent, path.name)
         self._ledger = Ledger(self._folder.path)
 
@@ -154,8 +154,10 @@ class Appender:
     def _start_file(self, intent: Intent, batch: bytes) -> bool:
         folder = self._folder.path
         draft, path = folder / journal.DRAFT_NAME, folder / intent.file
-        # Readers hold back a newest file for as long as it is the same as another.
-        lead = _new_lead() if self._folder.has_file_starting_like(batch) else b""
+        # Readers hold back a newest file for as long as it is the same as another, which may be
+        # one in a bucket.
+        has_bucket = self._settings.paths_on_disk != self._settings.path
+        lead = _new_lead() if has_bucket or self._folder.has_file_starting_like(batch) else b""
         intent = intent._replace(end=len(lead) + len(batch), lead=len(lead))
         self._ledger.sync()  # An earlier draft's outcome must outlast it.
         draft.unlink(missing_ok=True)
