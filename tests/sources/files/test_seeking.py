@@ -2,6 +2,7 @@
 
 import gzip
 import random
+from dataclasses import replace
 
 import pytest
 
@@ -16,6 +17,7 @@ from streamapi.sources.files.handle import Handle
 from streamapi.sources.files.seek_index import SeekIndex, index_name
 from streamapi.sources.index import access_points
 from streamapi.sources.zstd import zstd
+from tests.support.engine import Engine
 
 SPACING = 40_000
 rng = random.Random(1)
@@ -190,3 +192,16 @@ def test_a_long_seek_comes_in_steps_and_still_checks_the_cursor(tmp_path, inflat
     assert first_block(last).end.address == len(text)
     with pytest.raises(StreamError, match="no record starts"):
         first_block(last._replace(address=last.address - 3))
+
+
+def test_heartbeats_go_on_during_a_long_seek(tmp_path, inflated):
+    stored(tmp_path, zstd.compress(TEXT))
+    engine = Engine(tmp_path, {"path": "a"})
+    cursor = engine.read(limit=len(ROWS) - 1, fields="n").cursor
+    inflated.clear()
+    reading = engine.open(cursor=cursor)
+    reading.stream._terms = replace(reading.stream._terms, heartbeat=0)
+    reply = reading.run_until(lambda: reading.reply.control("checkpoint"))
+    assert (reply.records, reply.cursor) == ([], cursor)
+    assert sum(inflated) < len(TEXT) / 2
+    assert len(reading.run_until().records) == 1
