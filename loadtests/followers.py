@@ -2,7 +2,6 @@
 
 import os
 import resource
-import socket
 import subprocess
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -20,12 +19,11 @@ import orjson
 from loadtests.feeds import feed_toml
 from loadtests.harness import Bench, Figure, benchmark, under, verdict
 from loadtests.processes import CHECKOUT, running
-from loadtests.server import HOST, make_certificate, serving, stream_path
+from loadtests.server import HOST, await_port, make_certificate, serving, spare_port, stream_path
 
 SECONDS = 4
 RECORD_BYTES = 200
 PROBE_SECONDS = 0.1
-_NATS_START_SECONDS = 10
 
 
 class Delays(NamedTuple):
@@ -74,18 +72,10 @@ def health_seconds(port: int) -> float:
 
 @contextmanager
 def nats_server(*options: str | Path) -> Iterator[int]:
-    with socket.create_server((HOST, 0)) as spare:
-        port = spare.getsockname()[1]
+    port = spare_port()
     command = ["nats-server", "--addr", HOST, "--port", str(port), "--log", os.devnull, *options]
     with running(command):
-        deadline = time.monotonic() + _NATS_START_SECONDS
-        while True:
-            with socket.socket() as probe:
-                if not probe.connect_ex((HOST, port)):
-                    break
-            if time.monotonic() > deadline:
-                raise click.ClickException("nats-server did not start.")
-            time.sleep(0.05)
+        await_port(port, "nats-server")
         yield port
 
 

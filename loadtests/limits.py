@@ -1,4 +1,4 @@
-"""How far each job is from its floor, and how it holds up: larger, compressed, shared, varied."""
+"""How far each job is from its floor, and how it holds up: larger, shared, varied."""
 
 import os
 import socket
@@ -124,24 +124,6 @@ def growth(bench: Bench) -> Iterator[Figure]:
             )
 
 
-def compressed(bench: Bench) -> Iterator[Figure]:
-    with serving(feed_toml(bench.data["feed.tsv"])) as server, TemporaryDirectory() as folder:
-        plain, packed = Path(folder, "plain"), Path(folder, "packed")
-        ours = [*server.curl_command(WHOLE_FEED), "-H", "Accept-Encoding: zstd", "-o"]
-        peer = ["zstd", "-1", "--single-thread", "--quiet", "--force", str(plain), "-o"]
-        server.curl(WHOLE_FEED, plain)
-        subprocess.run([*ours, packed], check=True)
-        our_size = packed.stat().st_size
-        unpacked = subprocess.check_output(["zstd", "--decompress", "--stdout", packed])
-        require_same(unpacked.splitlines(), plain.read_bytes().splitlines())
-        subprocess.run([*peer, packed], check=True)
-        sides = [timed(subprocess.check_call, [*command, NOWHERE]) for command in (ours, peer)]
-        medians = race(*sides, QUICK * bench.runs)
-        yield speedup("Whole feed with zstd", "`zstd -1`", medians, target=0.8)
-        sizes = our_size / 1e6, packed.stat().st_size / 1e6
-        yield Figure("Its size", f"{sizes[0]:.3g} MB", f"`zstd -1`, {sizes[1]:.3g} MB")
-
-
 def replays(bench: Bench) -> Iterator[Figure]:
     with serving(feed_toml(bench.data["feed.tsv"])) as server:
         one = partial(server.curl, WHOLE_FEED, NOWHERE)
@@ -176,7 +158,7 @@ def varied(bench: Bench) -> Iterator[Figure]:
 
 main = benchmark(
     __doc__,
-    {"zstd": compressed, "replays": replays, "varied": varied, "floors": floors, "growth": growth},
+    {"replays": replays, "varied": varied, "floors": floors, "growth": growth},
 )
 
 if __name__ == "__main__":

@@ -34,6 +34,22 @@ def stream_path(dataset: str, **query: str) -> str:
     return f"/v1/datasets/{dataset}/stream?{urlencode(query)}"
 
 
+def spare_port() -> int:
+    with socket.create_server((HOST, 0)) as spare:
+        return int(spare.getsockname()[1])
+
+
+def await_port(port: int, program: str) -> None:
+    deadline = time.monotonic() + _START_SECONDS
+    while True:
+        with socket.socket() as probe:
+            if not probe.connect_ex((HOST, port)):
+                return
+        if time.monotonic() > deadline:
+            raise click.ClickException(f"{program} did not start.")
+        time.sleep(0.05)
+
+
 def make_certificate(folder: Path) -> None:
     """Writes cert.pem and key.pem."""
     key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-keyout", "key.pem"]
@@ -106,8 +122,7 @@ class Installation:
 
     @contextmanager
     def serving(self) -> Iterator[Server]:
-        with socket.create_server((HOST, 0)) as spare:
-            port = spare.getsockname()[1]
+        port = spare_port()
         with self.start("serve", "--port", str(port)) as process:
             try:
                 server = Server(port, process.pid)

@@ -3,54 +3,144 @@
 import functools
 import gzip
 import io
+import struct
 import zlib
+from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Sequence
-from typing import Protocol
+from concurrent.futures import Future
 
 from cherrypy.lib.httputil import header_elements
 from zlib_ng import zlib_ng
 
 from streamapi.engine.formats import Part
+from streamapi.engine.pool import FairPool
 from streamapi.errors import StreamError
+from streamapi.server.stretches import ZSTD_WINDOW_LOG, Stretch, deflate_stretch, zstd_stretch
 from streamapi.sources.zstd import zstd
 
 _LONGEST_OFFER = 512  # CherryPy splits a header in quadratic time.
+_WORTH_THE_POOL = 96 << 10  # bytes in a batch
+_MOST_IN_FLIGHT = 16
+_LAST_ZSTD_BLOCK = b"\x01\0\0"  # empty; RFC 8878, section 3.1.1.2
+_LAST_DEFLATE_BLOCK = b"\x03\0"  # empty; RFC 1951, section 3.2.6
+_GZIP_HEADER = b"\x1f\x8b\x08\0\0\0\0\0\0\xff"  # with no name or time; RFC 1952
+_GZIP_TRAILER = struct.Struct("<II")
 
 
-class Compressor(Protocol):
+class Compressor(ABC):
+    """It compresses one body, whose batches may refer to the ones before them.
+
+    After `spread_over`, it changes for good to stretches once a batch is large. The bytes of a
+    batch may then come out of a later call.
+    """
+
     name: str
 
-    def compress(self, parts: Sequence[Part], *, is_last: bool = False) -> list[Part]: ...
+    def __init__(self) -> None:
+        self._pool: FairPool | None = None
+        self._owner = ""
+        self._has_header = False
+        self._in_flight: deque[Future[Stretch]] | None = None
+
+    def spread_over(self, pool: FairPool, owner: str) -> None:
+        """This is not for followers, whose small batches compress well only with a history."""
+        self._pool, self._owner = pool, owner
+
+    def compress(self, parts: Sequence[Part], *, is_last: bool = False) -> list[Part]:
+        pool, size = self._pool, sum(map(len, parts))
+        if not pool or (
+            self._in_flight is None and (size < _WORTH_THE_POOL or not self._has_header)
+        ):
+            self._has_header |= size > 0
+            return self._compress_in_turn(parts, is_last) if size or is_last else []
+        if self._in_flight is None:
+            self._in_flight = deque()
+        if size:
+            task = functools.partial(self._make_stretch, parts)
+            self._in_flight.append(pool.submit(self._owner, task))
+        if is_last:
+            return [*self.drain(), self._end_after_stretches()]
+        return self._collect(min(pool.threads, _MOST_IN_FLIGHT))
+
+    def drain(self) -> list[Part]:
+        """Waits for all that has yet to come out."""
+        return self._collect(0)
+
+    def _collect(self, most_left: int) -> list[Part]:
+        packed: list[Part] = []
+        in_flight = self._in_flight
+        while in_flight and (len(in_flight) > most_left or in_flight[0].done()):
+            packed += self._splice(in_flight.popleft().result())
+        return packed
+
+    def _splice(self, stretch: Stretch) -> list[Part]:
+        return stretch.parts
+
+    @abstractmethod
+    def _compress_in_turn(self, parts: Sequence[Part], is_last: bool) -> list[Part]: ...
+
+    @staticmethod
+    @abstractmethod
+    def _make_stretch(parts: Sequence[Part]) -> Stretch: ...
+
+    @abstractmethod
+    def _end_after_stretches(self) -> bytes: ...
 
 
-class _Zstd:
+class _Zstd(Compressor):
     name = "zstd"
+    _make_stretch = staticmethod(zstd_stretch)
 
     def __init__(self, is_small: bool) -> None:
+        super().__init__()
         option = zstd.CompressionParameter
-        options: dict[int, int] = {option.compression_level: 1}
+        options: dict[int, int] = {option.compression_level: 1, option.window_log: ZSTD_WINDOW_LOG}
         if is_small:
             options |= {option.window_log: 16, option.hash_log: 12}
         self._state = zstd.ZstdCompressor(options=options)
 
-    def compress(self, parts: Sequence[Part], *, is_last: bool = False) -> list[Part]:
+    def _compress_in_turn(self, parts: Sequence[Part], is_last: bool) -> list[Part]:
         state = self._state
         *earlier, final = parts or [b""]
         packed: list[Part] = [state.compress(part) for part in earlier]
         # Given a whole body in one call, zstd sizes its tables to it.
         return [*packed, state.compress(final, state.FLUSH_FRAME if is_last else state.FLUSH_BLOCK)]
 
+    def _end_after_stretches(self) -> bytes:
+        return _LAST_ZSTD_BLOCK
 
-class _Gzip:
+
+class _Gzip(Compressor):
     name = "gzip"
+    _make_stretch = staticmethod(deflate_stretch)
 
     def __init__(self, is_small: bool) -> None:
+        super().__init__()
         # zlib-ng's level 1 has fixed Huffman codes, and output half as large again as level 2.
-        self._state = zlib_ng.compressobj(2, wbits=16 + 15, memLevel=5 if is_small else 8)
+        self._state = zlib_ng.compressobj(2, wbits=-15, memLevel=5 if is_small else 8)
+        self._crc = self._size = 0
 
-    def compress(self, parts: Sequence[Part], *, is_last: bool = False) -> list[Part]:
-        packed: list[Part] = [self._state.compress(part) for part in parts]
-        return [*packed, self._state.flush(zlib_ng.Z_FINISH if is_last else zlib_ng.Z_SYNC_FLUSH)]
+    def _compress_in_turn(self, parts: Sequence[Part], is_last: bool) -> list[Part]:
+        packed: list[Part] = [] if self._size else [_GZIP_HEADER]
+        for part in parts:
+            packed.append(self._state.compress(part))
+            self._crc = zlib_ng.crc32(part, self._crc)
+            self._size += len(part)
+        if is_last:
+            return [*packed, self._state.flush(), self._trailer()]
+        return [*packed, self._state.flush(zlib_ng.Z_SYNC_FLUSH)]
+
+    def _splice(self, stretch: Stretch) -> list[Part]:
+        self._crc = zlib_ng.crc32_combine(self._crc, stretch.crc, stretch.size)
+        self._size += stretch.size
+        return stretch.parts
+
+    def _end_after_stretches(self) -> bytes:
+        return _LAST_DEFLATE_BLOCK + self._trailer()
+
+    def _trailer(self) -> bytes:
+        return _GZIP_TRAILER.pack(self._crc, self._size % (1 << 32))
 
 
 def choose_coding(accept_encoding: str | None) -> type[_Zstd | _Gzip] | None:

@@ -1,5 +1,6 @@
 """A stream's events as the bytes of a response body."""
 
+import time
 from collections.abc import Iterator
 
 from streamapi._native import Envelope
@@ -60,6 +61,8 @@ class Delivery:
             widen_if_far(outlet.socket)
         while not (self.is_over or self.is_caught_up):
             parts, idle = self.advance()
+            if idle and self._compressor and idle.deadline > time.monotonic():
+                parts += self._compressor.drain()
             if parts:
                 yield parts
             if idle and not self.is_caught_up:
@@ -72,6 +75,7 @@ class Delivery:
         return None if self._compressor else outlet.envelope
 
     def pack(self, parts: list[Part]) -> list[Part]:
-        if self._compressor and (parts or self.is_complete):
-            return self._compressor.compress(parts, is_last=self.is_complete)
-        return parts
+        if not (compressor := self._compressor):
+            return parts
+        packed = compressor.compress(parts, is_last=self.is_complete)
+        return packed + compressor.drain() if self.is_over else packed
