@@ -5,6 +5,7 @@
 #include <stdexcept>
 
 #include "rules/glob.hpp"
+#include "rules/membership.hpp"
 #include "scan/scalars.hpp"
 
 namespace streamapi {
@@ -59,52 +60,6 @@ std::optional<std::string> long_integer(std::string_view text) {
   if (digits.size() <= kExactDigits) return std::nullopt;
   return std::string(decimal->negative, '-').append(digits);
 }
-
-class Membership {
- public:
-  explicit Membership(const std::vector<std::string>& literals)
-      : texts_(literals.begin(), literals.end()) {
-    for (const std::string& literal : literals) {
-      if (const auto number = parse_number(literal)) {
-        numbers_.insert(*number);
-        if (auto digits = long_integer(literal)) {
-          long_integers_.insert(std::move(*digits));
-        } else {
-          short_numbers_.insert(*number);
-        }
-      } else {
-        words_.insert(literal);
-      }
-      if (const auto truth = parse_boolean(literal)) truths_.insert(*truth);
-    }
-  }
-
-  Truth holds(const Value& value) const {
-    if ((value.type == Type::integer || value.type == Type::number) && !numbers_.empty()) {
-      if (words_.contains(value.text)) return Truth::yes;
-      const auto number = number_in(value);
-      if (const auto digits = long_integers_.empty() ? std::nullopt : long_integer(value.text)) {
-        return to_truth(long_integers_.contains(*digits) || short_numbers_.contains(*number));
-      }
-      return number && !std::isnan(*number) ? to_truth(numbers_.contains(*number)) : Truth::unknown;
-    }
-    if (value.type == Type::boolean && !truths_.empty()) {
-      const auto truth = parse_boolean(value.text);
-      if (truth) return to_truth(truths_.contains(*truth));
-      return texts_.contains(value.text) ? Truth::yes : Truth::unknown;
-    }
-    return to_truth(texts_.size() == 1 ? *texts_.begin() == value.text
-                                       : texts_.contains(value.text));
-  }
-
- private:
-  StringSet texts_;
-  StringSet words_;  // the literals that are no numbers
-  std::unordered_set<double> numbers_;
-  StringSet long_integers_;
-  std::unordered_set<double> short_numbers_;  // the numbers that are not among those
-  std::unordered_set<bool> truths_;
-};
 
 Truth is_ordered(Operator op, std::partial_ordering order) {
   if (order == std::partial_ordering::unordered) return Truth::unknown;
@@ -195,13 +150,53 @@ Expression::Pointer list_test(FieldId list, Expression::Pointer term, Judge judg
 
 }  // namespace
 
+Membership::Membership(std::span<const std::string_view> literals) : texts_(literals) {
+  for (const std::string_view literal : literals) {
+    if (const auto number = parse_number(literal)) {
+      numbers_.insert(*number);
+      if (auto digits = long_integer(literal)) {
+        long_integers_.insert(std::move(*digits));
+      } else {
+        short_numbers_.insert(*number);
+      }
+    }
+    if (const auto truth = parse_boolean(literal)) truths_.insert(*truth);
+  }
+}
+
+Truth Membership::holds(const Value& value) const {
+  if ((value.type == Type::integer || value.type == Type::number) && !numbers_.empty()) {
+    const auto number = number_in(value);
+    if (const auto digits = long_integers_.empty() ? std::nullopt : long_integer(value.text)) {
+      return to_truth(long_integers_.contains(*digits) || short_numbers_.contains(*number));
+    }
+    const bool is_known = number && !std::isnan(*number);
+    if (is_known && numbers_.contains(*number)) return Truth::yes;
+    // A literal that is no number may still be the value's text.
+    if (!(is_known && std::isfinite(*number)) && texts_.contains(value.text)) return Truth::yes;
+    return is_known ? Truth::no : Truth::unknown;
+  }
+  if (value.type == Type::boolean && !truths_.empty()) {
+    const auto truth = parse_boolean(value.text);
+    if (truth) return to_truth(truths_.contains(*truth));
+    return texts_.contains(value.text) ? Truth::yes : Truth::unknown;
+  }
+  return to_truth(texts_.contains(value.text));
+}
+
+Expression::Pointer test_membership(FieldId field, Operator op,
+                                    std::shared_ptr<const Membership> members) {
+  return field_test(field, [op, set = std::move(members)](const Value& value, MetText) {
+    const Truth is_member = set->holds(value);
+    return op == Operator::equal ? is_member : opposite(is_member);
+  });
+}
+
 Expression::Pointer Expression::compare(FieldId field, Operator op,
                                         const std::vector<std::string>& literals, bool quoted) {
   if (op == Operator::equal || op == Operator::not_equal) {
-    return field_test(field, [op, members = Membership(literals)](const Value& value, MetText) {
-      const Truth is_member = members.holds(value);
-      return op == Operator::equal ? is_member : opposite(is_member);
-    });
+    const std::vector<std::string_view> texts(literals.begin(), literals.end());
+    return test_membership(field, op, std::make_shared<Membership>(texts));
   }
   if (literals.size() != 1) throw std::invalid_argument("this operator takes one literal");
   const std::string& literal = literals.front();

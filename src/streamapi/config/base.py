@@ -1,6 +1,7 @@
 """What every table of settings, and every query, is built from."""
 
 import difflib
+import functools
 import re
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Any
@@ -74,6 +75,11 @@ Every = Annotated[Seconds, Field(ge=0.001, le=3600)]
 Names = Annotated[list[str], BeforeValidator(as_list)]
 
 
+@functools.cache
+def _names_in(model: type[pydantic.BaseModel]) -> dict[str, None]:
+    return dict.fromkeys(field.alias or name for name, field in model.model_fields.items())
+
+
 class Section(pydantic.BaseModel):
     """A table in which an unknown key is an error."""
 
@@ -82,7 +88,7 @@ class Section(pydantic.BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _refuse_unknown_names(cls, given: Any) -> Any:
-        known = [field.alias or name for name, field in cls.model_fields.items()]
+        known = _names_in(cls)
         for name in given if isinstance(given, Mapping) else ():
             if name not in known:
                 hint = suggest(name, known) or f"; there are {', '.join(known)}"

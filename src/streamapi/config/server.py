@@ -1,7 +1,9 @@
 """[server] and its tables."""
 
+import ipaddress
 from pathlib import Path
 from typing import Annotated, Self
+from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
@@ -9,6 +11,9 @@ from streamapi.config.base import Count, Seconds, Section, as_list, matching
 
 Port = Annotated[int, Field(ge=0, le=65535)]
 Origin = Annotated[str, matching(r"\*|https?://[^/\s]+", "like https://example.com, or *")]
+Store = Annotated[
+    str, matching(r"postgres(ql)?://.*|(?!.*://).+", "a path for SQLite, or a postgresql:// URL")
+]
 PublicUrl = Annotated[
     str,
     matching(
@@ -17,6 +22,32 @@ PublicUrl = Annotated[
     ),
     AfterValidator(lambda url: url.removesuffix("/")),
 ]
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+def is_private_channel(url: str) -> bool:
+    """Whether nobody on the way can change what the URL answers."""
+    parts = urlsplit(url)
+    return parts.scheme == "https" or (parts.scheme == "http" and is_loopback(parts.hostname or ""))
+
+
+class JwtSettings(Section):
+    issuer: str
+    audience: Annotated[str, Field(min_length=1)]
+    jwks_url: str | None = None
+    plan_claim: str = "plan"
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if not is_private_channel(self.jwks_url or self.issuer):
+            raise ValueError(f"{'jwks_url' if self.jwks_url else 'issuer'} must be an https URL")
+        return self
 
 
 class Limits(Section):
@@ -56,6 +87,9 @@ class ServerSettings(_Address):
     workers: Annotated[Count, Field(le=256)] = 1
     cors_origins: Annotated[list[Origin], BeforeValidator(as_list)] = []
     public_url: PublicUrl | None = None
+    store: Store | None = Field(None, repr=False)
+    token_secret: Annotated[str, Field(min_length=16)] | None = Field(None, repr=False)
+    jwt: JwtSettings | None = None
     limits: Limits = Field(default_factory=Limits)
     firehose: FirehoseSettings | None = None
     websocket: ListenerSettings | None = None

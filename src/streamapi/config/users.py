@@ -1,14 +1,16 @@
-"""[users.NAME] and their grants."""
+"""[users.NAME], [plans.NAME] and their grants."""
 
+import math
+from collections.abc import Mapping
 from datetime import UTC, date, datetime, time
-from typing import Annotated
+from typing import Annotated, Any, NamedTuple, Self
 
-from pydantic import AfterValidator, BeforeValidator
+import pydantic
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from streamapi.config.base import (
     Count,
     Every,
-    Names,
     Seconds,
     Section,
     as_list,
@@ -17,8 +19,10 @@ from streamapi.config.base import (
     suggest,
 )
 from streamapi.config.datasets import DatasetSettings
+from streamapi.config.lists import Values
 
 ANONYMOUS = "anonymous"
+LIMITS = ("max_streams", "requests_per_minute", "monthly_bytes")
 KeyHash = Annotated[
     str,
     matching(r"[0-9a-fA-F]{64}", "64 hex digits, as `streamapi key` prints"),
@@ -36,19 +40,105 @@ def _in_utc(moment: datetime) -> datetime:
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
+def is_user_name(name: object) -> bool:
+    """Whether a user who is not in the file can be called so."""
+    is_text = isinstance(name, str) and name.isprintable() and name == name.strip()
+    return is_text and 0 < len(str(name)) <= 255 and name != ANONYMOUS
+
+
+def is_variable(value: object) -> bool:
+    return all(
+        math.isfinite(item) if isinstance(item, float) else isinstance(item, str | int)
+        for item in (value if isinstance(value, list) else [value])
+    )
+
+
+def _check_variable(value: object) -> object:
+    if not is_variable(value):
+        raise ValueError("must be a text, a number, true or false, or a list of those")
+    return value
+
+
+Variable = Annotated[Any, AfterValidator(_check_variable)]
+Expiry = Annotated[datetime, BeforeValidator(_as_moment), AfterValidator(_in_utc)]
+Texts = Annotated[tuple[str, ...], BeforeValidator(as_list), AfterValidator(Values)]
+
+
+class Narrowing(NamedTuple):
+    """What a token adds to a grant. It is judged as a query of its maker's would be."""
+
+    makers_grant: "Grant"
+    where: tuple[str, ...]
+
+
 class Grant(Section):
-    sources: Names | None = None
+    """An immutable value, which is cheap to hash and compare however long its lists are."""
+
+    sources: Texts | None = None
     where: str | None = None
-    topics: Names | None = None
-    hide: Names = []
-    fields: Names | None = None
+    exempt: bool = False
+    expires: Expiry | None = None
+    topics: Texts | None = None
+    hide: Texts = ()
+    fields: Texts | None = None
     history: Annotated[Seconds, BeforeValidator(parse_duration)] | None = None
     every: Every | None = None
     publish: bool = False
-    regions: Names | None = None
-    samples: Names | None = None
-    info: Names | None = None
+    regions: Texts | None = None
+    samples: Texts | None = None
+    info: Texts | None = None
     all_sites: bool = False
+
+    _bindings: tuple[tuple[str, Values], ...] = pydantic.PrivateAttr(())
+    _narrowing: Narrowing | None = pydantic.PrivateAttr(None)
+
+    @property
+    def bindings(self) -> tuple[tuple[str, Values], ...]:
+        """What each `@NAME` and `$NAME` stands for, in its own rules and in its dataset's."""
+        return self._private["_bindings"]  # type: ignore[no-any-return]
+
+    @property
+    def narrowing(self) -> Narrowing | None:
+        return self._private["_narrowing"]  # type: ignore[no-any-return]
+
+    @property
+    def rules(self) -> set[str]:
+        """The settings that differ from their defaults."""
+        declared = type(self).__pydantic_fields__
+        return {name for name, value in vars(self).items() if value != declared[name].default}
+
+    @property
+    def _private(self) -> dict[str, Any]:
+        """Reading a private attribute by its name takes pydantic twenty times as long."""
+        return self.__pydantic_private__ or {}
+
+    def __hash__(self) -> int:
+        return hash((*vars(self).values(), *self._private.values()))
+
+    def __eq__(self, other: object) -> bool:
+        return self is other or (
+            isinstance(other, Grant) and (vars(self), self._private) == (vars(other), other._private)
+        )
+
+    def bound_to(self, bindings: Mapping[str, Values], wholes: Mapping[str, Values]) -> Self:
+        """`wholes` has the settings whose whole value was a list or a var."""
+        bound = self.model_copy(update=wholes)
+        bound._bindings = tuple(sorted(bindings.items()))
+        return bound
+
+    def narrowed(self, where: tuple[str, ...], fields: tuple[str, ...] | None) -> Self:
+        """Returns what a token holds of this grant."""
+
+        def within(names: tuple[str, ...], others: tuple[str, ...]) -> list[str]:
+            return [n for n in names if any(f"{n}.".startswith(f"{other}.") for other in others)]
+
+        shown = self.fields if fields is None else fields
+        if fields is not None and self.fields is not None:
+            shown = tuple(dict.fromkeys(within(fields, self.fields) + within(self.fields, fields)))
+        narrowed = self.model_copy(update={"publish": False, "fields": shown})
+        if where or fields is not None:
+            narrowed._narrowing = Narrowing(self, where)
+        return narrowed
 
     def check_against(self, dataset: DatasetSettings) -> None:
         """A rule that the dataset cannot apply is an error, never a wider grant."""
@@ -71,9 +161,20 @@ class Grant(Section):
             raise ValueError("publish writes UTF-8, but the dataset has another encoding")
 
 
-class User(Section):
-    key_sha256: Annotated[list[KeyHash], BeforeValidator(as_list)] = []
-    expires: Annotated[datetime, BeforeValidator(_as_moment), AfterValidator(_in_utc)] | None = None
+class PlanSettings(Section):
+    """What a plan holds, and a user may also set for itself."""
+
     max_streams: Count | None = None
+    requests_per_minute: Count | None = None
+    monthly_bytes: Count | None = None
+    grants: dict[str, Grant] = Field(default_factory=dict)
+
+
+class User(PlanSettings):
+    key_sha256: Annotated[tuple[KeyHash, ...], BeforeValidator(as_list)] = ()
+    expires: Expiry | None = None
+    disabled: bool = False
+    admin: bool = False
     metrics: bool = False
-    grants: dict[str, Grant] = {}
+    plan: str | None = None
+    vars: dict[str, Variable] = Field(default_factory=dict)

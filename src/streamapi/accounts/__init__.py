@@ -1,0 +1,1 @@
+"""Who a caller is, what they hold, and what they have used."""

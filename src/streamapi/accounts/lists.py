@@ -1,0 +1,53 @@
+"""The shared lists of one configuration."""
+
+from collections.abc import Iterator
+
+from streamapi.config import Config, suggest
+from streamapi.config.lists import Form, SharedList, Values
+from streamapi.errors import ConfigError
+from streamapi.query.references import WHOLE_VALUE_RULES, whole_reference
+
+
+class Lists:
+    """A list that fails to load at a reload stays as it was, and the cause is in `faults`."""
+
+    def __init__(self, config: Config, previous: "Lists | None" = None) -> None:
+        self.faults: list[str] = []
+        self._lists: dict[str, SharedList] = {}
+        uses = set(_whole_value_uses(config))
+        for name, settings in config.lists.items():
+            old = previous._lists.get(name) if previous else None
+            forms = {form for used, form in uses if used == f"@{name}"}
+            try:
+                new = SharedList(config.folder / settings.path)
+                if old and (old.path, old.text) == (new.path, new.text):
+                    new = old
+                # A stored user may have put it to a use that the file does not show.
+                forms.update(old.forms if old else ())
+                for form in forms or _likely_forms(new):
+                    new.read_as(form)
+                self._lists[name] = new
+            except ConfigError as error:
+                if not old:
+                    raise ConfigError(f"lists.{name}: {error}") from None
+                self._lists[name] = old
+                self.faults.append(f"lists.{name}: {error}; the old list stays")
+
+    def __contains__(self, reference: str) -> bool:
+        return reference[0] == "@" and reference[1:] in self._lists
+
+    def read(self, reference: str, form: Form) -> Values:
+        """Returns what `@NAME` stands for."""
+        if (name := reference[1:]) not in self._lists:
+            raise ConfigError(f"there is no list {name!r}{suggest(name, self._lists)}")
+        return self._lists[name].read_as(form)
+
+
+def _whole_value_uses(config: Config) -> Iterator[tuple[str | None, Form]]:
+    for _, _, grant in config.each_grant():
+        for rule in WHOLE_VALUE_RULES:
+            yield whole_reference(getattr(grant, rule)), rule
+
+
+def _likely_forms(shared: SharedList) -> list[Form]:
+    return ["regions" if shared.path.suffix.lower() == ".bed" else "values"]

@@ -1,0 +1,93 @@
+"""Counts what users take, saves it, and holds them to their quotas."""
+
+import secrets
+import threading
+import time
+from collections import Counter
+from datetime import UTC, datetime, timedelta
+
+from streamapi.accounts.ledger import Batch, Ledger, UsageRow
+from streamapi.errors import StreamError
+
+_DAY_SECONDS = 86400
+
+
+class Meter:
+    """A user's month is the ledger's total, as last read, and what this process has not saved."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self.ledger = ledger
+        self._lock = threading.Lock()
+        self._saving = threading.Lock()
+        self._pending: dict[tuple[str, str, str], list[int]] = {}
+        self._batch: Batch | None = None  # on its way to the ledger
+        self._last_batch: Batch | None = None
+        self._unsaved: Counter[str] = Counter()  # this month's bytes, in the two above
+        self._saved: dict[str, int] = {}
+        self._revision = 0
+        self._day, self._day_ends_at = "", 0.0
+
+    @property
+    def month(self) -> str:
+        with self._lock:
+            return self._today()[:7]
+
+    def add(self, user: str, dataset: str, requests: int, records: int, size: int) -> None:
+        with self._lock:
+            counts = self._pending.setdefault((user, dataset, self._today()), [0, 0, 0])
+            counts[0] += requests
+            counts[1] += records
+            counts[2] += size
+            self._unsaved[user] += size
+
+    def bytes_this_month(self, user: str) -> int:
+        with self._lock:
+            self._today()
+            return self._saved.get(user, 0) + self._unsaved[user]
+
+    def overdraft(self, user: str, quota: int | None) -> StreamError | None:
+        if quota is None or self.bytes_this_month(user) < quota:
+            return None
+        now = datetime.fromtimestamp(time.time(), UTC)
+        renewal = (datetime(now.year, now.month, 28, tzinfo=UTC) + timedelta(4)).replace(day=1)
+        detail = f"your quota of {quota:,} bytes a month is spent; it renews on {renewal:%Y-%m-%d}"
+        return StreamError("quota", detail, retry_after=(renewal - now).total_seconds())
+
+    def save(self) -> None:
+        """Also learns what other processes have saved. What fails is kept for the next call."""
+        with self._saving:
+            if self._batch:
+                self._exchange()
+            with self._lock:
+                pending, self._pending = self._pending, {}
+            if pending:
+                # The writer is named this late because workers are forked with a copy of this.
+                last = self._last_batch or Batch(secrets.token_hex(16), 0, ())
+                rows = [UsageRow._make((*at, *counts)) for at, counts in pending.items()]
+                self._batch = Batch(last.writer, last.number + 1, rows)
+                self._last_batch = self._batch._replace(rows=())
+            self._exchange()
+
+    def _exchange(self) -> None:
+        with self._lock:
+            month, since = self._today()[:7], self._revision
+        totals = self.ledger.save(self._batch, month, since)
+        with self._lock:
+            batch, self._batch = self._batch, None
+            if self._today()[:7] != month:
+                return
+            self._revision = totals.revision
+            self._saved |= totals.bytes
+            for row in batch.rows if batch else ():
+                if row.day[:7] == month:
+                    self._unsaved[row.user] -= row.bytes
+                    if not self._unsaved[row.user]:
+                        del self._unsaved[row.user]
+
+    def _today(self) -> str:
+        if (now := time.time()) >= self._day_ends_at:
+            day = time.strftime("%Y-%m-%d", time.gmtime(now))
+            if day[:7] != self._day[:7]:
+                self._saved, self._unsaved, self._revision = {}, Counter(), 0
+            self._day, self._day_ends_at = day, (now // _DAY_SECONDS + 1) * _DAY_SECONDS
+        return self._day

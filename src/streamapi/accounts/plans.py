@@ -1,0 +1,127 @@
+"""From a user as written to what they hold: the plan applied, and lists and vars bound."""
+
+import functools
+import math
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from streamapi.accounts.lists import Lists
+from streamapi.config import Config, Grant, User, suggest
+from streamapi.config.lists import NAME_PATTERN, Values
+from streamapi.config.users import LIMITS, Variable
+from streamapi.errors import ConfigError, StreamError
+from streamapi.query.references import (
+    WHOLE_VALUE_RULES,
+    granted_condition,
+    symbols_in,
+    whole_reference,
+)
+
+_VARIABLE = re.compile(rf"\${NAME_PATTERN}")
+
+
+@dataclass(frozen=True, slots=True)
+class Account:
+    user: User  # with its plan's limits, and only bound grants that are in force
+    faults: tuple[str, ...]  # why each of the other grants is not
+    changes_at: float  # when the user or the first of its grants expires
+
+
+class Plans:
+    """Users whose grants come out the same share one value."""
+
+    def __init__(self, config: Config, lists: Lists) -> None:
+        self._config, self._lists = config, lists
+        self._deepest = config.server.limits.expression_depth
+        self._bind = functools.lru_cache(4096)(self._bind)  # type: ignore[method-assign]
+        self._variables = functools.lru_cache(4096)(self._variables)  # type: ignore[method-assign]
+
+    def account(self, user: User, now: float) -> Account:
+        plan = self._config.plans.get(user.plan) if user.plan is not None else None
+        written, faults = (plan.grants if plan else {}) | user.grants, []
+        if user.plan is not None and not plan:
+            # Its own grants would go without the plan's limits.
+            hint = suggest(user.plan, self._config.plans)
+            written, faults = {}, [f"plan: there is no plan {user.plan[:80]!r}{hint}"]
+        grants = {}
+        for dataset, grant in written.items():
+            try:
+                if grant.expires is None or now < grant.expires.timestamp():
+                    is_planned = dataset not in user.grants
+                    grants[dataset] = self.bound(dataset, grant, user.vars, is_planned=is_planned)
+            except ConfigError as error:
+                faults.append(f"grants.{dataset}: {error}")
+        limits = {name: getattr(plan, name, None) for name in LIMITS if not getattr(user, name)}
+        ends = [each.expires for each in grants.values()] + [user.expires]
+        changes_at = min((end.timestamp() for end in ends if end), default=math.inf)
+        held = user.model_copy(update=limits | {"grants": grants})
+        return Account(held, tuple(faults), changes_at)
+
+    def bound(
+        self, dataset: str, grant: Grant, given: Mapping[str, Variable], *, is_planned: bool = False
+    ) -> Grant:
+        """Outside a plan, `$NAME` is plain text unless the user has such a var."""
+        values = []
+        for name in self._variables(grant, is_planned):
+            if name[1:] in given:
+                values.append((name, _as_values(given[name[1:]])))
+            elif is_planned:
+                raise ConfigError(f"the plan needs the var {name[1:]!r}")
+        return self._bind(dataset, grant, tuple(values))
+
+    def specimen(self, dataset: str, grant: Grant) -> Grant:
+        """Binds a plan's grant for no user in particular, so that it can be checked."""
+        wholes = [whole_reference(getattr(grant, rule)) for rule in WHOLE_VALUE_RULES]
+        names = self._variables(grant, True)
+        bound = self._bind(dataset, grant, tuple((name, Values("0")) for name in names))
+        unknown = [r for r, name in zip(WHOLE_VALUE_RULES, wholes, strict=True) if name in names]
+        return bound.model_copy(update=dict.fromkeys(unknown, ()))
+
+    def variables_of(self, plan: str) -> set[str]:
+        grants = self._config.plans[plan].grants.values() if plan in self._config.plans else ()
+        return {name[1:] for grant in grants for name in self._variables(grant, True)}
+
+    def _variables(self, grant: Grant, is_planned: bool) -> tuple[str, ...]:
+        names = [whole_reference(getattr(grant, rule)) or "" for rule in WHOLE_VALUE_RULES]
+        for test, word in self._symbols(grant.where, "where"):
+            if _VARIABLE.fullmatch(word) and word != test.field:
+                names.append(word)
+            elif is_planned and _VARIABLE.search(word):
+                raise ConfigError(f"where: a var must be a whole value; if {word} is text, quote it")
+        return tuple(dict.fromkeys(name for name in names if name.startswith("$")))
+
+    def _symbols(self, text: str | None, setting: str) -> Iterator[tuple[Any, str]]:
+        try:
+            yield from symbols_in(text, self._deepest)
+        except StreamError as error:
+            raise ConfigError(error.detail.replace("where", setting, 1)) from None
+
+    def _bind(self, dataset: str, grant: Grant, given: tuple[tuple[str, Values], ...]) -> Grant:
+        settings, bindings = self._config.settings_for(dataset, grant), dict(given)
+        rules = [("where", grant.where), ("throttle", settings.throttle)]
+        for setting, text in rules if grant.exempt else [*rules, ("where", settings.where)]:
+            for test, word in self._symbols(text, setting):
+                if word[0] == "@" and test.operator == "in":
+                    bindings[word] = self._lists.read(word, "values")
+                elif word in self._lists:
+                    # As text it would match nothing, and so a block list would block nothing.
+                    raise ConfigError(f"{setting}: a list is used as in `{test.field} in {word}`")
+        wholes = {}
+        for rule in WHOLE_VALUE_RULES:
+            if (name := whole_reference(getattr(grant, rule))) and name[0] == "@":
+                wholes[rule] = self._lists.read(name, rule)
+            elif name in bindings:
+                wholes[rule] = bindings[name]
+        bound = grant.bound_to(bindings, wholes) if bindings or wholes else grant
+        try:
+            granted_condition(settings, bound, self._deepest)
+        except StreamError as error:
+            raise ConfigError(error.detail) from None
+        return bound
+
+
+def _as_values(variable: Variable) -> Values:
+    items = variable if isinstance(variable, list) else [variable]
+    return Values(str(item).lower() if isinstance(item, bool) else str(item) for item in items)

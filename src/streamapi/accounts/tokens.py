@@ -1,0 +1,78 @@
+"""The tokens of POST /v1/tokens. No server remembers one: it carries its terms, encrypted."""
+
+import base64
+import hashlib
+from typing import Annotated, Any, NamedTuple
+
+import orjson
+import pydantic
+from cryptography.fernet import Fernet, InvalidToken
+from pydantic import Field
+
+from streamapi.config import Grant, Names, Seconds, Section
+from streamapi.errors import StreamError
+from streamapi.query.params import NameList
+
+PREFIX = "sapt_"
+_LONGEST = 6000  # Proxies commonly refuse a header line of 8 KiB.
+
+
+class TokenRequest(Section):
+    model_config = pydantic.ConfigDict(use_attribute_docstrings=True)
+
+    ttl: Annotated[Seconds, Field(le=7 * 86400)]
+    """Seconds until the token expires."""
+    dataset: str | None = None
+    """The only dataset that it may read."""
+    where: Names = Field(default_factory=list)
+    """Expressions that each record must pass, besides those of a query."""
+    fields: NameList | None = None
+    """The only fields that it shows."""
+
+
+class SignIn(NamedTuple):
+    """What is needed of a JWT that has been verified."""
+
+    name: str
+    settings: str  # its plan and vars, as a user's JSON
+    signer: str
+    realm: str  # a digest of the settings under which it was accepted
+    expires_at: float
+
+
+class Token(NamedTuple):
+    name: str
+    maker: str | SignIn  # A text is the hash of a key.
+    expires_at: float
+    dataset: str | None
+    where: tuple[str, ...]
+    fields: tuple[str, ...] | None
+
+    def narrow(self, grants: dict[str, Grant]) -> dict[str, Grant]:
+        return {
+            name: grant.narrowed(self.where, self.fields)
+            for name, grant in grants.items()
+            if self.dataset in (None, name)
+        }
+
+
+class TokenSeal:
+    def __init__(self, secret: str) -> None:
+        key = hashlib.sha256(b"streamapi token\0" + secret.encode()).digest()
+        self._fernet = Fernet(base64.urlsafe_b64encode(key))
+
+    def write(self, token: Token) -> str:
+        sealed = self._fernet.encrypt(orjson.dumps(tuple(token), default=tuple))
+        if len(sealed) > _LONGEST:
+            raise StreamError("too_large", f"the token would be over {_LONGEST} characters")
+        return PREFIX + sealed.decode().rstrip("=")
+
+    def read(self, text: str) -> Token:
+        sealed = text.removeprefix(PREFIX)
+        try:
+            parts: list[Any] = orjson.loads(self._fernet.decrypt(sealed + "=" * (-len(sealed) % 4)))
+        except (InvalidToken, ValueError):
+            raise StreamError("unauthorized", "the token is not valid") from None
+        name, maker, expires_at, dataset, where, fields = parts
+        maker = maker if isinstance(maker, str) else SignIn(*maker)
+        return Token(name, maker, expires_at, dataset, tuple(where), fields and tuple(fields))

@@ -1,0 +1,74 @@
+"""`@NAME` and `$NAME` in the configuration: which a rule has, and the rule with them bound."""
+
+import functools
+import re
+from collections.abc import Iterator, Mapping
+
+from streamapi.config import DatasetSettings, Grant
+from streamapi.config.lists import NAME_PATTERN, Form, Values
+from streamapi.errors import StreamError
+from streamapi.query.expression import (
+    Combination,
+    Node,
+    Symbol,
+    Test,
+    parse_expression,
+    tests_in,
+)
+
+_REFERENCE = re.compile(f"[@$]{NAME_PATTERN}")
+WHOLE_VALUE_RULES: tuple[Form, ...] = ("samples", "regions")
+
+
+@functools.lru_cache(4096)
+def parse_configured(text: str, deepest: int) -> Node:
+    return parse_expression(text, deepest, may_refer=True)
+
+
+def whole_reference(texts: tuple[str, ...] | None) -> str | None:
+    """Returns `@NAME` or `$NAME` where that is the whole of a setting."""
+    return texts[0] if texts and len(texts) == 1 and _REFERENCE.fullmatch(texts[0]) else None
+
+
+def symbols_in(text: str | None, deepest: int) -> Iterator[tuple[Test, str]]:
+    """Yields each unquoted word with `@` or `$` in it, and its test."""
+    for test in tests_in(parse_configured(text, deepest)) if text is not None else ():
+        for word in (test.field, *test.literals):
+            if isinstance(word, Symbol):
+                yield test, str(word)
+
+
+def bind(node: Node, bindings: Mapping[str, Values]) -> Node:
+    """Values take the place of their names in the tree, and so are never read as syntax."""
+    if isinstance(node, Combination):
+        return Combination(node.word, tuple(bind(term, bindings) for term in node.terms))
+    if node.operator == "in":
+        if (name := node.literals[0]) not in bindings:
+            raise StreamError("bad_query", f"where: {name} stands for nothing here")
+        return Test(node.field, "=", bindings[name])
+    each = [
+        bindings.get(word, (word,)) if isinstance(word, Symbol) and word[0] == "$" else (word,)
+        for word in node.literals
+    ]
+    literals = each[0] if len(each) == 1 else tuple(text for texts in each for text in texts)
+    if node.operator in ("=", "!=", "has") or len(literals) == 1:
+        return node._replace(literals=literals)
+    if node.operator == "~" and literals:
+        return Combination("or", tuple(node._replace(literals=(text,)) for text in literals))
+    raise StreamError("bad_query", f"where: {node.literals[0]} must be one value, not a list")
+
+
+def dataset_condition(text: str, grant: Grant, deepest: int) -> Node:
+    """A dataset's rule can use lists, but never a user's vars."""
+    lists = {name: values for name, values in grant.bindings if name[0] == "@"}
+    return bind(parse_configured(text, deepest), lists)
+
+
+def granted_condition(settings: DatasetSettings, grant: Grant, deepest: int) -> Node | None:
+    """Returns what a raw record must pass: the grant's `where`, and the dataset's."""
+    terms = []
+    if grant.where is not None:
+        terms.append(bind(parse_configured(grant.where, deepest), dict(grant.bindings)))
+    if settings.where is not None and not grant.exempt:
+        terms.append(dataset_condition(settings.where, grant, deepest))
+    return Combination("and", tuple(terms)) if len(terms) > 1 else next(iter(terms), None)
