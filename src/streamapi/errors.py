@@ -20,6 +20,8 @@ STATUS_OF_CODE: Mapping[str, int] = {
     "data_gone": 410,
     "too_large": 413,
     "user_stream_limit": 429,
+    "rate_limit": 429,
+    "quota": 429,
     "malformed_line": 500,
     "bad_file": 500,
     "internal": 500,
@@ -46,18 +48,26 @@ class ConfigError(Error):
 class StreamError(Error):
     """A request was refused, or its stream broke.
 
-    `code` is stable, `retry` says whether the same request may succeed later, and `cursor` is
-    where a broken stream resumes.
+    `code` is stable, `retry` says whether the same request may succeed soon, `retry_after` is
+    how many seconds the server asked to wait, and `cursor` is where a broken stream resumes.
     """
 
     def __init__(
-        self, code: str, detail: str, *, retry: bool | None = None, cursor: str | None = None
+        self,
+        code: str,
+        detail: str,
+        *,
+        retry: bool | None = None,
+        cursor: str | None = None,
+        retry_after: float = 0.0,
     ) -> None:
         super().__init__(code, detail)
         self.code = code
         self.detail = _sendable(detail)
         self.status = STATUS_OF_CODE.get(code, 500)
-        self.retry = self.status in (429, 503) if retry is None else retry
+        is_passing = self.status in (429, 503) and code != "quota"
+        self.retry = is_passing if retry is None else retry
+        self.retry_after = retry_after
         self.cursor = cursor
 
     def __str__(self) -> str:

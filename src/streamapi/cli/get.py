@@ -1,7 +1,9 @@
 """`streamapi get`: download a stream, across cuts and across runs."""
 
+import functools
 import logging
 import os
+import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -31,7 +33,12 @@ from streamapi.errors import Error, StreamError
     metavar="SECONDS",
     help="Give up after this long without progress.  [default: 60; 3 until the server answers]",
 )
-def get(url: str, output: Path, retry_for: float | None) -> None:
+@click.option(
+    "--key-command",
+    metavar="COMMAND",
+    help="A shell command that prints a token. It runs again whenever the last has ended.",
+)
+def get(url: str, output: Path, retry_for: float | None, key_command: str | None) -> None:
     """Download the data records of the stream at URL, each exactly once.
 
     The API key comes from STREAMAPI_KEY.
@@ -39,7 +46,7 @@ def get(url: str, output: Path, retry_for: float | None) -> None:
     \b
     streamapi get 'http://127.0.0.1:8080/v1/datasets/flights/stream?since=-1h' -o hour.ndjson
     """
-    key = os.environ.get("STREAMAPI_KEY")
+    key = functools.partial(_run, key_command) if key_command else os.environ.get("STREAMAPI_KEY")
     download = Download(url, key, retry_for=retry_for)
     _warn_of_misleading_name(output, url)
     to_stdout = str(output) in ("-", "/dev/stdout")
@@ -60,6 +67,8 @@ def get(url: str, output: Path, retry_for: float | None) -> None:
     except StreamError as error:
         if error.code == "unauthorized" and not key and "key=" not in url:
             raise Error("the server wants an API key; put it in STREAMAPI_KEY") from None
+        if error.code == "quota" and not to_stdout:
+            raise Error(f"{error}; run this again then to continue {output}") from None
         if error.code == "terms_changed":
             advice = "" if to_stdout else f"; {output} is kept, so name another file to start over"
             raise Error(f"terms_changed: {error}{advice}") from None
@@ -69,6 +78,13 @@ def get(url: str, output: Path, retry_for: float | None) -> None:
     except OSError as error:
         name = error.filename or ("stdout" if to_stdout else output)
         raise Error(f"cannot write {name}: {error.strerror}") from error
+
+
+def _run(key_command: str) -> str:
+    ran = subprocess.run(key_command, shell=True, stdout=subprocess.PIPE)
+    if ran.returncode or not ran.stdout.strip():
+        raise Error(f"--key-command gave no token (exit status {ran.returncode})")
+    return ran.stdout.decode(errors="replace")
 
 
 def _warn_of_misleading_name(output: Path, url: str) -> None:

@@ -12,12 +12,6 @@ FIRST_DELAY = 0.05
 LONGEST_DELAY = 5.0
 
 
-class Busy(StreamError):
-    """A refusal that says how long to stay away."""
-
-    retry_after = 0.0
-
-
 class Backoff:
     """Spaces out attempts. Its clock runs from the first failure since the last progress."""
 
@@ -36,11 +30,11 @@ class Backoff:
         if self._failing_since is None:
             self._failing_since = now
         spent = now - self._failing_since
-        asked = error.retry_after if isinstance(error, Busy) else 0.0
+        asked = error.retry_after
         if spent + asked >= patience:
             why = f"asked to wait {asked:.0f} s" if asked else f"no progress for {spent:.0f} s"
             final = StreamError(error.code, f"{error.detail} (gave up: {why})", retry=True)
-            final.status = error.status
+            final.status, final.retry_after = error.status, asked
             raise final from error
         # Jitter keeps the clients of a restarted server from all returning at once.
         delay = min(asked + self._delay * random.uniform(0.5, 1), patience - spent)

@@ -14,13 +14,14 @@ from streamapi.client.backoff import Backoff
 from streamapi.client.link import Query
 from streamapi.client.stream import Stream
 from streamapi.client.summary import HEARTBEAT, fetch_summary
-from streamapi.client.transport import TIMEOUT, Transport
+from streamapi.client.transport import TIMEOUT, Key, Transport
 from streamapi.errors import StreamError
 
 
 class Client:
     """A streamapi server. Threads may share a client; each stream has its own connection.
 
+    `key` may be a function, which is called for a first token and whenever the last has ended.
     `retry_for` is how many seconds to keep trying without progress: by default 60, or 3 until
     the server has answered once. `timeout` is how late a reply or a heartbeat may be before the
     connection counts as dead. `ca_certs` is a PEM file to trust in place of the system's.
@@ -29,7 +30,7 @@ class Client:
     def __init__(
         self,
         url: str,
-        key: str | None = None,
+        key: Key = None,
         *,
         retry_for: float | None = None,
         timeout: float = TIMEOUT,

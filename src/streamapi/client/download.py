@@ -8,7 +8,7 @@ from urllib.parse import parse_qs, urlencode
 
 from streamapi.client.link import CONTROL, Link, Query
 from streamapi.client.terms import Terms
-from streamapi.client.transport import Transport
+from streamapi.client.transport import Key, Transport
 from streamapi.errors import ConfigError, StreamWarning
 
 _LINE_FORMATS = ("ndjson", "vcf", "ga4gh")
@@ -41,14 +41,14 @@ class Batch:
 class Download:
     """The stream at a URL. A `key` in the URL moves to a header, and so is never saved."""
 
-    def __init__(self, url: str, key: str | None, *, retry_for: float | None = None) -> None:
+    def __init__(self, url: str, key: Key, *, retry_for: float | None = None) -> None:
         # Not urlsplit: a `#` here is a topic wildcard, not a fragment.
         address, _, text = url.strip().partition("?")
         try:
             given = parse_qs(text, keep_blank_values=True, errors="strict")
         except UnicodeError:
             raise ConfigError("the URL's query is not UTF-8; write a literal % as %25") from None
-        key = given.pop("key", [key])[-1]
+        key = given.pop("key")[-1] if "key" in given else key
         given.pop("control", None)
         for name, values in given.items():
             if len(values) > 1 and name not in _REPEATABLE:

@@ -176,6 +176,8 @@ class Link:
 
     def _recover(self, error: StreamError) -> None:
         was_cut = self._response is not None and error.code == "unavailable"
+        if self._response is not None:
+            error = self._transport.renewing(error)
         self.disconnect()
         if self.finished or self._has_portion:
             return

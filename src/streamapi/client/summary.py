@@ -36,5 +36,5 @@ def _attempt(transport: Transport, path: str, body: bytes) -> dict[str, Any]:
         case {"count": _}:
             return dict(document)
         case {"_stream": "error", "code": code, "detail": detail, "retry": retry}:
-            raise StreamError(code, detail, retry=retry)
+            raise transport.renewing(StreamError(code, detail, retry=retry))
     raise transport.unexpected("did not answer with a summary")

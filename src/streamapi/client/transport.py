@@ -2,7 +2,7 @@
 
 import os
 import ssl
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 
 import orjson
@@ -10,7 +10,6 @@ import urllib3
 from urllib3 import BaseHTTPResponse
 from urllib3.exceptions import HTTPError, InvalidHeader, LocationParseError
 
-from streamapi.client.backoff import Busy
 from streamapi.client.pool import make_pool
 from streamapi.errors import STATUS_OF_CODE, ConfigError, StreamError
 
@@ -20,8 +19,12 @@ PATIENCE = 60.0
 PATIENCE_AT_FIRST = 3.0
 
 _READ_SIZE = 256 * 1024
+_LONGEST_RETRY_AFTER = 366 * 86400
 _LONGEST_PROBLEM = 64 * 1024
 _TRANSIENT_STATUSES = (408, 429, 502, 503, 504)
+
+# An API key, or a function that gives a fresh token.
+Key = str | Callable[[], str] | None
 
 
 class Transport:
@@ -30,7 +33,7 @@ class Transport:
     def __init__(
         self,
         url: str,
-        key: str | None = None,
+        key: Key = None,
         *,
         retry_for: float | None = None,
         timeout: float = TIMEOUT,
@@ -41,10 +44,8 @@ class Transport:
         self._timeout = timeout
         self._answered = False
         self._headers = urllib3.make_headers(accept_encoding=["zstd", "gzip"])
-        if key := (key or "").strip():
-            if not (key.isascii() and key.isprintable()):
-                raise ConfigError("the API key holds a line break or a non-ASCII character")
-            self._headers["Authorization"] = f"Bearer {key}"
+        self._fresh_key = key if callable(key) else None
+        self._authorization = None if callable(key) else _authorization(key)
         if ca_certs is not None and not os.access(ca_certs, os.R_OK):
             raise ConfigError(f"cannot read the certificates in {ca_certs}")
         self._pool = make_pool(os.fspath(ca_certs) if ca_certs else None)
@@ -65,12 +66,33 @@ class Transport:
         heartbeat: float = 0,
     ) -> BaseHTTPResponse:
         """A successful response with its body unread. A request with a body is a POST."""
+        if authorization := self._authorization:
+            try:
+                return self._send(path, body, authorization | dict(headers or {}), heartbeat)
+            except StreamError as error:
+                if self.renewing(error) is error:
+                    raise
+        self._authorization = authorization = _authorization(
+            self._fresh_key() if self._fresh_key else None
+        )
+        return self._send(path, body, authorization | dict(headers or {}), heartbeat)
+
+    def renewing(self, error: StreamError) -> StreamError:
+        """Makes the end of a token a passing fault, where another can be had."""
+        if error.code != "unauthorized" or not self._fresh_key:
+            return error
+        self._authorization = None
+        return StreamError(error.code, error.detail, retry=True)
+
+    def _send(
+        self, path: str, body: bytes | None, headers: Mapping[str, str], heartbeat: float
+    ) -> BaseHTTPResponse:
         with self._faults():
             response = self._pool.urlopen(
                 "GET" if body is None else "POST",
                 self.url + path,
                 body=body,
-                headers={**self._headers, **(headers or {})},
+                headers={**self._headers, **headers},
                 timeout=urllib3.Timeout(connect=self._timeout, read=self._timeout + heartbeat),
                 retries=False,
                 redirect=False,
@@ -122,13 +144,13 @@ class Transport:
             code, detail = str(problem["code"]), str(problem["detail"])
         except (ValueError, LookupError, TypeError):  # a proxy's own page
             codes = [code for code, known in STATUS_OF_CODE.items() if known == status]
-            code = codes[0] if len(codes) == 1 else "unavailable"
+            code = codes[0] if len(codes) == 1 or status == 429 else "unavailable"
             detail = f"{self.url} answered {status} {response.reason}"
-        error = StreamError(code, detail, retry=False)
-        if status in _TRANSIENT_STATUSES:
-            error = Busy(code, detail, retry=True)
-            with suppress(InvalidHeader):
-                error.retry_after = urllib3.Retry().get_retry_after(response) or 0.0
+        # A spent quota may take a month to pass.
+        error = StreamError(code, detail, retry=status in _TRANSIENT_STATUSES and code != "quota")
+        with suppress(InvalidHeader):
+            waits = urllib3.Retry(retry_after_max=_LONGEST_RETRY_AFTER)
+            error.retry_after = waits.get_retry_after(response) or 0.0
         error.status = status
         return error
 
@@ -145,6 +167,14 @@ class Transport:
                 raise StreamError("unavailable", detail, retry=False) from fault
             why = (cause.strerror or cause) if isinstance(cause, OSError) else "the reply broke off"
             raise StreamError("unavailable", f"connection to {self.url} failed: {why}") from fault
+
+
+def _authorization(key: str | None) -> dict[str, str]:
+    if not (key := (key or "").strip()):
+        return {}
+    if not (key.isascii() and key.isprintable()):
+        raise ConfigError("the API key holds a line break or a non-ASCII character")
+    return {"Authorization": f"Bearer {key}"}
 
 
 def _checked_url(url: str) -> str:

@@ -1,5 +1,6 @@
 """Errors before a stream, as RFC 9457 problem documents."""
 
+import math
 from http import HTTPStatus
 
 from streamapi.engine.formats import dump_json
@@ -25,4 +26,5 @@ def problem_headers(error: StreamError) -> dict[str, str]:
     """What the status calls for, whatever the body's format."""
     if error.status == HTTPStatus.UNAUTHORIZED:
         return {"WWW-Authenticate": "Bearer"}
-    return {"Retry-After": "1"} if error.status in (429, 503) else {}
+    seconds = max(1, math.ceil(error.retry_after))
+    return {"Retry-After": str(seconds)} if error.status in (429, 503) else {}

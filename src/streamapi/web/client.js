@@ -8,6 +8,7 @@
 /**
  * @typedef {Record<string, any>} Query The HTTP parameters, as in a JSON body.
  * @typedef {{code: string, detail: string}} Warning
+ * @typedef {string | (() => string | Promise<string>)} Key A function gives a fresh token.
  * @typedef {(error: StreamError, seconds: number) => void} OnRetry
  * @typedef {object} CallOptions
  * @property {AbortSignal} [signal]
@@ -49,11 +50,11 @@ export class Client {
 
   /**
    * @param {string | URL} url The server's address.
-   * @param {{key?: string, retryFor?: number, timeout?: number}} [options] `retryFor` is how long
+   * @param {{key?: Key, retryFor?: number, timeout?: number}} [options] `retryFor` is how long
    *   to keep trying without progress, and `timeout` how late a heartbeat may be.
    */
   constructor(url, { key = "", retryFor, timeout = 20 } = {}) {
-    this.#transport = new Transport(String(url).replace(/\/+$/, ""), key.trim(), retryFor, timeout);
+    this.#transport = new Transport(String(url).replace(/\/+$/, ""), key, retryFor, timeout);
   }
 
   /** @param {CallOptions} [options] */
@@ -88,7 +89,7 @@ export class Client {
         // A document is one line. A long summary sends blank ones first, and may end in a fault.
         for await (const lines of transport.lines(path, body, signal)) {
           const line = lines.find(Boolean);
-          if (line?.startsWith(`${CONTROL}"error"`)) throw faultOf(transport.parse(line));
+          if (line?.startsWith(`${CONTROL}"error"`)) throw transport.faultOf(transport.parse(line));
           if (line) return transport.parse(line, reviver);
         }
         throw transport.brokeOff();
@@ -172,7 +173,7 @@ class Stream {
         }
         const control = transport.parse(line);
         const { _stream: kind, code, detail, cursor } = control;
-        if (kind === "error") throw faultOf(control);
+        if (kind === "error") throw transport.faultOf(control);
         if (kind === "warning") batch.warnings.push({ code, detail });
         if (kind !== "checkpoint" && kind !== "end") continue;
         // A first checkpoint may come unearned, from a server that always fails at this place.
@@ -216,21 +217,21 @@ class Stream {
 /** One HTTP exchange, with every way that it can fail turned into a StreamError. */
 class Transport {
   #url;
+  /** @type {string | undefined} */
   #key;
+  #freshKey;
   #retryFor;
   #timeout;
   #hasAnswered = false;
 
   /**
-   * @param {string} url @param {string} key
+   * @param {string} url @param {Key} key
    * @param {number | undefined} retryFor @param {number} timeout
    */
   constructor(url, key, retryFor, timeout) {
-    if (/[^ -~]/.test(key)) {
-      throw new StreamError("unauthorized", "the API key holds a character that is not ASCII");
-    }
     this.#url = url;
-    this.#key = key;
+    if (typeof key === "function") this.#freshKey = key;
+    else this.#key = checkedKey(key);
     this.#retryFor = retryFor;
     this.#timeout = timeout;
   }
@@ -239,9 +240,24 @@ class Transport {
     return this.#retryFor ?? (this.#hasAnswered ? PATIENCE : PATIENCE_AT_FIRST);
   }
 
-  /** @param {string} path @param {Query | undefined} query @param {AbortSignal} [signal] */
+  /**
+   * The end of a token is a passing fault, where another can be had.
+   * @param {{code: string, detail: string, retry: boolean}} record
+   */
+  faultOf({ code, detail, retry }) {
+    const renews = code === "unauthorized" && !!this.#freshKey;
+    if (renews) this.#key = undefined;
+    return new StreamError(code, detail, { retry: retry || renews });
+  }
+
+  /**
+   * @param {string} path @param {Query | undefined} query @param {AbortSignal} [signal]
+   * @returns {Promise<Response>}
+   */
   async #open(path, query, signal) {
-    const headers = new Headers(this.#key ? { Authorization: `Bearer ${this.#key}` } : {});
+    const isFresh = this.#key === undefined;
+    const key = (this.#key ??= checkedKey((await this.#freshKey?.()) ?? ""));
+    const headers = new Headers(key ? { Authorization: `Bearer ${key}` } : {});
     if (query) headers.set("Content-Type", "application/json");
     const body = query && JSON.stringify(query);
     const method = query ? "POST" : "GET";
@@ -253,10 +269,15 @@ class Transport {
     if (response.type === "opaqueredirect") throw this.unexpected("redirects elsewhere");
     // A refusal that is cut short is asked for again; one that is not JSON is a proxy's.
     const text = await this.#guard(response.text());
+    if (response.status === 401 && this.#freshKey && !isFresh) {
+      this.#key = undefined;
+      return this.#open(path, query, signal);
+    }
     const problem = await new Response(text).json().catch(() => null);
     const detail = problem?.detail ?? `${this.#url} answered ${response.status}`;
     throw new StreamError(problem?.code ?? "unavailable", detail, {
-      retry: TRANSIENT_STATUSES.includes(response.status),
+      // A spent quota may take a month to pass.
+      retry: TRANSIENT_STATUSES.includes(response.status) && problem?.code !== "quota",
       retryAfter: Number(response.headers.get("Retry-After")) || 0,
     });
   }
@@ -373,9 +394,12 @@ function pathOf(dataset) {
   return `/v1/datasets/${encodeURIComponent(dataset)}`;
 }
 
-/** @param {{code: string, detail: string, retry: boolean}} record */
-function faultOf({ code, detail, retry }) {
-  return new StreamError(code, detail, { retry });
+/** @param {string} key */
+function checkedKey(key) {
+  if (/[^ -~]/.test(key.trim())) {
+    throw new StreamError("unauthorized", "the API key holds a character that is not ASCII");
+  }
+  return key.trim();
 }
 
 function emptyBatch() {
