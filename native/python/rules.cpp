@@ -3,6 +3,7 @@
 
 #include "python/bindings.hpp"
 #include "rules/mask.hpp"
+#include "rules/membership.hpp"
 
 namespace py = pybind11;
 using namespace py::literals;
@@ -19,6 +20,11 @@ void register_expressions(py::module_& module) {
       .value("greater", Operator::greater)
       .value("greater_or_equal", Operator::greater_or_equal)
       .value("glob", Operator::glob);
+  py::class_<Membership, std::shared_ptr<Membership>>(module, "Membership")
+      .def(py::init([](const std::vector<std::string_view>& texts) { return Membership(texts); }))
+      .def("test", [](std::shared_ptr<Membership> self, FieldId field, Operator op) {
+        return test_membership(field, op, std::move(self));
+      });
   py::class_<Expression, Expression::Pointer>(module, "Expression")
       .def_static("compare", &Expression::compare)
       .def_static("has", &Expression::has)

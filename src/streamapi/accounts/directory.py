@@ -37,8 +37,8 @@ def hash_key(key: str) -> str:
 class Identity(NamedTuple):
     name: str
     user: User
-    changes_at: float  # when the credential, the user or one of its grants expires
     credential: str | SignIn | Token | None  # A text is the hash of a key.
+    changes_at: float  # when the credential, the user or one of its grants expires
 
 
 def _refused(detail: str) -> StreamError:
@@ -86,8 +86,17 @@ class Directory:
             return self._by_token(credential, may_wait)
         return self._by_sign_in(credential) if credential else self._by_key(digest, may_wait)
 
+    @property
+    def standing(self) -> object:
+        """It changes when callers who were admitted may have to be turned away."""
+        sources = [each.refresher.outage for each in (self.stored, self.provider) if each]
+        return [each.is_past_grace for each in sources], [*self.provider.keys] if self.provider else ()
+
+    def is_in_file(self, digest: str) -> bool:
+        return digest in self._owners
+
     def names(self) -> list[str]:
-        return list(dict.fromkeys([*self._config.users, *(self.stored.settings if self.stored else ())]))
+        return [*self._config.users | (self.stored.settings if self.stored else {})]
 
     def account(self, name: str) -> Account | None:
         """Returns what a user of the file or the store holds. The file wins."""
@@ -162,7 +171,7 @@ class Directory:
             raise _refused("the user is disabled")
         provider.admitted.add(name)
         account = self._account_from(sign_in.settings)
-        return Identity(name, account.user, min(account.changes_at, sign_in.expires_at), sign_in)
+        return Identity(name, account.user, sign_in, min(account.changes_at, sign_in.expires_at))
 
     def _by_token(self, token: Token, may_wait: bool) -> Identity:
         if time.time() >= token.expires_at:
@@ -175,7 +184,7 @@ class Directory:
             raise _refused("the key that made the token is not valid")
         changes = {"grants": token.narrow(maker.user.grants), "admin": False, "metrics": False}
         user = maker.user.model_copy(update=changes)
-        return Identity(maker.name, user, min(maker.changes_at, token.expires_at), token)
+        return Identity(maker.name, user, token, min(maker.changes_at, token.expires_at))
 
     def _admit(self, name: str, account: Account, digest: str | None) -> Identity:
         user = account.user
@@ -183,7 +192,7 @@ class Directory:
             raise _refused("the user is disabled")
         if user.expires and time.time() >= user.expires.timestamp():
             raise _refused("the API key has expired")
-        return Identity(name, user, account.changes_at, digest)
+        return Identity(name, user, digest, account.changes_at)
 
     def _account_in_file(self, name: str) -> Account:
         account, now = self._accounts.get((name,)), time.time()
@@ -199,7 +208,7 @@ class Directory:
         try:
             account = self.plans.account(User.model_validate(orjson.loads(settings)), now)
         except pydantic.ValidationError as error:  # A later release may have stored it.
-            account = Account(User(disabled=True), (explain(error),), math.inf)
+            account = Account(User(disabled=True), (explain(error),), (), math.inf)
         return _remember(self._accounts, settings, account)
 
 

@@ -5,13 +5,13 @@ import math
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
 
 from streamapi.accounts.lists import Lists
 from streamapi.config import Config, Grant, User, suggest
 from streamapi.config.lists import NAME_PATTERN, Values
 from streamapi.config.users import LIMITS, Variable
 from streamapi.errors import ConfigError, StreamError
+from streamapi.query.expression import Test
 from streamapi.query.references import (
     WHOLE_VALUE_RULES,
     granted_condition,
@@ -22,10 +22,15 @@ from streamapi.query.references import (
 _VARIABLE = re.compile(rf"\${NAME_PATTERN}")
 
 
+class _LacksVariable(ConfigError):
+    """A plan may have grants for only some of its users, so this is no fault."""
+
+
 @dataclass(frozen=True, slots=True)
 class Account:
     user: User  # with its plan's limits, and only bound grants that are in force
-    faults: tuple[str, ...]  # why each of the other grants is not
+    faults: tuple[str, ...]  # why grants could not be bound
+    lacks: tuple[str, ...]  # the grants of its plan for which it has no vars
     changes_at: float  # when the user or the first of its grants expires
 
 
@@ -45,19 +50,21 @@ class Plans:
             # Its own grants would go without the plan's limits.
             hint = suggest(user.plan, self._config.plans)
             written, faults = {}, [f"plan: there is no plan {user.plan[:80]!r}{hint}"]
-        grants = {}
+        grants, lacks = {}, []
         for dataset, grant in written.items():
             try:
                 if grant.expires is None or now < grant.expires.timestamp():
                     is_planned = dataset not in user.grants
                     grants[dataset] = self.bound(dataset, grant, user.vars, is_planned=is_planned)
+            except _LacksVariable as error:
+                lacks.append(f"grants.{dataset}: {error}")
             except ConfigError as error:
                 faults.append(f"grants.{dataset}: {error}")
         limits = {name: getattr(plan, name, None) for name in LIMITS if not getattr(user, name)}
         ends = [each.expires for each in grants.values()] + [user.expires]
         changes_at = min((end.timestamp() for end in ends if end), default=math.inf)
         held = user.model_copy(update=limits | {"grants": grants})
-        return Account(held, tuple(faults), changes_at)
+        return Account(held, tuple(faults), tuple(lacks), changes_at)
 
     def bound(
         self, dataset: str, grant: Grant, given: Mapping[str, Variable], *, is_planned: bool = False
@@ -68,7 +75,7 @@ class Plans:
             if name[1:] in given:
                 values.append((name, _as_values(given[name[1:]])))
             elif is_planned:
-                raise ConfigError(f"the plan needs the var {name[1:]!r}")
+                raise _LacksVariable(f"not granted, as the plan needs the var {name[1:]!r}")
         return self._bind(dataset, grant, tuple(values))
 
     def specimen(self, dataset: str, grant: Grant) -> Grant:
@@ -92,7 +99,7 @@ class Plans:
                 raise ConfigError(f"where: a var must be a whole value; if {word} is text, quote it")
         return tuple(dict.fromkeys(name for name in names if name.startswith("$")))
 
-    def _symbols(self, text: str | None, setting: str) -> Iterator[tuple[Any, str]]:
+    def _symbols(self, text: str | None, setting: str) -> Iterator[tuple[Test, str]]:
         try:
             yield from symbols_in(text, self._deepest)
         except StreamError as error:

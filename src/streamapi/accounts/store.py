@@ -93,9 +93,10 @@ class Store:
         try:
             self._engine = _make_engine(address, folder)
             self._migrate()
-        except (StreamError, sql.exc.ArgumentError, ValueError) as error:
-            cause = _cause(error.__cause__) if isinstance(error, StreamError) else "not a valid URL"
-            raise ConfigError(f"server.store: {cause}") from None
+        except StoreError as error:
+            raise ConfigError(f"server.store: {error.cause}") from None
+        except (sql.exc.ArgumentError, ValueError):
+            raise ConfigError("server.store: not a valid URL") from None
         self._insert: Any = (sqlite if self._engine.name == "sqlite" else postgresql).insert
 
     def disconnect(self) -> None:
@@ -130,6 +131,11 @@ class Store:
                 user = found.setdefault(each, StoredUser(each, settings, []))
                 user.keys.extend([Key(sha256, created)] if sha256 else [])
         return sorted(found.values())
+
+    def user(self, name: str) -> StoredUser:
+        for found in self.users(name):
+            return found
+        raise _no_such_user(name)
 
     def put_user(self, name: str, settings: str, key_hashes: Sequence[str] | None) -> None:
         """With no `key_hashes`, the user keeps its keys."""
@@ -210,7 +216,7 @@ class Store:
             update = _users.update().where(_users.c.name == name, _users.c.settings.is_not(None))
             update = update.values(revision=_raise(connection, "users"), **changes)
             if not connection.execute(update).rowcount:
-                raise no_such_user(name)
+                raise _no_such_user(name)
             yield connection
 
     @contextlib.contextmanager
@@ -219,7 +225,7 @@ class Store:
             with self._engine.begin() as connection:
                 yield connection
         except sql.exc.SQLAlchemyError as error:
-            raise StoreError(_cause(error)) from error
+            raise StoreError(str(getattr(error, "orig", error)).partition("\n")[0]) from error
 
     def _migrate(self) -> None:
         with self._transaction() as connection:
@@ -246,12 +252,8 @@ class StoreError(StreamError):
         self.cause = cause
 
 
-def no_such_user(name: str) -> StreamError:
+def _no_such_user(name: str) -> StreamError:
     return StreamError("not_found", f"there is no stored user {name[:80]!r}")
-
-
-def _cause(error: BaseException | None) -> str:
-    return str(getattr(error, "orig", error)).partition("\n")[0]
 
 
 def _raise(connection: sql.Connection, counter: str) -> int:

@@ -4,13 +4,28 @@ import sys
 from collections.abc import Callable, Set
 from typing import TYPE_CHECKING
 
+from streamapi import extras
 from streamapi.accounts.refresher import Refresher
+from streamapi.config import Config
+from streamapi.errors import ConfigError, StreamError
 
 if TYPE_CHECKING:
     from streamapi.accounts.store import Store
 
 _POLL_SECONDS = 0.25
 _GAP_SECONDS = 0.01
+
+
+def open_store(config: Config) -> "StoredUsers | None":
+    if config.server.store is None:
+        return None
+    extras.require("sqlalchemy", "store")
+    from streamapi.accounts.store import Store
+
+    try:
+        return StoredUsers(Store(config.server.store, config.folder))
+    except StreamError as error:
+        raise ConfigError(f"server.store: {error}") from None
 
 
 class StoredUsers:

@@ -1,13 +1,14 @@
 """Finds rules of grants and settings that the data's headers show to match nothing."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from streamapi.checks.settings import check_settings
-from streamapi.config import Config, Grant, suggest
+from streamapi.config import Config, Grant, PlacedGrant, suggest
 from streamapi.errors import StreamError
-from streamapi.query.expression import parse_expression, tests_in
+from streamapi.query.expression import tests_in
+from streamapi.query.references import parse_configured
 from streamapi.query.regions import parse_region, spellings
 from streamapi.query.topics import impossible_patterns
 from streamapi.query.variants import VariantAccess
@@ -25,7 +26,7 @@ class Finding(NamedTuple):
 
 
 def idle_rules(
-    config: Config, catalogs: Mapping[str, Catalog], *, is_thorough: bool
+    config: Config, grants: Sequence[PlacedGrant], catalogs: Mapping[str, Catalog], *, is_thorough: bool
 ) -> Iterator[Finding]:
     """Unless it is thorough it reads no records, so that a server starts at once."""
     for name, catalog in catalogs.items():
@@ -33,16 +34,15 @@ def idle_rules(
             layout = catalog.layout()
             for cause in check_settings(catalog.settings, layout):
                 yield Finding(f"datasets.{name}.{cause}", True)
-            yield from _of_dataset(config, name, layout, is_thorough)
+            yield from _of_dataset(config, grants, name, layout, is_thorough)
         except StreamError as error:
             yield Finding(f"datasets.{name}: its grants were not checked: {error}", False)
 
 
-def _of_dataset(config: Config, name: str, layout: Layout, is_thorough: bool) -> Iterator[Finding]:
+def _of_dataset(config: Config, grants: Sequence[PlacedGrant], name: str, layout: Layout, is_thorough: bool) -> Iterator[Finding]:
     template = config.datasets[name].topic
-    for user_name, user in config.users.items():
-        if grant := user.grants.get(name):
-            place = f"users.{user_name}.grants.{name}"
+    for place, dataset, grant in grants:
+        if dataset == name:
             for pattern in impossible_patterns(grant.topics or (), template or ""):
                 cause = f"{pattern[:80]!r} matches nothing, as topics are like {template}"
                 yield Finding(f"{place}.topics: {cause}", True)
@@ -85,14 +85,14 @@ def _doubts(grant: Grant, layout: VcfLayout, deepest: int) -> Iterator[str]:
             "samples: the header declares no GT, and without it no site has a carrier and none is"
             " sent; set all_sites = true to send them all"
         )
-    tests = tests_in(parse_expression(grant.where, deepest)) if grant.where else ()
+    tests = tests_in(parse_configured(grant.where, deepest)) if grant.where else ()
     named = {
         "where": [test.field for test in tests],
         "hide": grant.hide,
         "fields": grant.fields or [],
         "info": [f"info.{key}" for key in grant.info or ()],
     }
-    access = VariantAccess(Grant(samples=None if grant.samples is None else []), layout)
+    access = VariantAccess(Grant(samples=None if grant.samples is None else ()), layout)
     everything = VariantAccess(Grant(), layout)
     for rule, fields in named.items():
         undeclared = [field for field in dict.fromkeys(fields) if not access.declares(field)]

@@ -5,10 +5,10 @@ would lose. `streamapi check` reads all the data.
 """
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from streamapi.config import Config, DatasetSettings, suggest
+from streamapi.config import Config, DatasetSettings, PlacedGrant, suggest
 from streamapi.errors import StreamError
 from streamapi.sources.files.found import find_files
 from streamapi.sources.tabular.line_fields import fields_of_line
@@ -20,21 +20,16 @@ _BYTES = 1 << 20
 _MOST_FIELDS = 1000
 
 
-def misspelt_hides(config: Config) -> Iterator[str]:
+def misspelt_hides(config: Config, grants: Sequence[PlacedGrant]) -> Iterator[str]:
     for name, settings in config.datasets.items():
-        hides = {
-            user_name: grant.hide
-            for user_name, user in config.users.items()
-            if (grant := user.grants.get(name)) and grant.hide
-        }
+        hides = {at: grant.hide for at, dataset, grant in grants if dataset == name and grant.hide}
         if settings.kind.has_header or not hides:
             continue
         seen = {*settings.extract, *_sampled_fields(settings, config.folder)}
-        for user_name, hidden in hides.items():
+        for place, hidden in hides.items():
             for field in hidden:
                 if field not in seen and (hint := suggest(field, seen.difference(hidden))):
-                    place = f"users.{user_name}.grants.{name}.hide"
-                    yield f"{place}: {field!r} hides nothing in the records sampled{hint}"
+                    yield f"{place}.hide: {field!r} hides nothing in the records sampled{hint}"
 
 
 def _sampled_fields(settings: DatasetSettings, folder: Path) -> list[str]:

@@ -18,6 +18,7 @@ from streamapi.cli.options import (
     pop_spelling,
     spelling_options,
 )
+from streamapi.cli.users import examine_users
 from streamapi.config import Config, DatasetSettings, Level, load_config, suggest_subject
 from streamapi.engine.local import files_config
 from streamapi.engine.service import Service
@@ -90,30 +91,33 @@ def _of_config(path: Path, chosen: tuple[str, ...], level: Level) -> Iterator[st
         if name not in config.datasets:
             hint = suggest_subject(name, config.datasets)
             raise click.UsageError(f"there is no dataset {name!r}{hint}")
-    for warning in missing_secrets(config):
-        click.echo(f"warning: {path}: {warning}", err=True)
+    grants = list(config.each_grant())
     try:
-        catalogs = Service(config).catalogs()
-        for finding in idle_rules(config, catalogs, is_thorough=True):
+        service = Service(config)
+        findings, grants = examine_users(service.site)
+        catalogs = service.catalogs()
+        for finding in (*findings, *idle_rules(config, grants, catalogs, is_thorough=True)):
             if finding.is_fault:
                 yield f"{path}: {finding.text}"
             else:
                 click.echo(f"warning: {path}: {finding.text}", err=True)
         for name, catalog in catalogs.items():
             if name in (chosen or config.datasets):
-                named = configured_fields(config, name)
+                named = configured_fields(config, grants, name)
                 yield from _of_names(str(path), catalog.settings, config, named)
             if not find_files(catalog.settings, config.folder):
                 click.echo(f"warning: {path}: datasets.{name}.path: no file matches yet", err=True)
     except Error as error:
         yield f"{path}: {error}"
+    for warning in missing_secrets(config, grants):
+        click.echo(f"warning: {path}: {warning}", err=True)
     for name in chosen or config.datasets:
         if config.datasets[name].kafka:
             click.echo(
                 f"warning: {path}: datasets.{name}: Kafka's records are not checked", err=True
             )
-        grants = (user.grants[name] for user in config.users.values() if name in user.grants)
-        is_restricted = any(withholds(config.datasets[name], grant) for grant in grants)
+        held = (each.grant for each in grants if each.dataset == name)
+        is_restricted = any(withholds(config.datasets[name], grant) for grant in held)
         yield from _of_data(config.datasets[name], config, level, is_restricted)
 
 

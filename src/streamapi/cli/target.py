@@ -95,20 +95,25 @@ def find_target(
         return Target(service, service.owner(), name, query, is_configured=False)
     if len(files) > 1 or kind or settings:
         raise click.UsageError("with --config, name one dataset; its settings come from there")
-    service = Service(load_config(config_path))
+    config = load_config(config_path)
+    service = Service(config, opens_store=user is not None and user not in config.users)
     [name], known = files, service.config.datasets
     if name not in known:
         raise click.UsageError(f"there is no dataset {name!r}{suggest_subject(name, known)}")
-    caller = _caller(service, user)
-    if user is not None and name not in caller.user.grants:
-        raise click.UsageError(f"{user} has no grant for {name}")
+    caller = _caller(service, user, name)
     return Target(service, caller, name, query, is_configured=True)
 
 
-def _caller(service: Service, name: str | None) -> Caller:
-    users = service.config.users
+def _caller(service: Service, name: str | None, dataset: str) -> Caller:
     if name is None:
         return service.owner()
-    if name not in users:
-        raise click.UsageError(f"there is no user {name!r}{suggest_subject(name, users)}")
-    return Caller(name, users[name])
+    directory = service.site.directory
+    if not (account := directory.account(name)):
+        raise click.UsageError(f"there is no user {name!r}{suggest(name, directory.names())}")
+    if account.user.disabled:
+        raise click.UsageError(f"{name} is disabled, and so gets nothing")
+    if dataset not in account.user.grants:
+        places = ("plan:", f"grants.{dataset}:")
+        causes = [each for each in (*account.faults, *account.lacks) if each.startswith(places)]
+        raise click.UsageError("; ".join([f"{name} has no grant for {dataset}", *causes]))
+    return Caller(name, account.user)

@@ -12,7 +12,7 @@ from streamapi.config.base import (
     suggest_subject,
 )
 from streamapi.config.datasets import DatasetSettings, FieldType, KafkaSettings, Level
-from streamapi.config.file import Config, load_config, make_config, read_tables
+from streamapi.config.file import Config, PlacedGrant, load_config, make_config, read_tables
 from streamapi.config.kinds import Kind
 from streamapi.config.server import FirehoseSettings, Limits, ListenerSettings, ServerSettings
 from streamapi.config.storage import StorageSettings, is_in_bucket
@@ -33,6 +33,7 @@ __all__ = [
     "Limits",
     "ListenerSettings",
     "Names",
+    "PlacedGrant",
     "Seconds",
     "Section",
     "ServerSettings",

@@ -72,6 +72,7 @@ class DatasetSettings(Section):
     key: str | None = None
     topic: str | None = None
     throttle: str | None = None
+    where: str | None = None
     max_lateness: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 60
     types: dict[str, FieldType] = {}
     extract: dict[str, Annotated[str, matching(r".+:\d{1,6}", "like position:0")]] = {}

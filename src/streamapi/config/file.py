@@ -1,25 +1,35 @@
 """The whole file, and what its tables must agree on."""
 
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, NamedTuple, Self
 
 import pydantic
 from pydantic import Field, model_validator
 
 from streamapi.config.base import Section, explain, matching, suggest
 from streamapi.config.datasets import DatasetSettings
+from streamapi.config.lists import NAME_PATTERN, ListSettings
 from streamapi.config.server import ServerSettings
-from streamapi.config.users import ANONYMOUS, User
+from streamapi.config.users import ANONYMOUS, Grant, PlanSettings, User
 from streamapi.errors import ConfigError
 
 DatasetName = Annotated[str, matching(r"[^/\x00-\x1f]+", "a name without a slash")]
+ListName = Annotated[str, matching(NAME_PATTERN, "a letter and then letters, digits, _ and -")]
+
+
+class PlacedGrant(NamedTuple):
+    place: str  # such as users.acme.grants.flights
+    dataset: str
+    grant: Grant
 
 
 class Config(Section):
     server: ServerSettings = Field(default_factory=ServerSettings)
     datasets: dict[DatasetName, DatasetSettings] = {}
+    lists: dict[ListName, ListSettings] = {}
+    plans: dict[str, PlanSettings] = {}
     users: dict[str, User] = {}
     _folder: Path = pydantic.PrivateAttr()
 
@@ -28,23 +38,47 @@ class Config(Section):
         """What paths are relative to."""
         return self._folder
 
+    @property
+    def has_users(self) -> bool:
+        """Whether there are any in the file, or may be from elsewhere."""
+        return bool(self.users or self.server.store or self.server.jwt)
+
+    def each_grant(self) -> Iterator[PlacedGrant]:
+        """Yields the grants of plans and users as written."""
+        for table, holders in ("plans", self.plans), ("users", self.users):
+            for name, holder in holders.items():
+                for dataset, grant in holder.grants.items():
+                    yield PlacedGrant(f"{table}.{name}.grants.{dataset}", dataset, grant)
+
+    def settings_for(self, dataset: str, grant: Grant) -> DatasetSettings:
+        """Raises ConfigError unless there is such a dataset, and it can apply the grant."""
+        if dataset not in self.datasets:
+            raise ConfigError(f"no such dataset{suggest(dataset, self.datasets)}")
+        try:
+            grant.check_against(self.datasets[dataset])
+        except ValueError as error:
+            raise ConfigError(str(error)) from None
+        return self.datasets[dataset]
+
     @model_validator(mode="after")
     def _check(self) -> Self:
         owners: dict[str, str] = {}
         for name, user in self.users.items():
-            if (name == ANONYMOUS) == bool(user.key_sha256):
-                cause = "has no key" if name == ANONYMOUS else "needs key_sha256"
-                raise ValueError(f"users.{name} {cause}")
+            if name == ANONYMOUS and (user.key_sha256 or user.admin):
+                raise ValueError(f"users.{name} has no key, and cannot be an admin")
+            if name != ANONYMOUS and not (user.key_sha256 or user.disabled):
+                raise ValueError(f"users.{name} needs key_sha256")
+            if user.plan is not None and user.plan not in self.plans:
+                hint = suggest(user.plan, self.plans)
+                raise ValueError(f"users.{name}.plan: there is no plan {user.plan!r}{hint}")
             for digest in user.key_sha256:
                 if owners.setdefault(digest, name) != name:
                     raise ValueError(f"users {owners[digest]} and {name} have the same key")
-            for dataset, grant in user.grants.items():
-                try:
-                    if dataset not in self.datasets:
-                        raise ValueError(f"no such dataset{suggest(dataset, self.datasets)}")
-                    grant.check_against(self.datasets[dataset])
-                except ValueError as error:
-                    raise ValueError(f"users.{name}.grants.{dataset}: {error}") from None
+        for place, dataset, grant in self.each_grant():
+            try:
+                self.settings_for(dataset, grant)
+            except ConfigError as error:
+                raise ValueError(f"{place}: {error}") from None
         return self
 
     @model_validator(mode="after")

@@ -75,12 +75,18 @@ class Dataset:
             raise ConfigError(f"{place}: {error}") from None
 
     def plan(self, grant: Grant, query: Query) -> Plan:
+        return self._plan(self.settings, self.source.layout(), grant, query)
+
+    def _topic_plan(self) -> _native.Plan:
+        """Topics depend on no rule, and a rule may need lists, which only grants carry."""
+        settings = self.settings.model_copy(update={"where": None, "throttle": None})
+        layout = self.source.layout()
+        return self._plan(settings, layout, full_grant(settings), Query()).native
+
+    def _plan(self, settings: DatasetSettings, layout: Layout, grant: Grant, query: Query) -> Plan:
         try:
-            return Plan(self.settings, self.source.layout(), grant, query, self.limits)
+            return Plan(settings, layout, grant, query, self.limits)
         except ConfigError as error:
             # The files have changed since the start. The cause may name what the grant hides.
             log.error("datasets.%s: %s", self.name, error)
             raise StreamError("internal", "the configuration no longer fits the data") from None
-
-    def _topic_plan(self) -> _native.Plan:
-        return self.plan(full_grant(self.settings), Query()).native

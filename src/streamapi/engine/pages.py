@@ -34,7 +34,9 @@ def read_page(stream: Stream, is_abandoned: Callable[[], bool] = lambda: False) 
                     page.lines += part
                 page.warnings += event.warnings
             is_full = len(page.lines) >= _MOST_BYTES or len(page.warnings) >= _MOST_WARNINGS
-            if is_full or is_abandoned():
+            # What has been charged for is delivered, and it is the next page that is refused.
+            is_spent = stream.interruption is not None and stream.interruption.code == "quota"
+            if is_full or is_spent or is_abandoned():
                 break
         else:
             page.has_more = event.reason == "limit"

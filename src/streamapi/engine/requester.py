@@ -15,6 +15,7 @@ class Requester:
     forwarded_for: str | None = None  # The client may have made it up.
     request_id: str = field(default_factory=lambda: f"{random.getrandbits(64):016x}")
     user: str | None = None
+    is_counted: bool = False  # as usage
 
     def audit_fields(self) -> dict[str, str | None]:
         fields = {

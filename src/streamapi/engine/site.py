@@ -1,83 +1,95 @@
 """One configuration, opened: its datasets, and who may have what of them."""
 
+import contextlib
 import functools
-import hashlib
 import logging
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 
-from streamapi.config import ANONYMOUS, Config, Grant, User, suggest_subject
+from streamapi.accounts.directory import Directory, Identity, hash_key
+from streamapi.accounts.stored import StoredUsers
+from streamapi.accounts.tokens import TokenRequest
+from streamapi.config import ANONYMOUS, Config, Grant, PlacedGrant, User, suggest_subject
 from streamapi.engine.dataset import Dataset
 from streamapi.engine.requester import Requester
 from streamapi.errors import ConfigError, StreamError
+from streamapi.query.params import Query
 from streamapi.query.plan import full_grant
 
+__all__ = ["Caller", "Site", "hash_key"]
 log = logging.getLogger("streamapi")
-
-
-def hash_key(key: str) -> str:
-    return hashlib.sha256(key.encode(errors="surrogateescape")).hexdigest()
 
 
 @dataclass(frozen=True)
 class Caller:
     name: str
-    user: User
-    key_hash: str | None = None
+    user: User  # with its plan applied, and only bound grants that are in force
+    key: str | None = field(default=None, repr=False)
+    identity: Identity | None = field(default=None, repr=False)  # None if no key was asked of it
     requester: Requester | None = field(default=None, compare=False)
+
+    @property
+    def changes_at(self) -> float:
+        """When its key, its user or one of its grants expires."""
+        return self.identity.changes_at if self.identity else math.inf
+
+
+@contextlib.contextmanager
+def _at(place: str) -> Iterator[None]:
+    try:
+        yield
+    except ConfigError as error:
+        raise ConfigError(f"{place}: {error}") from None
 
 
 class Site:
     """Never changes; a reload makes another, which takes over the datasets that are the same."""
 
-    def __init__(self, config: Config, previous: "Site | None" = None) -> None:
+    def __init__(self, config: Config, previous: "Site | None" = None, stored: StoredUsers | None = None) -> None:
         self.config = config
+        self.directory: Directory = Directory(config, stored, previous.directory if previous else None)
         # Removing the last user must not open a running server to everybody.
-        self.is_open: bool = not config.users and (previous is None or previous.is_open)
+        self.is_open: bool = not config.has_users and (previous is None or previous.is_open)
         self.datasets: dict[str, Dataset] = {}
         limits = config.server.limits
         faults: dict[str, str] = {}
+        wholes: dict[str, Grant] = {}
         layout = functools.cache(Dataset.layout_if_any)
         for name, settings in config.datasets.items():
+            with _at(f"datasets.{name}"):
+                wholes[name] = self.directory.plans.bound(name, full_grant(settings), {})
             dataset = previous.datasets.get(name) if previous else None
             if not dataset or (dataset.settings, dataset.limits) != (settings, limits):
-                try:
+                with _at(f"datasets.{name}"):
                     dataset = Dataset(name, settings, config.folder, limits)
-                except ConfigError as error:
-                    raise ConfigError(f"datasets.{name}: {error}") from None
                 if fault := dataset.fault_in_files():
                     faults[name] = f"datasets.{name}: {fault}"
                     if previous and previous.config.datasets.get(name) != settings:
                         raise ConfigError(faults[name])
-                dataset.check(layout(dataset), full_grant(settings), f"datasets.{name}")
+                dataset.check(layout(dataset), wholes[name], f"datasets.{name}")
             self.datasets[name] = dataset
         if faults and len(faults) == len(self.datasets) and not previous:
             raise ConfigError(next(iter(faults.values())))
         for fault in faults.values():
             log.warning("warning: %s; it cannot be served until that is mended", fault)
-        for name, user in config.users.items():
-            for granted, grant in user.grants.items():
-                # Only what is new is checked, lest one bad data file keep a revoked key valid.
-                dataset = self.datasets[granted]
-                if not (previous and previous._has_granted(name, dataset, grant)):
-                    dataset.check(layout(dataset), grant, f"users.{name}.grants.{granted}")
-        self._owners = {key: name for name, user in config.users.items() for key in user.key_sha256}
-        grants = {name: full_grant(settings) for name, settings in config.datasets.items()}
-        # Whoever has the files at hand, and so may see everything.
-        self.owner = Caller(ANONYMOUS, User(grants=grants, metrics=True))
+        self.grants = list(self._grants_in_file())
+        # Only what is new is checked, lest one bad data file keep a revoked key valid.
+        self._checked: set[tuple[Dataset, Grant]] = set()
+        for place, name, grant in self.grants:
+            pair = (dataset := self.datasets[name]), grant
+            if pair not in self._checked and not (previous and pair in previous._checked):
+                dataset.check(layout(dataset), grant, place)
+            self._checked.add(pair)
+        # Whoever has the files at hand needs no grant.
+        self.owner = Caller(ANONYMOUS, User(grants=wholes, metrics=True))
 
-    def identify(self, key_hash: str | None) -> Caller:
+    def identify(self, key: str | None, *, may_wait: bool = True) -> Caller:
+        """It may wait a little for the store or the provider, if the key is new to it."""
         if self.is_open:
             return self.owner
-        # Looking up the hash leaks nothing of the key through timing.
-        name = ANONYMOUS if key_hash is None else self._owners.get(key_hash)
-        if name not in self.config.users:
-            needed = "send an API key as `Authorization: Bearer KEY`"
-            raise StreamError("unauthorized", "the API key is not valid" if key_hash else needed)
-        user = self.config.users[name]
-        if user.expires and datetime.now(UTC) >= user.expires:
-            raise StreamError("unauthorized", "the API key has expired")
-        return Caller(name, user, key_hash)
+        identity = self.directory.identify(key, may_wait=may_wait)
+        return Caller(identity.name, identity.user, key, identity)
 
     def find(self, caller: Caller, name: str) -> tuple[Dataset, Grant]:
         if name not in caller.user.grants or name not in self.datasets:
@@ -85,17 +97,49 @@ class Site:
             raise StreamError("not_found", f"you have no dataset {name[:80]!r}{hint}")
         return self.datasets[name], caller.user.grants[name]
 
-    def objection(self, caller: Caller, dataset: Dataset, grant: Grant) -> StreamError | None:
-        """Why a stream that was opened on these terms may not go on."""
-        try:
-            current = self.find(self.identify(caller.key_hash), dataset.name)
-        except StreamError as error:
-            return StreamError(error.code, error.detail)
-        if current != (dataset, grant):
-            return StreamError("reconfigured", "your grant or the dataset has changed; resume")
-        return None
+    def confirm(self, caller: Caller, dataset: Dataset, grant: Grant) -> Caller:
+        """Returns the caller as of now. Raises if what began on these terms may not go on."""
+        current = self.identify(caller.key, may_wait=False)
+        if (current.name, *self.find(current, dataset.name)) != (caller.name, dataset, grant):
+            raise StreamError("reconfigured", "your grant or the dataset has changed; resume")
+        return current
 
-    def _has_granted(self, name: str, dataset: Dataset, grant: Grant) -> bool:
-        user = self.config.users.get(name)
-        is_same_dataset = self.datasets.get(dataset.name) is dataset
-        return is_same_dataset and user is not None and user.grants.get(dataset.name) == grant
+    def check_user(self, user: User) -> tuple[str, ...]:
+        """Raises ConfigError for a user who would not get what was meant. Returns warnings."""
+        account = self.directory.plans.account(user, now=-math.inf)
+        if account.faults:
+            raise ConfigError("; ".join(account.faults))
+        for name, grant in account.user.grants.items():
+            if (dataset := self.datasets[name], grant) not in self._checked:
+                dataset.check(dataset.layout_if_any(), grant, f"grants.{name}")
+        return account.lacks
+
+    def make_token(self, maker: Caller, asked: TokenRequest) -> tuple[str, float]:
+        """Returns a token and when it expires. It must fit at least one dataset."""
+        identity = maker.identity or Identity(maker.name, maker.user, None, math.inf)
+        made = self.directory.make_token(identity, asked)
+        narrowed = self.identify(made[0])
+        refusals = []
+        for name in maker.user.grants if asked.dataset is None else [asked.dataset]:
+            try:
+                dataset, grant = self.find(maker, name)
+                dataset.plan(grant, Query(where=asked.where, fields=asked.fields))
+                dataset.plan(self.find(narrowed, name)[1], Query())
+                return made
+            except StreamError as error:
+                refusals.append(StreamError(error.code, error.detail))
+        raise refusals[0] if refusals else StreamError("not_found", "you have no dataset")
+
+    def _grants_in_file(self) -> Iterator[PlacedGrant]:
+        """A plan's grant is bound for no user in particular."""
+        plans = self.directory.plans
+        for plan_name, plan in self.config.plans.items():
+            for name, grant in plan.grants.items():
+                place = f"plans.{plan_name}.grants.{name}"
+                with _at(place):
+                    yield PlacedGrant(place, name, plans.specimen(name, grant))
+        for user_name, user in self.config.users.items():
+            for name, grant in user.grants.items():
+                place = f"users.{user_name}.grants.{name}"
+                with _at(place):
+                    yield PlacedGrant(place, name, plans.bound(name, grant, user.vars))

@@ -38,7 +38,7 @@ class Slots:
                 with self._changing(user, -1):
                     pass
             except StreamError:
-                self._taken[user] -= 1
+                self._count(user, -1)
 
     def total(self) -> int:
         """Of this process."""
@@ -49,7 +49,13 @@ class Slots:
     def _changing(self, user: str, change: int) -> Iterator[Counter[str]]:
         """Gives what other processes have taken, and makes the change unless anything raises."""
         yield Counter()
+        self._count(user, change)
+
+    def _count(self, user: str, change: int) -> None:
+        """Users who have nothing open are forgotten, or each request would cost more with each."""
         self._taken[user] += change
+        if not self._taken[user]:
+            del self._taken[user]
 
 
 class SharedSlots(Slots):
@@ -58,11 +64,7 @@ class SharedSlots(Slots):
     def __init__(self, folder: Path) -> None:
         super().__init__()
         self._folder = folder
-        self._own = self.file_of(folder, os.getpid())
-
-    @staticmethod
-    def file_of(folder: Path, process: int) -> Path:
-        return folder / f"{process}.slots"
+        self._own = folder / f"{os.getpid()}.slots"  # The supervisor removes a dead worker's.
 
     @contextlib.contextmanager
     def _changing(self, user: str, change: int) -> Iterator[Counter[str]]:
@@ -80,4 +82,4 @@ class SharedSlots(Slots):
         except OSError as error:
             detail = f"open streams cannot be counted: {error.strerror}"
             raise StreamError("unavailable", detail) from None
-        self._taken[user] += change
+        self._count(user, change)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from streamapi import _native
+from streamapi.config.lists import Values
 from streamapi.errors import StreamError
 
 if TYPE_CHECKING:
@@ -22,6 +23,8 @@ _GRAMMAR = r"""
      | text OPERATOR text        -> comparison
      | text _IN _list            -> member
      | text _NOT _IN _list       -> non_member
+     | text _IN REFERENCE        -> listed
+     | text _NOT _IN REFERENCE   -> unlisted
 _list: _OPEN text (_COMMA text)* _CLOSE
 ?text: WORD | QUOTED
 
@@ -36,6 +39,7 @@ _COUNT.2: /count\s*\(/i
 _OPEN: "("
 _CLOSE: ")"
 _COMMA: ","
+REFERENCE: /[@$][A-Za-z_][\w-]*/
 OPERATOR: "!=" | "<=" | ">=" | "=" | "<" | ">" | "~"
 WORD: /[^\s()<>=!~,"'“”‘’][^\s()<>=!~,"]*/
 QUOTED: /"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'/s
@@ -51,6 +55,7 @@ _OPERATORS = {
     ">=": _native.Operator.greater_or_equal,
     "~": _native.Operator.glob,
 }
+_MOST_LISTED_KEYS = 1000  # Asking an index for more takes longer than it saves.
 ORDERINGS = ("<", "<=", ">", ">=")
 _NUMBER = re.compile(r"[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?")
 _SPOKEN = {
@@ -65,9 +70,14 @@ _SPOKEN = {
 }
 
 
+class Symbol(str):
+    """An unquoted word with `@` or `$` in it, which the configuration may give a meaning."""
+
+
 class Test(NamedTuple):
     field: str
-    operator: str  # or "has", or "list" in a Quantifier; `in` is "=" with several literals
+    # Or "has", or "list" in a Quantifier. `in` is "=" with literals, or "in" with a name to bind.
+    operator: str
     literals: tuple[str, ...] = ()
     is_quoted: bool = False
 
@@ -91,7 +101,9 @@ Node = Test | Combination | Quantifier
 
 
 def _text(token: "lark.Token") -> str:
-    return re.sub(r"""\\(["'\\])""", r"\1", token[1:-1]) if token.type == "QUOTED" else str(token)
+    if token.type == "QUOTED":
+        return re.sub(r"""\\(["'\\])""", r"\1", token[1:-1])
+    return Symbol(token) if "$" in token or "@" in token else str(token)
 
 
 class _Builder:
@@ -132,6 +144,12 @@ class _Builder:
     def non_member(self, tokens: list["lark.Token"]) -> Node:
         return self.negation([self.member(tokens)])
 
+    def listed(self, tokens: list["lark.Token"]) -> Node:
+        return Test(_text(tokens[0]), "in", (_text(tokens[1]),))
+
+    def unlisted(self, tokens: list["lark.Token"]) -> Node:
+        return self.negation([self.listed(tokens)])
+
 
 @functools.cache
 def _parser() -> "lark.Lark":
@@ -140,7 +158,7 @@ def _parser() -> "lark.Lark":
     return lark.Lark(_GRAMMAR, start="any", parser="lalr", transformer=_Builder())
 
 
-def parse_expression(text: str, deepest: int) -> Node:
+def parse_expression(text: str, deepest: int, *, may_refer: bool = False) -> Node:
     import lark
 
     parser: Any = _parser().parse_interactive(text)
@@ -150,6 +168,9 @@ def parse_expression(text: str, deepest: int) -> Node:
     try:
         text.encode()
         for token in parser.iter_parse():
+            if token.type == "REFERENCE" and not may_refer:
+                detail = "where: a query cannot use a list or a var; write the values, as in (a, b)"
+                raise StreamError("bad_query", detail)
             if token.type in ("_OPEN", "_HAS", "QUANTIFIER", "_COUNT"):
                 outer_depths.append(group_depth)
                 group_depth = depth = depth + 1
@@ -185,6 +206,8 @@ def compile_expression(node: Node, field_id: Callable[[str], int]) -> _native.Ex
     if isinstance(node, Test):
         if node.operator == "has":
             return _native.Expression.has(field_id(node.field))
+        if isinstance(node.literals, Values) and node.operator in ("=", "!="):
+            return node.literals.membership.test(field_id(node.field), _OPERATORS[node.operator])
         return _native.Expression.compare(
             field_id(node.field), _OPERATORS[node.operator], node.literals, node.is_quoted
         )
@@ -239,6 +262,8 @@ def check_numeric_bound(test: Test) -> None:
 def required_values(node: Node, field: str) -> frozenset[str] | None:
     """Texts of which `field` must equal one for the expression to pass, if it says so."""
     if isinstance(node, Test):
+        if isinstance(node.literals, Values) and len(node.literals) > _MOST_LISTED_KEYS:
+            return None
         return frozenset(node.literals) if (node.field, node.operator) == (field, "=") else None
     each = [required_values(term, field) for term in node.terms]
     known = [values for values in each if values is not None]

@@ -5,13 +5,13 @@ import dataclasses
 import math
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from streamapi import _native
 from streamapi.config import DatasetSettings, Grant, Kind, Limits
 from streamapi.errors import ConfigError, StreamError
-from streamapi.query.access import make_access
+from streamapi.query.access import Access, make_access
 from streamapi.query.expression import (
     Combination,
     Node,
@@ -25,6 +25,7 @@ from streamapi.query.expression import (
 )
 from streamapi.query.needles import may_warn, needle_of
 from streamapi.query.params import Query, StreamQuery, check_topics
+from streamapi.query.references import dataset_condition, granted_condition
 from streamapi.query.topics import impossible_patterns
 from streamapi.query.withholding import Exclusions, withholds
 from streamapi.sources.base import Hints, Layout
@@ -37,7 +38,8 @@ _LAST_SPREADSHEET_DAY = 2_958_465
 
 def full_grant(settings: DatasetSettings) -> Grant:
     """What everybody holds where there are no users."""
-    return Grant(sources=settings.sources, publish=settings.is_publishable)
+    sources = None if settings.sources is None else tuple(settings.sources)
+    return Grant(sources=sources, publish=settings.is_publishable)
 
 
 @contextlib.contextmanager
@@ -81,17 +83,23 @@ class Plan:
         self._conditions: list[Node] = []
         self._asked: Node | None = None
         with _blaming_the_configuration():
+            widest = grant.narrowing.makers_grant if grant.narrowing else grant
+            self.access = makers = make_access(settings, widest, layout)
+        if grant.narrowing:
             self.access = make_access(settings, grant, layout)
+        with _blaming_the_configuration():
             self._add_dataset()
             self._add_grant()
         self._add_query()
+        self._tokens_where = self._compile_narrowing(makers)
+        self._narrow()
         self.hints = self.access.restrict(self.native, query, self._make_hints())
         for field in query.fields or ():
             if not self.access.declares(field):
                 self.named_field(field)
 
     @property
-    def wakeful_topics(self) -> list[str] | None:
+    def wakeful_topics(self) -> Sequence[str] | None:
         """Patterns outside which no record can reach this plan's output or its throttles."""
         if self.query.topics is not None and self.grant.every is None:
             return Exclusions(self.settings, self.grant).possible_patterns(self.query.topics)
@@ -141,6 +149,7 @@ class Plan:
         other = compile_expression(condition, self.named_field)
         # The first term has both looked at, so that neither's warnings are lost.
         rules.where = join.any_of([join.all_of([own, other]), own, other])
+        self._narrow()
         rules.needle = self.native.witnesses.needle = ""
         self.native.witnesses.where = None
         self.hints = dataclasses.replace(self.hints, keys=None)
@@ -150,8 +159,8 @@ class Plan:
         self.access.check_exists(name)
         return self.native.add_field(name, raw=True)
 
-    def _parse(self, text: str) -> Node:
-        node = parse_expression(text, self._limits.expression_depth)
+    def _throttle(self, text: str) -> Node:
+        node = dataset_condition(text, self.grant, self._limits.expression_depth)
         return with_tests(node, self.access.interpret)
 
     def _parse_asked(self, text: str) -> Node:
@@ -169,7 +178,7 @@ class Plan:
             native.key = self._raw_field(settings.key)
         if settings.throttle is not None:
             try:
-                throttled = self._parse(settings.throttle)
+                throttled = self._throttle(settings.throttle)
             except StreamError as error:
                 raise ValueError(error.detail.replace("where", "throttle", 1)) from None
             native.throttled = compile_expression(throttled, self._raw_field)
@@ -191,14 +200,14 @@ class Plan:
             self.access.check_exists("pedigree")
             evaluator = _native.PedigreeEvaluator(self.settings.sources, grant.sources or [])
             self.native.set_pedigrees(evaluator)
-        if grant.where is not None:
-            self._conditions.append(condition := self._parse(grant.where))
+        if condition := granted_condition(self.settings, grant, self._limits.expression_depth):
+            self._conditions.append(condition := with_tests(condition, self.access.interpret))
             rules.where = compile_expression(condition, self._raw_field)
             rules.needle = self._needle(condition)
             tested.update(fields_in(condition))
         if grant.topics is not None:
             tested.update(self._topic_fields)
-            rules.set_topics(check_topics(grant.topics))
+            rules.set_topics(check_topics([*grant.topics]))
         if grant.history is not None:
             rules.since = time.time() - grant.history
         if grant.history is not None or grant.every is not None:
@@ -206,7 +215,7 @@ class Plan:
             soon = time.time() + _DOUBTFUL_LEAD
             self.native.doubtful_from = _DOUBTFUL_SECONDS if is_stated else soon
         if grant.every is not None and self.settings.throttle is not None:
-            tested.update(fields_in(self._parse(self.settings.throttle)))
+            tested.update(fields_in(self._throttle(self.settings.throttle)))
         origins = {origin for name, (origin, _) in self.settings.extracts.items() if name in tested}
         tested |= origins
         self.native.tested = tested | set(filter(None, map(self.settings.json_root, tested)))
@@ -234,7 +243,7 @@ class Plan:
         if query.every is not None:
             self.require("every", "time", "key")
             if self.settings.throttle is not None:
-                compile_expression(self._parse(self.settings.throttle), self.visible_field)
+                compile_expression(self._throttle(self.settings.throttle), self.visible_field)
         if query.shard is not None:
             self.require("shard", "key")
             self.native.set_shard(*query.shard)
@@ -243,6 +252,33 @@ class Plan:
                 self.require("speed", "time")
             if query.follow and not self.settings.live:
                 raise StreamError("bad_query", "follow needs a live dataset")
+
+    def _compile_narrowing(self, makers: Access) -> _native.Expression | None:
+        """A token's `where` runs as a query's, so it can neither see nor thin more than one."""
+        if not (narrowing := self.grant.narrowing):
+            return None
+        is_vcf, widest = self.settings.kind == "vcf", narrowing.makers_grant
+        for field in () if is_vcf else self.grant.fields or ():
+            makers.check_visible(field)
+
+        def field_id(name: str) -> int:
+            """It may test a field that its maker sees whole, although the token hides that."""
+            parts = (*widest.hide, *(widest.fields or ()))
+            if is_vcf or any(part.startswith(f"{name}.") for part in parts):
+                return self.visible_field(name)
+            return self._raw_field(name)
+
+        trees = (parse_expression(text, self._limits.expression_depth) for text in narrowing.where)
+        condition = Combination("and", tuple(trees))
+        for field in fields_in(condition):
+            makers.check_visible(field)
+        self._conditions.append(condition := with_tests(condition, makers.interpret))
+        return compile_expression(condition, field_id)
+
+    def _narrow(self) -> None:
+        if self._tokens_where:
+            terms = self._tokens_where, self.native.query.where
+            self.native.query.where = _native.Expression.all_of([*filter(None, terms)])
 
     def _needle(self, condition: Node) -> str:
         return needle_of(condition, self.settings) if self.settings.kind is Kind.FEED else ""

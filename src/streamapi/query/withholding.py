@@ -1,6 +1,5 @@
 """What a grant keeps from its holder."""
 
-import functools
 import re
 import sys
 from collections.abc import Mapping, Sequence
@@ -14,8 +13,8 @@ from streamapi.query.expression import (
     Test,
     compile_expression,
     fields_in,
-    parse_expression,
 )
+from streamapi.query.references import granted_condition
 
 # A rule that is not listed here counts as withholding, so that a new one fails closed.
 _WITHHOLD_NOTHING = {"publish", "sources", "all_sites", "expires", "exempt"}
@@ -25,7 +24,9 @@ _FIELD = re.compile(r"\{([^{}]+)\}")
 
 def withholds(settings: DatasetSettings, grant: Grant) -> bool:
     """Whether any record, field or sample may lie outside the grant."""
-    rules = grant.model_dump(exclude_defaults=True).keys() - _WITHHOLD_NOTHING
+    if grant.narrowing or (settings.where is not None and not grant.exempt):
+        return True
+    rules = grant.rules - _WITHHOLD_NOTHING
     return bool(rules or set(settings.sources or ()).difference(grant.sources or ()))
 
 
@@ -38,7 +39,8 @@ class Exclusions:
 
     def __init__(self, settings: DatasetSettings, grant: Grant) -> None:
         self._settings, self._grant = settings, grant
-        self._where = _TRUE if grant.where is None else _parsed(grant.where)
+        # The plan has already refused one that is too deep.
+        self._where = granted_condition(settings, grant, sys.maxsize) or _TRUE
         # For each word of a topic, its field, or None where it is not just one field.
         words = re.findall(r"(?:^|\.)((?:\{[^{}]+\}|[^.])*)", settings.topic or "")
         self._topic = [match[1] if (match := _FIELD.fullmatch(word)) else None for word in words]
@@ -113,12 +115,6 @@ class Exclusions:
         memoryview(buffer := _native.Buffer(len(line)))[:] = line
         block = _native.Block(buffer, 0, len(line), _native.FeedFormat(), b"", [(0, 0)])
         return _native.select(self._plans[fields], block, _native.Sink()).denied > 0
-
-
-@functools.lru_cache(1024)
-def _parsed(where: str) -> Node:
-    """The plan has already refused one that is too deep."""
-    return parse_expression(where, sys.maxsize)
 
 
 def _at_best(node: Node, known: frozenset[str], is_negated: bool = False) -> Node:

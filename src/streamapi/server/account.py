@@ -37,7 +37,7 @@ class AllUsageQuery(UsageQuery):
 def own_usage(request: Request) -> Response:
     caller = request.caller
     rows = _usage(request, parse_query(UsageQuery, request.parameters()), caller.name)
-    if isinstance(caller.credential, Token):
+    if caller.identity and isinstance(caller.identity.credential, Token):
         rows = [row for row in rows if row.dataset in caller.user.grants]
     account = {
         "user": caller.name,

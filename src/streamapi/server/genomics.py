@@ -62,7 +62,7 @@ def htsget_ticket(request: Request, name: str, stream_path: str) -> Response:
     if len(query) > service.limits.query_bytes:
         raise StreamError("too_large", "the regions, as a URL, are over query_bytes")
     url = f"{request.base_url}{stream_path}?{query}"
-    key = request.key if service.config.users else None
+    key = None if service.site.is_open else request.key
     return Response(dump_json(htsget.ticket(url, key)), htsget.MEDIA_TYPE)
 
 

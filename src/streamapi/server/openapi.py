@@ -34,7 +34,7 @@ class Operation:
     gives: Mapping[str, Schema] = field(default_factory=lambda: {"application/json": {}})
     takes: Mapping[str, Schema] | None = None  # any other body
     headers: tuple[str, ...] = ()
-    body: type[pydantic.BaseModel] | None = None  # for POST, where it differs from `query`
+    body: type[pydantic.BaseModel] | None = None  # for POST or PUT, where it differs from `query`
 
 
 _PROBLEM = record_of(
@@ -66,7 +66,7 @@ def _query_schema(model: type[pydantic.BaseModel]) -> dict[str, Any]:
         declared.update(choices[0] if len(choices) == 1 else {"anyOf": choices} if choices else {})
         if declared.get("default", "") is None:
             del declared["default"]
-        if name == "format":
+        if name == "format" and "enum" not in declared:
             declared["enum"] = list(FORMATS)
     return schema
 
@@ -77,9 +77,9 @@ def _describe(method: str, path: str, operation: Operation, is_problem: bool) ->
         for name in re.findall(r"\{(\w+)\}", path)
     ]
     parameters += [{"name": name, "in": "header", "schema": TEXT} for name in operation.headers]
-    takes = operation.takes
-    if operation.query and method == "POST":
-        takes = {"application/json": _query_schema(operation.body or operation.query)}
+    takes = operation.takes if method in ("POST", "PUT") else None
+    if (body := operation.body or operation.query) and method in ("POST", "PUT"):
+        takes = {"application/json": _query_schema(body)}
     elif operation.query:
         parameters += [
             {"name": name, "in": "query", "schema": schema, "explode": name not in COMMA_SEPARATED}

@@ -1,17 +1,10 @@
 """Which hosts and pages a browser may reach the server from."""
 
-import ipaddress
 from urllib.parse import urlsplit
 
+from streamapi.config.server import is_loopback
 from streamapi.errors import StreamError
 from streamapi.server.exchange import RequestHead
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host.lower() == "localhost"
 
 
 def _host_of(authority: str) -> str:

@@ -6,12 +6,13 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from urllib.parse import quote, unquote
 
+from streamapi.accounts.tokens import TokenRequest
 from streamapi.compat import htsget
-from streamapi.config import Kind
+from streamapi.config import Kind, User
 from streamapi.engine.formats import FORMATS
 from streamapi.errors import StreamError
 from streamapi.query.params import PageQuery, StreamQuery
-from streamapi.server import endpoints, explorer, genomics, summaries
+from streamapi.server import account, admin, endpoints, explorer, genomics, summaries
 from streamapi.server.audit import refusals
 from streamapi.server.exchange import Request, RequestHead, Response
 from streamapi.server.openapi import TEXT, Operation, list_of, make_document, record_of
@@ -69,6 +70,12 @@ _PAGE = record_of(
     warnings=list_of(record_of(code=TEXT, detail=TEXT)),
     cursor=TEXT,
     next={"type": ["string", "null"]},
+)
+_COUNT = {"type": "integer"}
+_USAGE = record_of(
+    usage=list_of(
+        record_of(user=TEXT, dataset=TEXT, day=TEXT, requests=_COUNT, records=_COUNT, bytes=_COUNT)
+    )
 )
 
 NO_ROUTE = Route(("GET", "POST"), "", _not_found)
@@ -136,6 +143,52 @@ ROUTES = [
     ),
     Route(
         ("POST",),
+        "/v1/tokens",
+        account.make_token,
+        about=Operation(
+            "A token that works as your key, for less and for a while",
+            TokenRequest,
+            {_JSON: record_of(token=TEXT, expires=TEXT)},
+        ),
+    ),
+    Route(
+        ("GET",),
+        "/v1/usage",
+        account.own_usage,
+        about=Operation("Your usage, plan and limits", account.UsageQuery, {_JSON: _USAGE}),
+    ),
+    Route(
+        ("GET",),
+        "/v1/admin/usage",
+        account.all_usage,
+        about=Operation(
+            "Everybody's usage", account.AllUsageQuery, {_JSON: _USAGE, "text/csv": TEXT}
+        ),
+    ),
+    Route(("GET",), "/v1/admin/users", admin.list_users, about=Operation("The stored users")),
+    Route(
+        ("GET", "PUT", "DELETE"),
+        "/v1/admin/users/{name}",
+        admin.user,
+        about=Operation("A stored user", body=User),
+    ),
+    Route(
+        ("POST",),
+        "/v1/admin/users/{name}/keys",
+        admin.make_key,
+        about=Operation("A new key, shown this once", gives={_JSON: record_of(id=TEXT, key=TEXT)}),
+    ),
+    Route(
+        ("DELETE",),
+        "/v1/admin/users/{name}/keys/{id}",
+        admin.revoke_key,
+        about=Operation("Revoke a key"),
+    ),
+    Route(
+        ("POST",), "/v1/admin/reload", admin.reload, about=Operation("Read the configuration again")
+    ),
+    Route(
+        ("POST",),
         "/ga4gh/{collection}/search",
         genomics.ga4gh_search,
         genomics.ga4gh_refusal,
@@ -184,7 +237,7 @@ def find_route(request: RequestHead) -> tuple[Route, dict[str, str]]:
 
 def log_refusal(request: RequestHead, error: StreamError) -> None:
     route, arguments = find_route(request)
-    name = arguments.get("name")
+    name = None if "/admin/" in route.path else arguments.get("name")
     dataset = name if name in request.service.datasets else None
     refusals.add(request.requester, error, route.path or None, dataset)
 

@@ -9,8 +9,6 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from streamapi.engine.slots import SharedSlots
-
 log = logging.getLogger("streamapi")
 SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 _RESTART_PAUSE_SECONDS = 0.5
@@ -38,7 +36,7 @@ def next_signal(caught: "queue.SimpleQueue[int]", seconds: float) -> int | None:
 def supervise(
     count: int,
     work: Work,
-    reload: Callable[[], bool],
+    reload: Callable[[Path], bool],
     on_ready: Callable[[], None],
 ) -> None:
     """Keeps `count` processes running `work`, until SIGTERM or Ctrl-C.
@@ -61,7 +59,7 @@ def supervise(
             os.close(waiting)
             on_ready()
             while (number := next_signal(caught, _RESTART_PAUSE_SECONDS)) in (None, signal.SIGHUP):
-                if number and reload():
+                if number and reload(folder):
                     _signal_all(workers, signal.SIGHUP)
                 for process, status in _reap(workers, folder):
                     log.error("worker %d ended with status %d; starting another", process, status)
@@ -104,7 +102,8 @@ def _reap(workers: set[int], folder: Path) -> list[tuple[int, int]]:
         ended, status = os.waitpid(process, os.WNOHANG)
         if ended:
             workers.remove(process)
-            SharedSlots.file_of(folder, process).unlink(missing_ok=True)
+            for path in folder.glob(f"{process}.*"):
+                path.unlink()
             multiprocess.mark_process_dead(process, str(folder))  # type: ignore[no-untyped-call]
             dead.append((process, os.waitstatus_to_exitcode(status)))
     return dead
