@@ -1,9 +1,11 @@
+import contextlib
 import os
 from pathlib import Path
 
 import pytest
 
 from streamapi import _native
+from tests.support.postgres import Postgres
 from tests.support.seaweed import WEED, running_seaweed
 from tests.support.server import Server
 
@@ -94,3 +96,9 @@ def serve(tmp_path):
 def serve_for_module(tmp_path_factory):
     """As `serve`, for servers that a module's tests share; paths are relative to its `folder`."""
     yield from _servers(tmp_path_factory.mktemp("module"))
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with contextlib.closing(Postgres()) as started:
+        yield started

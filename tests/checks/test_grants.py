@@ -89,7 +89,7 @@ def test_a_new_restricted_user_leaves_the_others_streams_alone(tmp_path):
     caller = service.authenticate(None)
     terms = service.find(caller, "d")
     service.reload(config(b={"key_sha256": "0" * 64, "grants": {"d": {"hide": ["note"]}}}))
-    assert service.site.objection(caller, *terms) is None
+    assert service.site.confirm(caller, *terms).name == "anonymous"
 
 
 def test_a_topic_with_too_few_words_is_a_fault(tmp_path):

@@ -13,7 +13,8 @@ LINE = "id\t1\treg\tN1\thexid\tA1\tposition\t1 2\tlatitude\t1\n"
 def warnings_of(folder, hide):
     dataset = {"kind": "feed", "path": "*.tsv*", "live": True, "extract": {"lat": "position:0"}}
     users = {"anonymous": {"grants": {"d": {"hide": hide}}}}
-    return list(misspelt_hides(make_config({"datasets": {"d": dataset}, "users": users}, folder)))
+    config = make_config({"datasets": {"d": dataset}, "users": users}, folder)
+    return list(misspelt_hides(config, list(config.each_grant())))
 
 
 @pytest.mark.parametrize(

@@ -90,7 +90,9 @@ class Directory:
     def standing(self) -> object:
         """It changes when callers who were admitted may have to be turned away."""
         sources = [each.refresher.outage for each in (self.stored, self.provider) if each]
-        return [each.is_past_grace for each in sources], [*self.provider.keys] if self.provider else ()
+        return [each.is_past_grace for each in sources], [
+            *self.provider.keys
+        ] if self.provider else ()
 
     def is_in_file(self, digest: str) -> bool:
         return digest in self._owners
@@ -129,7 +131,11 @@ class Directory:
         if self.stored:
             refresher, outage = self.stored.refresher, self.stored.refresher.outage
             is_unsure = False
-            if may_wait and not outage.is_on and (outage.is_past_grace or not self._owner_of(digest)):
+            if (
+                may_wait
+                and not outage.is_on
+                and (outage.is_past_grace or not self._owner_of(digest))
+            ):
                 # Another worker or replica may have made the key a moment ago.
                 is_unsure = not refresher.hurry(_STORE_PATIENCE_SECONDS) and refresher.is_running
             name = self._owner_of(digest)

@@ -57,4 +57,6 @@ class MemoryLedger:
 
     def usage(self, month: str, user: str | None) -> list[UsageRow]:
         days = list(self._days.get(month, {}).items())
-        return sorted(UsageRow._make((*at, *counts)) for at, counts in days if user in (None, at[0]))
+        return sorted(
+            UsageRow._make((*at, *counts)) for at, counts in days if user in (None, at[0])
+        )

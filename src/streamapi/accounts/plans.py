@@ -96,7 +96,9 @@ class Plans:
             if _VARIABLE.fullmatch(word) and word != test.field:
                 names.append(word)
             elif is_planned and _VARIABLE.search(word):
-                raise ConfigError(f"where: a var must be a whole value; if {word} is text, quote it")
+                raise ConfigError(
+                    f"where: a var must be a whole value; if {word} is text, quote it"
+                )
         return tuple(dict.fromkeys(name for name in names if name.startswith("$")))
 
     def _symbols(self, text: str | None, setting: str) -> Iterator[tuple[Test, str]]:

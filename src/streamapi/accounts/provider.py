@@ -65,7 +65,9 @@ class Provider:
         def find() -> tuple[str, jwt.PyJWK] | None:
             keys = self.keys
             is_only = key_id is None and len(keys) == 1
-            return next((each for each in keys.items() if is_only or each[1].key_id == key_id), None)
+            return next(
+                (each for each in keys.items() if is_only or each[1].key_id == key_id), None
+            )
 
         if not find() and may_wait and not self.refresher.outage.is_on:
             self.refresher.hurry(_TIMEOUT_SECONDS)

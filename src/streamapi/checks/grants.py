@@ -26,7 +26,11 @@ class Finding(NamedTuple):
 
 
 def idle_rules(
-    config: Config, grants: Sequence[PlacedGrant], catalogs: Mapping[str, Catalog], *, is_thorough: bool
+    config: Config,
+    grants: Sequence[PlacedGrant],
+    catalogs: Mapping[str, Catalog],
+    *,
+    is_thorough: bool,
 ) -> Iterator[Finding]:
     """Unless it is thorough it reads no records, so that a server starts at once."""
     for name, catalog in catalogs.items():
@@ -39,7 +43,9 @@ def idle_rules(
             yield Finding(f"datasets.{name}: its grants were not checked: {error}", False)
 
 
-def _of_dataset(config: Config, grants: Sequence[PlacedGrant], name: str, layout: Layout, is_thorough: bool) -> Iterator[Finding]:
+def _of_dataset(
+    config: Config, grants: Sequence[PlacedGrant], name: str, layout: Layout, is_thorough: bool
+) -> Iterator[Finding]:
     template = config.datasets[name].topic
     for place, dataset, grant in grants:
         if dataset == name:

@@ -117,7 +117,8 @@ class Grant(Section):
 
     def __eq__(self, other: object) -> bool:
         return self is other or (
-            isinstance(other, Grant) and (vars(self), self._private) == (vars(other), other._private)
+            isinstance(other, Grant)
+            and (vars(self), self._private) == (vars(other), other._private)
         )
 
     def bound_to(self, bindings: Mapping[str, Values], wholes: Mapping[str, Values]) -> Self:

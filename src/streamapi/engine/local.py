@@ -84,7 +84,7 @@ def read(
     """
     paths = [path] if isinstance(path, str | os.PathLike) else path
     names = {field.alias or name for name, field in DatasetSettings.model_fields.items()}
-    settings = {name: options.pop(name) for name in options.keys() & names}
+    settings = {name: options.pop(name) for name in options.keys() & names - {"where"}}
     settings.setdefault("live", bool(options.get("follow")))
     _, stream = open_files(file_settings(paths, kind, **settings), options, _Dicts)
     return _records(stream)

@@ -1,14 +1,17 @@
 """The current site and its open streams: what every transport is an adapter to."""
 
 import logging
+import math
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Set
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
 from typing import Any, TypeVar
 
+from streamapi.accounts.ledger import MemoryLedger
+from streamapi.accounts.stored import open_store
 from streamapi.config import Config, Grant, Limits
+from streamapi.engine.accounting import Accounting
 from streamapi.engine.dataset import Dataset
 from streamapi.engine.formats import Framing
 from streamapi.engine.passes import Terms
@@ -27,6 +30,7 @@ from streamapi.sources.index.background import Indexer
 
 __all__ = ["Caller", "Service", "Session", "hash_key"]
 log = logging.getLogger("streamapi")
+_START_SECONDS = 10
 AnyFraming = TypeVar("AnyFraming", bound=Framing)
 
 
@@ -41,8 +45,12 @@ class Session:
 
 
 class Service:
-    def __init__(self, config: Config, workers: Workers | None = None) -> None:
-        self.site = Site(config)
+    def __init__(
+        self, config: Config, workers: Workers | None = None, *, opens_store: bool = True
+    ) -> None:
+        self._stored = stored = open_store(config) if opens_store else None
+        self.site = Site(config, stored=stored)
+        self.accounting = Accounting(stored.store if stored else MemoryLedger())
         self.workers = workers or Workers(FairPool(usable_cores()))
         self.slots = Slots()
         self.on_session_end: Callable[[Session], None] = lambda _: None
@@ -52,7 +60,9 @@ class Service:
         self._sessions: dict[Stream, Session] = {}
         self._refusal: StreamError | None = None
         self._has_reloaded = False
-        self._expiries_checked_at = datetime.now(UTC)
+        self._is_started = False
+        self._expiries: dict[Session, float] = {}
+        self._standing = self.site.directory.standing
 
     @property
     def config(self) -> Config:
@@ -75,9 +85,11 @@ class Service:
         return self.site.owner
 
     def authenticate(self, key: str | None, requester: Requester | None = None) -> Caller:
-        caller = self.site.identify(None if key is None else hash_key(key))
-        if requester:
+        """The first call for a requester counts against the user's rate."""
+        caller = self.site.identify(key)
+        if requester and requester.user is None:
             requester.user = caller.name
+            self.accounting.check_rate(caller)
         return replace(caller, requester=requester)
 
     def find(self, caller: Caller, name: str) -> tuple[Dataset, Grant]:
@@ -100,20 +112,32 @@ class Service:
 
     def open(self, caller: Caller, dataset: Dataset, plan: Plan, terms: Terms) -> Stream:
         """A stream that counts against the limits until it is closed. Pages count too."""
+        accounting = self.accounting
+        accounting.check_quota(caller)
         self.slots.take(caller.name, caller.user.max_streams, self.limits.max_streams)
         try:
             stream = Stream(
-                dataset.source, dataset.tail, plan, terms, self.workers, caller.name, self._forget
+                dataset.source,
+                dataset.tail,
+                plan,
+                terms,
+                self.workers,
+                caller.name,
+                self._forget,
+                on_batch=accounting.charge if caller.user.monthly_bytes else None,
             )
         except BaseException:
             self.slots.release(caller.name)
             raise
         with self._lock:
             session = self._sessions[stream] = Session(caller, dataset, stream)
-        # A stop, reload or expiry may have come since the caller was identified.
+        accounting.count_request(caller, dataset.name)
+        if terms.batches != "unseen":  # A summary sends none of the records that it reads.
+            accounting.open_tab(caller, dataset.name, stream)
+        # A stop, reload or revocation may have come since the caller was identified.
         if self._refusal:
             stream.interrupt(self._refusal)
-        elif self._has_reloaded or (caller.key_hash and caller.user.expires):
+        elif self._has_reloaded or caller.identity:
             self._review([session])
         return stream
 
@@ -127,15 +151,45 @@ class Service:
     def reload(self, config: Config) -> None:
         """Raises ConfigError, and changes nothing, unless the whole configuration is good."""
         self._has_reloaded = True
-        self.site = Site(config, self.site)
+        old, self.site = self.site, Site(config, self.site, self._stored)
+        before, after = old.directory.provider, self.site.directory.provider
+        if before and before is not after:
+            before.refresher.stop()
+        if after and self._is_started:
+            after.refresher.start()
         self._review(self.sessions())
+
+    def start(self) -> None:
+        """Starts the threads that a server needs. Call it after any fork."""
+        self._is_started = True
+        self.indexer.start()
+        if provider := self.site.directory.provider:
+            provider.refresher.start()
+        if stored := self._stored:
+            stored.on_change = self._review_users
+            stored.refresher.start()
+            stored.refresher.hurry(_START_SECONDS)  # A restarted worker has an old copy.
+        self.accounting.start()
+
+    def outages(self) -> list[str]:
+        """Returns which of the store and the provider cannot be reached."""
+        provider, stored = self.site.directory.provider, self._stored
+        is_store_down = stored and (
+            stored.refresher.outage.is_on or self.accounting.saver.outage.is_on
+        )
+        downs = {"store": is_store_down, "provider": provider and provider.refresher.outage.is_on}
+        return [name for name, is_down in downs.items() if is_down]
 
     def end_expired(self) -> None:
         """Call it several times a second."""
-        last, now = self._expiries_checked_at, datetime.now(UTC)
-        self._expiries_checked_at = now
-        if any(user.expires and last < user.expires <= now for user in self.config.users.values()):
+        last, self._standing = self._standing, self.site.directory.standing
+        if last != self._standing:
             self._review(self.sessions())
+        with self._lock:
+            now, expiries = time.time(), self._expiries
+            is_any_due = min(expiries.values(), default=math.inf) <= now
+            due = [session for session, at in expiries.items() if at <= now] if is_any_due else []
+        self._review(due)
 
     def stop(self) -> None:
         """Ends every stream, now and from now on, with an error that invites a retry."""
@@ -144,15 +198,29 @@ class Service:
             session.stream.interrupt(self._refusal)
         self.indexer.stop()
 
+    def _review_users(self, names: Set[str]) -> None:
+        self._review([session for session in self.sessions() if session.caller.name in names])
+
     def _review(self, sessions: list[Session]) -> None:
         for session in sessions:
-            stream = session.stream
-            if objection := self.site.objection(session.caller, session.dataset, stream.plan.grant):
-                stream.interrupt(objection)
+            stream, changes_at = session.stream, math.inf
+            try:
+                current = self.site.confirm(session.caller, session.dataset, stream.plan.grant)
+                self.accounting.set_quota(stream, current.user.monthly_bytes)
+                changes_at = current.changes_at
+            except StreamError as error:
+                stream.interrupt(StreamError(error.code, error.detail))
+            with self._lock:
+                if changes_at < math.inf and stream in self._sessions:
+                    self._expiries[session] = changes_at
+                else:
+                    self._expiries.pop(session, None)
 
     def _forget(self, stream: Stream) -> None:
         with self._lock:
             session = self._sessions.pop(stream)
+            self._expiries.pop(session, None)
+        self.accounting.close_tab(stream)
         try:
             self.on_session_end(session)
         except OSError as error:  # Its slot and its connection must be freed all the same.

@@ -23,16 +23,15 @@ def wakeful_topics(plan: Plan) -> Sequence[str]:
 class PlanKey:
     """Everything that a plan of one dataset is made from."""
 
-    digest: int  # of the grant, which cannot be hashed
-    grant: Grant = field(hash=False)
+    grant: Grant
     layout: object = field(hash=False)
     query: str
     history_from: float | None
 
     @classmethod
     def of(cls, plan: Plan) -> Self:
-        digest, query = hash(repr(plan.grant)), plan.query.model_dump_json(exclude=_PERSONAL)
-        return cls(digest, plan.grant, plan.access.describe(), query, plan.native.grant.since)
+        query = plan.query.model_dump_json(exclude=_PERSONAL)
+        return cls(plan.grant, plan.access.describe(), query, plan.native.grant.since)
 
 
 @dataclass(frozen=True, slots=True)

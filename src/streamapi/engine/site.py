@@ -46,9 +46,13 @@ def _at(place: str) -> Iterator[None]:
 class Site:
     """Never changes; a reload makes another, which takes over the datasets that are the same."""
 
-    def __init__(self, config: Config, previous: "Site | None" = None, stored: StoredUsers | None = None) -> None:
+    def __init__(
+        self, config: Config, previous: "Site | None" = None, stored: StoredUsers | None = None
+    ) -> None:
         self.config = config
-        self.directory: Directory = Directory(config, stored, previous.directory if previous else None)
+        self.directory: Directory = Directory(
+            config, stored, previous.directory if previous else None
+        )
         # Removing the last user must not open a running server to everybody.
         self.is_open: bool = not config.has_users and (previous is None or previous.is_open)
         self.datasets: dict[str, Dataset] = {}

@@ -60,7 +60,9 @@ class Stream:
         workers: Workers,
         owner: str,
         on_close: Callable[["Stream"], None],
+        on_batch: Callable[["Stream"], None] | None = None,
     ) -> None:
+        self._on_batch = on_batch
         self.plan = plan
         self.counts = Counts()
         self.behind_since: float | None = None  # when a follower last had something waiting
@@ -386,6 +388,8 @@ class Stream:
         self.position = self._reached
         self.counts.records += records
         self.counts.bytes += sum(map(len, parts))
+        if self._on_batch:
+            self._on_batch(self)
         if warnings:
             self.counts.skipped += sum(warning.code in _SKIPPING for warning in warnings)
         self._next_heartbeat = math.inf

@@ -15,6 +15,7 @@ from streamapi.server.http_syntax import tokens
 from streamapi.server.metrics import Metrics
 from streamapi.server.origins import allowed_origin, check_host, check_origin
 from streamapi.server.problems import PROBLEM_TYPE, problem_document, problem_headers
+from streamapi.server.reloads import Reloads
 from streamapi.server.routes import Route, find_route, log_refusal
 from streamapi.server.scheduler import Scheduler
 
@@ -106,12 +107,16 @@ def _error_page(status: str, message: str, **_: object) -> bytes:
 
 
 def make_application(
-    service: Service, scheduler: Scheduler, metrics: Metrics, websocket_port: int | None
+    service: Service,
+    scheduler: Scheduler,
+    metrics: Metrics,
+    reloads: Reloads,
+    websocket_port: int | None,
 ) -> Any:
     def handle() -> Any:
         incoming, outgoing = cherrypy.serving.request, cherrypy.serving.response
         response = _answer(
-            Request(incoming.wsgi_environ, service, scheduler, metrics), websocket_port
+            Request(incoming.wsgi_environ, service, scheduler, metrics, reloads), websocket_port
         )
         if response.on_close:
             incoming.hooks.attach("on_end_request", response.on_close)

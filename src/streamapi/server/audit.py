@@ -1,4 +1,4 @@
-"""The audit log: a JSON line for each stream that ends, and for each refusal."""
+"""The audit log: a JSON line for each stream that ends, each change and each refusal."""
 
 import logging
 import ssl
@@ -46,6 +46,10 @@ def log_stream(session: Session) -> None:
         "cursor": stream.cursor(),
     }
     _write("stream", fields)
+
+
+def log_change(requester: Requester, action: str, subject: Mapping[str, object]) -> None:
+    _write("change", {**requester.audit_fields(), "action": action, **subject})
 
 
 class RefusalLog:

@@ -120,8 +120,8 @@ def publish(request: Request, name: str) -> Response:
         )
     body = request.wire.read_body(service.limits.publish_bytes, "publish_bytes")
     # A body may take minutes to arrive, and the key may have been revoked meanwhile.
-    if objection := service.site.objection(caller, dataset, grant):
-        raise objection
+    service.site.confirm(caller, dataset, grant)
     key = request.header("Idempotency-Key")
     count, is_repeat = publish_batch(dataset, grant, body, caller.name, key)
+    service.accounting.count_request(caller, name)
     return request.json_response({"records": count, "repeated": is_repeat})

@@ -17,6 +17,7 @@ from streamapi.query.params import gather
 from streamapi.server.compression import choose_coding
 from streamapi.server.http_syntax import tokens
 from streamapi.server.metrics import Metrics
+from streamapi.server.reloads import Reloads
 from streamapi.server.scheduler import Scheduler
 from streamapi.server.wire import WIRE_KEY, Wire
 
@@ -76,7 +77,7 @@ class RequestHead:
 
     @cached_property
     def caller(self) -> Caller:
-        if self.key == "" and self.service.config.users:
+        if self.key == "" and not self.service.site.is_open:
             raise StreamError("unauthorized", "send the API key as `Authorization: Bearer KEY`")
         return self.service.authenticate(self.key, self.requester)
 
@@ -98,11 +99,17 @@ class RequestHead:
 
 class Request(RequestHead):
     def __init__(
-        self, environ: dict[str, Any], service: Service, scheduler: Scheduler, metrics: Metrics
+        self,
+        environ: dict[str, Any],
+        service: Service,
+        scheduler: Scheduler,
+        metrics: Metrics,
+        reloads: Reloads,
     ) -> None:
         super().__init__(environ, service, Requester("http", environ["REMOTE_ADDR"]))
         self.scheduler = scheduler
         self.metrics = metrics
+        self.reloads = reloads
         self.wire: Wire = environ[WIRE_KEY]
 
     def parameters(self) -> dict[str, Any]:

@@ -12,7 +12,9 @@ from streamapi.checks.grants import idle_rules
 from streamapi.checks.hidden import misspelt_hides
 from streamapi.checks.secrets import missing_secrets
 from streamapi.config import Config, ServerSettings
+from streamapi.config.server import is_loopback
 from streamapi.engine.service import Service
+from streamapi.engine.site import Site
 from streamapi.engine.slots import SharedSlots
 from streamapi.errors import ConfigError
 from streamapi.server.app import make_application
@@ -21,8 +23,8 @@ from streamapi.server.channel import FAREWELL_SECONDS
 from streamapi.server.housekeeping import Housekeeping
 from streamapi.server.listeners import Listeners
 from streamapi.server.metrics import Metrics
-from streamapi.server.origins import is_loopback
 from streamapi.server.ports import listen, load_tls, renew_tls
+from streamapi.server.reloads import Outcome, Reloads
 from streamapi.server.scheduler import Scheduler
 from streamapi.server.supervisor import catch_signals, next_signal, supervise
 from streamapi.server.wire import HttpServer
@@ -39,7 +41,7 @@ def serve(
 ) -> None:
     """Serves until SIGTERM or Ctrl-C, and on SIGHUP calls `reread`. Call it on the main thread."""
     settings = config.server
-    if not config.users and not is_loopback(settings.host):
+    if not config.has_users and not is_loopback(settings.host):
         raise ConfigError(
             f"with no users everything is open, so {settings.host} is refused. Make a key with "
             "`streamapi key` and add [users.NAME] to a configuration, or add [users.anonymous] "
@@ -66,11 +68,15 @@ class _Server:
         self.listener = listen(config.server.host, config.server.port)
         self._listeners = Listeners(config)
         self._reread = reread
+        self._reloads = Reloads()
         self._first_settings = config.server
         self._process = os.getpid()
-        _warn_of_leaks(config)
+        _warn_of_leaks(self.service.site)
 
-    def reload(self) -> bool:
+    def reload(self, shared_folder: Path | None = None) -> bool:
+        began = time.monotonic()
+        if shared_folder:
+            self._reloads.share(shared_folder)
         try:
             config = self._reread()
             tls = renew_tls(self.tls, config, config.server)
@@ -78,16 +84,21 @@ class _Server:
             self.service.reload(config)
         except Exception as error:  # Whatever the file holds, the server must go on.
             log.error("the configuration was not reloaded, and the old one stays: %s", error)
+            self._reloads.record(Outcome(began, str(error), is_in_force=False))
             return False
         self.tls = tls
         self._listeners.use_certificates(certificates)
+        faults = self.service.site.directory.lists.faults
+        self._reloads.record(Outcome(began, "; ".join(faults) or None))
         if os.getpid() == self._process:
+            for fault in faults:
+                log.error("%s", fault)
             _warn_of_idle_rules(self.service)
             log.info("the configuration was reloaded")
-            _warn_of_leaks(config)
+            _warn_of_leaks(self.service.site)
             if _fixed_at_start(config.server) != _fixed_at_start(self._first_settings):
                 log.warning(
-                    "host, port, workers, listeners and turning TLS on or off need a restart"
+                    "host, port, workers, store, listeners and turning TLS on or off need a restart"
                 )
         return True
 
@@ -97,17 +108,18 @@ class _Server:
         service = self.service
         if shared_folder:
             service.slots = SharedSlots(shared_folder)
-        metrics = Metrics(service, shared_folder)
+            self._reloads.share(shared_folder)
+        metrics = Metrics(service, self._reloads, shared_folder)
         scheduler = Scheduler()
         application = make_application(
-            service, scheduler, metrics, self._listeners.port_of("websocket")
+            service, scheduler, metrics, self._reloads, self._listeners.port_of("websocket")
         )
         http = HttpServer(self.listener, application)
         http.configure(service.limits, self.tls.context if self.tls else None)
         housekeeping = Housekeeping(lambda: service.open_stream_count() > 0)
         caught = catch_signals()
+        service.start()
         http.start_accepting()
-        service.indexer.start()
         try:
             self._listeners.start(service, scheduler)
             on_ready()
@@ -136,16 +148,23 @@ class _Server:
                 service.open_stream_count() or http.is_answering() or self._listeners.is_answering()
             ):
                 time.sleep(0.01)
+            service.accounting.stop()
             refusals.flush()
 
 
-def _warn_of_leaks(config: Config) -> None:
-    for warning in (*misspelt_hides(config), *missing_secrets(config)):
+def _warn_of_leaks(site: Site) -> None:
+    config, grants = site.config, site.grants
+    for warning in (*misspelt_hides(config, grants), *missing_secrets(config, grants)):
         log.warning("%s", warning)
+    holders = (*config.plans.values(), *config.users.values())
+    if not config.server.store and any(holder.monthly_bytes for holder in holders):
+        log.warning("with no store, each worker counts monthly_bytes alone, and only until it ends")
 
 
 def _warn_of_idle_rules(service: Service) -> None:
-    for finding in idle_rules(service.config, service.catalogs(), is_thorough=False):
+    for finding in idle_rules(
+        service.config, service.site.grants, service.catalogs(), is_thorough=False
+    ):
         log.warning("%s", finding.text)
 
 
@@ -154,4 +173,5 @@ def _fixed_at_start(settings: ServerSettings) -> tuple[object, ...]:
         name: (each.port, (each.tls_cert or settings.tls_cert) is None)
         for name, each in settings.listeners.items()
     }
-    return settings.host, settings.port, settings.workers, settings.tls_cert is None, listeners
+    address = settings.host, settings.port, settings.tls_cert is None
+    return address, settings.workers, settings.store, listeners

@@ -66,10 +66,11 @@ class Call:
 
     async def _stream(self) -> None:
         key = key_in(self._context.invocation_metadata())
-        self._service.authenticate(key, self._requester)
+        # On a thread, as a key that is new here is looked up in the store or at the provider.
+        await asyncio.to_thread(self._service.authenticate, key, self._requester)
         request = await self._receive()
         # Again, as the key may have been revoked while the request was on its way.
-        caller = self._service.authenticate(key, self._requester)
+        caller = await asyncio.to_thread(self._service.authenticate, key, self._requester)
         threading.Thread(target=self._replay, args=(caller, request), daemon=True).start()
         while (message := await self._outlet.next_message()) is not None:
             try:

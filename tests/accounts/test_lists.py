@@ -1,0 +1,163 @@
+"""Shared lists, and a dataset's own `where`."""
+
+import pytest
+
+import streamapi
+from streamapi import _native
+from streamapi.errors import ConfigError, StreamError
+from tests.accounts.shop import COHORT, DATASET, Shop
+from tests.support.server import user
+
+LIST = '[lists.some]\npath = "some.txt"\n'
+BLOCKING = DATASET + 'where = "reg not in @some"\n' + LIST
+USERS = user("a", "grants.f = {}") + user("police", "grants.f.exempt = true")
+
+
+def shop_with(folder, content, text):
+    (folder / "some.txt").write_bytes(content)
+    return Shop(folder, text)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        b"N1\nN3\n",
+        b"N1\r\nN3",
+        b"N1\rN3\r",
+        b"\xef\xbb\xbfN1\n\xef\xbb\xbfN3\n",
+        b"# blocked, by request\n\n  N1\xc2\xa0 \nN3  # since May, 2024\nN3\n",
+        b'"reg"\n"N1"\n"N3"\n',
+        b"N1,,\nN3\t\n",
+    ],
+)
+def test_a_block_list_holds_for_all_but_the_exempt_however_it_was_saved(tmp_path, content):
+    shop = shop_with(tmp_path, content, BLOCKING + USERS)
+    assert shop.regs("a") == "N0 N2 N4 N5"
+    assert shop.regs("police") == "N0 N1 N2 N3 N4 N5"
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"N1\nN3\tstolen\n", ":2: has several columns"),
+        (b"N1\r\n\r\nN3,N4\r\n", ":3: has several columns"),
+        (b'"N1\n', ":1: "),
+        (b"N1 #why\n", ":1: put a space after #"),
+        (b"N1\nN\xe2\x80\x8b3\n", ":2: holds an invisible"),
+        (b"N1\nM\xfcller\n", ":2: not UTF-8"),
+        ("N1\n".encode("utf-16"), ":1: not UTF-8"),
+    ],
+)
+def test_a_line_that_could_not_match_is_named(tmp_path, content, cause):
+    with pytest.raises(ConfigError, match=rf"lists\.some: .*some\.txt{cause}"):
+        shop_with(tmp_path, content, BLOCKING + USERS)
+
+
+@pytest.mark.parametrize(
+    ("where", "cause"),
+    [
+        ("reg in @sone", "there is no list 'sone'; did you mean 'some'"),
+        ("reg not in (@some)", "a list is used as in `reg in @some`"),
+        ("reg != @some", "a list is used as in"),
+        ("reg in $some", "stands for nothing"),
+    ],
+)
+def test_a_misused_list_is_refused(tmp_path, where, cause):
+    for text in f'where = "{where}"\n' + LIST, LIST + user("a", f'grants.f.where = "{where}"'):
+        with pytest.raises(ConfigError, match=cause):
+            shop_with(tmp_path, b"N1\n", DATASET + text)
+
+
+def test_a_query_cannot_use_a_list(tmp_path):
+    shop = shop_with(tmp_path, b"N1\n", BLOCKING + USERS)
+    with pytest.raises(StreamError, match="a query cannot use a list"):
+        shop.regs("police", where="reg in @some")
+    assert shop.regs("police", where="reg in (@some)") == ""
+
+
+def test_the_datasets_where_holds_with_no_users_and_is_not_reads_where(tmp_path):
+    assert shop_with(tmp_path, b"N1\nN3\n", BLOCKING).regs(None) == "N0 N2 N4 N5"
+    assert len(list(streamapi.read(tmp_path / "f.tsv", where=["op = UAL", "alt > 0"]))) == 1
+
+
+def test_a_list_holds_numbers_and_can_steer_a_throttle(tmp_path):
+    text = DATASET + 'types.alt = "integer"\nthrottle = "alt in @some"\n' + LIST
+    shop = shop_with(tmp_path, b"0\n2e3\n", text + user("a", "grants.f.every = 3600"))
+    assert shop.regs("a") == "N0 N1 N3 N4 N5"
+
+
+def test_a_reload_ends_only_the_streams_that_a_changed_list_concerns(tmp_path):
+    shop = shop_with(tmp_path, b"N1\n", BLOCKING + USERS)
+    streams = [shop.open(key, follow=True) for key in ("a", "police")]
+    shop.reload()
+    assert [stream.interruption for stream in streams] == [None, None]
+    (tmp_path / "some.txt").write_text("N0\nN1\nN2\n")
+    shop.reload()
+    assert (streams[0].interruption.code, streams[1].interruption) == ("reconfigured", None)
+    assert shop.regs("a") == "N3 N4 N5"
+
+
+@pytest.mark.parametrize("spoil", [lambda path: path.unlink(), lambda path: path.write_text("a,b")])
+def test_a_list_that_fails_to_load_stays_and_holds_up_no_revocation(tmp_path, spoil):
+    shop = shop_with(tmp_path, b"N1\nN3\n", BLOCKING + USERS)
+    spoil(tmp_path / "some.txt")
+    shop.reload(BLOCKING + user("a", "grants.f = {}"))
+    [fault] = shop.service.site.directory.lists.faults
+    assert "some.txt" in fault and "the old list stays" in fault
+    assert shop.regs("a") == "N0 N2 N4 N5"
+    with pytest.raises(StreamError, match="not valid"):
+        shop.regs("police")
+
+
+def test_a_long_list_is_compiled_once_for_a_hundred_grants(tmp_path, monkeypatch):
+    made, make = [], _native.Membership
+    monkeypatch.setattr(_native, "Membership", lambda texts: made.append(len(texts)) or make(texts))
+    users = [user(f"u{n}", f'grants.f.where = "reg in @some and alt >= {n}"') for n in range(100)]
+    content = "".join(f"N{n}\n" for n in range(4, 50_004)).encode()
+    shop = shop_with(tmp_path, content, DATASET + LIST + "".join(users))
+    shop.reload()
+    assert (shop.regs("u0"), shop.regs("u99"), made) == ("N4 N5", "N4 N5", [50_000])
+
+
+PANEL = COHORT + LIST + user("a", 'grants.v.regions = "@some"')
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        b"1\t100\t200\n",
+        b"chr1 100 101 GENE 0 +\r\nchr1 199 200\r\n1 99 99\r\n",
+        b'browser position chr1:1-9\ntrack name="a b"\n# note\n#chrom\tstart\tend\n\n1\t100\t200',
+        b"\xef\xbb\xbfchrom\tchromStart\tchromEnd\n1\t100\t200\ttrack\n",
+    ],
+)
+def test_bed_is_zero_based_and_half_open(tmp_path, content):
+    records = shop_with(tmp_path, content, PANEL).records("a", "v")
+    assert [record["pos"] for record in records] == [101, 200]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"1\t1\t2\n1:100-200\n", ":2: a BED line needs"),
+        (b"track\n1\t1e3\t2000\n", ":2: .* whole numbers"),
+        (b"1\t1\t2\nchrom\tstart\tend\n", ":2: .* whole numbers"),
+        (b"1\t-1\t2\n", ":1: .* whole numbers"),
+        (b"1\t9\t2\n", ":1: .* ends before"),
+    ],
+)
+def test_a_bad_bed_line_is_named(tmp_path, content, cause):
+    with pytest.raises(ConfigError, match=rf"some\.txt{cause}"):
+        shop_with(tmp_path, content, PANEL)
+
+
+def test_an_empty_list_grants_nothing(tmp_path):
+    assert shop_with(tmp_path, b"# none yet\n", PANEL).records("a", "v") == []
+    text = DATASET + LIST + user("a", 'grants.f.where = "reg in @some"')
+    assert shop_with(tmp_path, b"", text).regs("a") == ""
+
+
+@pytest.mark.parametrize("content", [b"C\nA\n", b"# consented\r\nSample ID\r\nA\r\nC\r\n"])
+def test_samples_come_from_a_list(tmp_path, content):
+    shop = shop_with(tmp_path, content, COHORT + LIST + user("a", 'grants.v.samples = "@some"'))
+    assert shop.open("a", "v").plan.access.samples == ["A", "C"]
