@@ -67,6 +67,7 @@ history = "1h"
 every = 60
 """
 WIDE = 'sources = ["public", "SECRET_source"]\n'
+STORED_USER = "/v1/admin/users/stored"
 
 
 @pytest.fixture(scope="module")
@@ -83,7 +84,8 @@ def server(serve_for_module):
         line if line.startswith("##") else line.replace(" ", "\t") for line in VCF.splitlines(True)
     )
     (folder / "vcf.vcf").write_text("".join(lines))
-    return serve_for_module(
+    server = serve_for_module(
+        '[server]\nstore = "state.db"\ntoken_secret = "sixteen characters"\n'
         f'[datasets.feed]\nkind = "feed"\npath = "feed.tsv"{SETTINGS}'
         f'[datasets.table]\nkind = "table"\npath = "table.tsv"{SETTINGS}'
         '[datasets.vcf]\nkind = "vcf"\npath = "vcf.vcf"\n'
@@ -91,9 +93,13 @@ def server(serve_for_module):
         + user("narrow")
         + f"[users.narrow.grants.feed]\npublish = true{NARROW}[users.narrow.grants.table]{NARROW}"
         + '[users.narrow.grants.vcf]\nregions = ["1:1-500"]\nsamples = ["wren"]\ninfo = ["VT"]\n'
-        + user("wide", "metrics = true\ngrants.vcf = {}\ngrants.SECRET_dataset = {}")
+        + user("wide", "metrics = true\nadmin = true\ngrants.vcf = {}\ngrants.SECRET_dataset = {}")
         + f"[users.wide.grants.feed]\n{WIDE}[users.wide.grants.table]\n{WIDE}"
     )
+    stored = json.dumps({"vars": {"note": "SECRET_var"}})
+    assert server.request(STORED_USER, method="PUT", key="wide", body=stored).status == 200
+    server.records("SECRET_dataset", key="wide")
+    return server
 
 
 DATASETS = ("feed", "table", "vcf")
@@ -190,6 +196,19 @@ def htsget(ask):
             ask("/" + part["url"].split("/", 3)[3] + "&on_error=skip")
 
 
+def tokens(ask):
+    widenings = [{"fields": ["reg", "lat", "note"]}, {"where": "has(reg) or has(note)"}]
+    for terms in ({}, {"dataset": "secret_dataset"}, *widenings):
+        made = ask("/v1/tokens", method="POST", body=json.dumps({"ttl": 60} | terms))
+        for name in DATASETS if made.status == 200 else ():
+            ask(f"/v1/datasets/{name}/stream", token=made.json()["token"], on_error="skip")
+
+
+def revocation(ask):
+    made = ask(f"{STORED_USER}/keys", method="POST", as_wide=True).json()
+    ask(f"{STORED_USER}/keys/{made['id']}", method="DELETE")
+
+
 PROBED_FORMATS = ("ndjson", "sse", "protobuf", "flatbuffers", "thrift", "vcf", "ga4gh", "arrow")
 # Each route's probes, and whether they find secrets when the grant is wide.
 TABLE = {
@@ -205,6 +224,14 @@ TABLE = {
     "/v1/datasets/{name}/records": (pages, True),
     "/v1/datasets/{name}/summary": (summaries, True),
     "/v1/datasets/{name}/publish": (publishing, False),
+    "/v1/tokens": (tokens, True),
+    "/v1/usage": (lambda ask: ask("/v1/usage"), True),
+    "/v1/admin/usage": (lambda ask: ask("/v1/admin/usage"), True),
+    "/v1/admin/users": (lambda ask: ask("/v1/admin/users"), True),
+    "/v1/admin/users/{name}": (lambda ask: ask(STORED_USER), True),
+    "/v1/admin/users/{name}/keys": (lambda ask: ask(f"{STORED_USER}/keys", method="POST"), False),
+    "/v1/admin/users/{name}/keys/{id}": (revocation, False),
+    "/v1/admin/reload": (lambda ask: ask("/v1/admin/reload", method="POST"), False),
     "/ga4gh/{collection}/search": (ga4gh_items, True),
     "/ga4gh/{collection}/{id}": (ga4gh_gets, True),
     "/htsget/variants/service-info": (lambda ask: ask("/htsget/variants/service-info"), False),
@@ -216,8 +243,8 @@ def seen_by(server, key, probe):
     """All that the probes were told, with whatever looks like base64 decoded too."""
     seen, statuses = bytearray(), set()
 
-    def ask(path, as_wide=False, echoes=(), **options):
-        response = server.request(path, key="wide" if as_wide else key, **options)
+    def ask(path, as_wide=False, echoes=(), token=None, **options):
+        response = server.request(path, key="wide" if as_wide else token or key, **options)
         if not as_wide:
             statuses.add(response.status)
             text = response.data + str(response.headers).encode()
@@ -244,7 +271,7 @@ def test_no_secret_gets_past_the_narrow_grant(server, path):
     seen, statuses = seen_by(server, "narrow", probe)
     assert SECRET.findall(seen) == []
     assert max(statuses) < 500
-    assert 200 in statuses or path == "/metrics"
+    assert statuses == {403} if path.startswith(("/metrics", "/v1/admin/")) else 200 in statuses
     assert bool(SECRET.search(seen_by(server, "wide", probe)[0])) == reaches_secrets
 
 
