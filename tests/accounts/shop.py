@@ -9,7 +9,7 @@ from streamapi.engine.service import Service
 from tests.server.site import feed_text
 
 FLIGHTS = [
-    {"t": str(4_000_000_000 + n), "id": f"F{n % 2}", "reg": f"N{n}", "op": op, "alt": f"{n}000"}
+    {"t": str(1_700_000_000 + n), "id": f"F{n % 2}", "reg": f"N{n}", "op": op, "alt": f"{n}000"}
     for n, op in enumerate(["UAL", "DAL", "UAL", "AAL", "x or has(op)", "$airline"])
 ]
 DATASET = '[datasets.f]\nkind = "feed"\npath = "f.tsv"\ntime = "t"\nkey = "id"\nlive = true\n'

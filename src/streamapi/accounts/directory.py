@@ -5,7 +5,7 @@ import math
 import secrets
 import time
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import orjson
 import pydantic
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 _REMEMBERED = 16_384  # accounts, and tokens that have been verified
 _STORE_PATIENCE_SECONDS = 2
+Value = TypeVar("Value")
 
 
 def new_key() -> str:
@@ -55,10 +56,10 @@ class Directory:
     def __init__(
         self, config: Config, stored: StoredUsers | None, previous: "Directory | None" = None
     ) -> None:
-        self.lists = Lists(config, previous.lists if previous else None)
+        self.lists: Lists = Lists(config, previous.lists if previous else None)
         self.plans = Plans(config, self.lists)
         self.stored = stored
-        self.provider = _provider_for(config, previous.provider if previous else None)
+        self.provider: Provider | None = _provider_for(config, previous)
         self._config = config
         self._owners = {key: name for name, user in config.users.items() for key in user.key_sha256}
         secret = config.server.token_secret
@@ -218,16 +219,17 @@ class Directory:
         return _remember(self._accounts, settings, account)
 
 
-def _remember(memory: dict[Any, Any], key: object, value: Any) -> Any:
+def _remember(memory: dict[Any, Any], key: object, value: Value) -> Value:
     if len(memory) >= _REMEMBERED:
         memory.clear()
     memory[key] = value
     return value
 
 
-def _provider_for(config: Config, previous: "Provider | None") -> "Provider | None":
+def _provider_for(config: Config, previous: Directory | None) -> "Provider | None":
     if (settings := config.server.jwt) is None:
         return None
     from streamapi.accounts.provider import Provider
 
-    return previous if previous and previous.settings == settings else Provider(settings)
+    old = previous.provider if previous else None
+    return old if old and old.settings == settings else Provider(settings)

@@ -117,7 +117,7 @@ class Plans:
                 elif word in self._lists:
                     # As text it would match nothing, and so a block list would block nothing.
                     raise ConfigError(f"{setting}: a list is used as in `{test.field} in {word}`")
-        wholes = {}
+        wholes: dict[str, Values] = {}
         for rule in WHOLE_VALUE_RULES:
             if (name := whole_reference(getattr(grant, rule))) and name[0] == "@":
                 wholes[rule] = self._lists.read(name, rule)

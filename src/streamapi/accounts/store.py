@@ -116,13 +116,13 @@ class Store:
         )
         with self._transaction() as connection:
             for rows in connection.execute(query).partitions(1000):
-                yield from rows  # type: ignore[misc]
+                yield from rows
 
     def users(self, name: str | None = None) -> list[StoredUser]:
         query = (
             sql.select(_users.c.name, _users.c.settings, _keys.c.sha256, _keys.c.created)
             .outerjoin(_keys, _keys.c.name == _users.c.name)
-            .where(_users.c.settings.is_not(None), name is None or _users.c.name == name)
+            .where(_users.c.settings.is_not(None), _is_named(_users, name))
             .order_by(_keys.c.created, _keys.c.sha256)
         )
         found: dict[str, StoredUser] = {}
@@ -170,12 +170,12 @@ class Store:
             changed = _months.c.revision > (since if since <= revision else 0)
             query = sql.select(_months.c.name, _months.c.bytes)
             rows = connection.execute(query.where(changed, _months.c.month == month))
-            return Totals(revision, {name: total for name, total in rows})
+            return Totals(revision, dict(rows.tuples().all()))
 
     def usage(self, month: str, user: str | None) -> list[UsageRow]:
         columns = _usage.c
         query = sql.select(columns.name, columns.dataset, columns.day, *columns[COUNTS]).where(
-            columns.day.between(f"{month}-01", f"{month}-31"), user is None or columns.name == user
+            columns.day.between(f"{month}-01", f"{month}-31"), _is_named(_usage, user)
         )
         with self._transaction() as connection:
             return sorted(UsageRow(*row) for row in connection.execute(query))
@@ -250,6 +250,10 @@ class StoreError(StreamError):
     def __init__(self, cause: str) -> None:
         super().__init__("unavailable", "the store of users and usage cannot be reached")
         self.cause = cause
+
+
+def _is_named(table: Table, name: str | None) -> sql.ColumnElement[bool]:
+    return sql.true() if name is None else table.c.name == name
 
 
 def _no_such_user(name: str) -> StreamError:

@@ -44,7 +44,9 @@ def settings_fields(settings: DatasetSettings, limits: Limits) -> dict[str, list
     }
 
 
-def configured_fields(config: Config, grants: Sequence[PlacedGrant], name: str) -> dict[str, list[str]]:
+def configured_fields(
+    config: Config, grants: Sequence[PlacedGrant], name: str
+) -> dict[str, list[str]]:
     """Those of a dataset's settings and of its grants, by their place in the configuration."""
     limits = config.server.limits
     own = settings_fields(config.datasets[name], limits)
@@ -52,7 +54,7 @@ def configured_fields(config: Config, grants: Sequence[PlacedGrant], name: str) 
     for place, dataset, grant in grants:
         if dataset == name:
             named[f"{place}.hide"] = [*grant.hide]
-            named[f"{place}.fields"] = [*grant.fields or ()]
+            named[f"{place}.fields"] = list(grant.fields or ())
             named[f"{place}.where"] = where_fields(grant.where, limits)
     return named
 

@@ -109,7 +109,9 @@ def _caller(service: Service, name: str | None, dataset: str) -> Caller:
         return service.owner()
     directory = service.site.directory
     if not (account := directory.account(name)):
-        raise click.UsageError(f"there is no user {name!r}{suggest(name, directory.names())}")
+        raise click.UsageError(
+            f"there is no user {name!r}{suggest_subject(name, directory.names())}"
+        )
     if account.user.disabled:
         raise click.UsageError(f"{name} is disabled, and so gets nothing")
     if dataset not in account.user.grants:

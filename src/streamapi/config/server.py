@@ -87,8 +87,8 @@ class ServerSettings(_Address):
     workers: Annotated[Count, Field(le=256)] = 1
     cors_origins: Annotated[list[Origin], BeforeValidator(as_list)] = []
     public_url: PublicUrl | None = None
-    store: Store | None = Field(None, repr=False)
-    token_secret: Annotated[str, Field(min_length=16)] | None = Field(None, repr=False)
+    store: Store | None = Field(default=None, repr=False)
+    token_secret: Annotated[str, Field(min_length=16)] | None = Field(default=None, repr=False)
     jwt: JwtSettings | None = None
     limits: Limits = Field(default_factory=Limits)
     firehose: FirehoseSettings | None = None

@@ -269,7 +269,7 @@ class Plan:
             return self._raw_field(name)
 
         trees = (parse_expression(text, self._limits.expression_depth) for text in narrowing.where)
-        condition = Combination("and", tuple(trees))
+        condition: Node = Combination("and", tuple(trees))
         for field in fields_in(condition):
             makers.check_visible(field)
         self._conditions.append(condition := with_tests(condition, makers.interpret))

@@ -10,6 +10,7 @@ from streamapi.errors import StreamError
 from streamapi.query.expression import (
     Combination,
     Node,
+    Quantifier,
     Symbol,
     Test,
     parse_expression,
@@ -42,10 +43,12 @@ def bind(node: Node, bindings: Mapping[str, Values]) -> Node:
     """Values take the place of their names in the tree, and so are never read as syntax."""
     if isinstance(node, Combination):
         return Combination(node.word, tuple(bind(term, bindings) for term in node.terms))
+    if isinstance(node, Quantifier):
+        return node._replace(terms=(bind(node.terms[0], bindings),))
     if node.operator == "in":
         if (name := node.literals[0]) not in bindings:
             raise StreamError("bad_query", f"where: {name} stands for nothing here")
-        return Test(node.field, "=", bindings[name])
+        return node._replace(operator="=", literals=bindings[name])
     each = [
         bindings.get(word, (word,)) if isinstance(word, Symbol) and word[0] == "$" else (word,)
         for word in node.literals

@@ -22,7 +22,7 @@ class Outcome(NamedTuple):
 
 
 class Reloads:
-    """The server's first process makes it. Workers each keep a file in the folder that they share."""
+    """The server's first process makes it. Each worker keeps a file in a shared folder."""
 
     def __init__(self) -> None:
         self._first_process = os.getpid()
@@ -47,7 +47,7 @@ class Reloads:
         return self._read(f"{self._first_process}.reload", self._own)[0]
 
     def demand(self) -> Outcome:
-        """Returns once every process has read the configuration anew, or the first has failed to."""
+        """Returns once every process has read the configuration anew, or the first has failed."""
         asked_at = time.monotonic()
         os.kill(self._first_process, signal.SIGHUP)
         while time.monotonic() < asked_at + _PATIENCE_SECONDS:
