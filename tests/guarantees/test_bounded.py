@@ -5,11 +5,14 @@ import json
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
+from streamapi.engine.buffers import Buffers
 from streamapi.engine.pool import FairPool
-from streamapi.engine.prefetch import Workers, prefetch
+from streamapi.engine.prefetch import Prefetch, Workers
+from streamapi.sources.base import Chunk
 from tests.support.engine import Engine
 from tests.support.server import wait_until
 
@@ -63,13 +66,17 @@ def test_a_stalled_reader_has_few_blocks_read_ahead(is_sparse, most_mib):
 
         def next(self, size):
             self.bytes_read += size
-            return lambda: size
+            return lambda: Chunk("", block=SimpleNamespace(begin=0, end=size))
+
+    def work(piece):
+        chunk = piece()
+        return chunk, (None, b"" if is_sparse else bytes(chunk.block.end))
 
     reader, bytes_taken = EndlessReader(), 0
     workers = Workers(FairPool(2), MEBIBYTE)
-    blocks = prefetch(reader, lambda piece: piece(), lambda _: is_sparse, workers, "user")
+    blocks = iter(Prefetch(reader, work, workers, Buffers(lambda: 1 << 30).admit("user", print)))
     for _ in range(100):
-        bytes_taken += next(blocks)
+        bytes_taken += next(blocks)[0].block.end
         assert reader.bytes_read - bytes_taken <= most_mib * MEBIBYTE
 
 

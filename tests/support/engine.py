@@ -1,5 +1,6 @@
 """The engine driven in process, as a transport drives it."""
 
+import contextlib
 import json
 import time
 from dataclasses import dataclass, field
@@ -131,9 +132,9 @@ class Engine:
         while True:
             query = parse_query(PageQuery, options)
             terms = Terms(lambda: _native.NdjsonSink(False), query.page_size, look_ahead=True)
-            page = read_page(
-                self.service.open(caller, dataset, dataset.plan(granted, query), terms)
-            )
+            stream = self.service.open(caller, dataset, dataset.plan(granted, query), terms)
+            with contextlib.closing(stream):
+                page = read_page(stream)
             yield json.loads(page.json_array())
             if not page.has_more:
                 return

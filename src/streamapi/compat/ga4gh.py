@@ -85,6 +85,7 @@ def error_message(error: StreamError) -> Message:
 class Ga4gh:
     service: Service
     caller: Caller
+    hold: Callable[[Stream], Stream]  # closes a stream once the answer has been sent
 
     def search_datasets(self, body: Mapping[str, Any]) -> Message:
         names = granted_names(self.service, self.caller)
@@ -138,7 +139,7 @@ class Ga4gh:
             "calls": bool(samples),
             "cursor": search.page_token or None,
         }
-        page = read_page(self._open(name, query, self._page_size(search)))
+        page = read_page(self.hold(self._open(name, query, self._page_size(search))))
         following = {"nextPageToken": page.cursor} if page.has_more else {}
         return {"variants": orjson.Fragment(page.json_array())} | following
 

@@ -57,6 +57,7 @@ class Limits(Section):
     page_size: Count = 10_000
     publish_bytes: Count = 16 << 20
     max_streams: Count = 10_000
+    buffer_bytes: Annotated[Count, Field(ge=1 << 20)] = 512 << 20
     request_seconds: Seconds = 10
     stalled_seconds: Seconds = 3600
 

@@ -68,7 +68,7 @@ class Batcher:
 class _Regrouper(Batcher):
     """The first batch has one record, so that it comes soon. They grow to about `batch_bytes`."""
 
-    def __init__(self, batch_bytes: int) -> None:
+    def __init__(self, batch_bytes: Callable[[], int]) -> None:
         super().__init__(sends_empty=False)
         self._batch_bytes = batch_bytes
         self._quota = 1
@@ -87,7 +87,7 @@ class _Regrouper(Batcher):
         return super().take()
 
     def _adjust_quota(self, size: int) -> None:
-        fitting = self.records * self._batch_bytes // max(1, size)
+        fitting = self.records * self._batch_bytes() // max(1, size)
         self._quota = max(1, min(_GROWTH * self._quota, fitting))
 
 
@@ -120,7 +120,9 @@ class LineRegrouper(_Regrouper):
 class SinkRegrouper(_Regrouper):
     """For output that cannot be cut: one sink takes pass after pass, until the batch is full."""
 
-    def __init__(self, batch_bytes: int, make_sink: Callable[[], _native.Sink]) -> None:
+    def __init__(
+        self, batch_bytes: Callable[[], int], make_sink: Callable[[], _native.Sink]
+    ) -> None:
         super().__init__(batch_bytes)
         self._make_sink = make_sink
         self._sink: _native.Sink | None = None

@@ -1,6 +1,5 @@
 """A page is a short stream, gathered."""
 
-import contextlib
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -11,6 +10,10 @@ from streamapi.errors import StreamWarning
 # A page is held in memory, so it also ends early at either of these.
 _MOST_BYTES = 32 << 20
 _MOST_WARNINGS = 1000
+# When memory is short it ends earlier still, but not before this.
+_LEAST_BYTES = 256 << 10
+# Making the body takes this many copies of the records.
+_COPIES = 3
 
 
 @dataclass
@@ -21,24 +24,27 @@ class Page:
     has_more: bool = True
 
     def json_array(self) -> bytes:
-        return b"[" + self.lines[:-1].replace(b"\n", b",") + b"]"
+        return b"".join((b"[", memoryview(self.lines.replace(b"\n", b","))[:-1], b"]"))
 
 
 def read_page(stream: Stream, is_abandoned: Callable[[], bool] = lambda: False) -> Page:
-    """`stream` has a limit, and looks ahead."""
+    """`stream` has a limit, and looks ahead. Close it once the page has been sent."""
     page = Page()
-    with contextlib.closing(stream):
-        while not isinstance(event := stream.step(), End):
-            if isinstance(event, Batch):
-                for part in event.parts:
-                    page.lines += part
-                page.warnings += event.warnings
-            is_full = len(page.lines) >= _MOST_BYTES or len(page.warnings) >= _MOST_WARNINGS
-            # What has been charged for is delivered, and it is the next page that is refused.
-            is_spent = stream.interruption is not None and stream.interruption.code == "quota"
-            if is_full or is_spent or is_abandoned():
+    while not isinstance(event := stream.step(), End):
+        if isinstance(event, Batch):
+            for part in event.parts:
+                page.lines += part
+            page.warnings += event.warnings
+        if (size := len(page.lines)) > _LEAST_BYTES:
+            stream.keep("body", _COPIES * size)
+            if size >= min(_MOST_BYTES, stream.allowance // (2 * _COPIES)):
                 break
-        else:
-            page.has_more = event.reason == "limit"
+        # What has been charged for is delivered, and it is the next page that is refused.
+        is_spent = stream.interruption is not None and stream.interruption.code == "quota"
+        if len(page.warnings) >= _MOST_WARNINGS or is_spent or is_abandoned():
+            break
+    else:
+        page.has_more = event.reason == "limit"
+    stream.halt()
     page.cursor = stream.cursor()
     return page

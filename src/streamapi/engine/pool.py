@@ -7,6 +7,8 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any, TypeVar
 
+from streamapi.engine.turns import step_aside
+
 T = TypeVar("T")
 _IDLE_SECONDS = 5
 
@@ -36,6 +38,11 @@ class FairPool:
                 self._running += 1
             self._changed.notify()
         return future
+
+    @staticmethod
+    def wait(future: Future[T]) -> T:
+        step_aside()
+        return future.result()
 
     def _work(self) -> None:
         while self._run_one():

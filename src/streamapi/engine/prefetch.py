@@ -5,15 +5,23 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from dataclasses import dataclass
-from typing import TypeVar
 
+from streamapi.engine.buffers import Holding
+from streamapi.engine.passes import Pass
 from streamapi.engine.pool import FairPool
-from streamapi.sources.base import Piece, Reader
+from streamapi.errors import StreamError
+from streamapi.sources.base import Chunk, Piece, Reader, RemoteReader
+from streamapi.sources.cursor import Position
 
-T = TypeVar("T")
+# A chunk, and its pass if that could run ahead.
+Loaded = tuple[Chunk, Pass | None]
+
 _FIRST_BLOCK_BYTES = 64 << 10
+_SMALLEST_BLOCK_BYTES = 16 << 10
 _MOST_IN_FLIGHT = 16
 _SPARSE_STRETCH = 3
+# A block and its output take about this many times the block's size.
+_SWELL = 3
 
 
 @dataclass(frozen=True)
@@ -21,44 +29,153 @@ class Workers:
     pool: FairPool
     block_bytes: int = 1 << 20
 
+    @property
+    def depth(self) -> int:
+        """How many blocks one stream needs in work, to keep the pool busy."""
+        return min(self.pool.threads + 2, _MOST_IN_FLIGHT)
 
-def prefetch(
-    reader: Reader,
-    work: Callable[[Piece], T],
-    is_sparse: Callable[[T], bool],
-    workers: Workers,
-    owner: str,
-) -> Iterator[T]:
-    """`work` on each piece up to the reader's present end, in order.
+    def fitting_bytes(self, allowance: int, stretch: int = 1) -> int:
+        """The size of block with which a stream at full depth keeps within the allowance."""
+        fitting = max(allowance // (_SWELL * (self.depth + 2)), _SMALLEST_BLOCK_BYTES)
+        # Buffers come in powers of two.
+        return min(1 << (fitting.bit_length() - 1), self.block_bytes * stretch)
+
+
+@dataclass(slots=True)
+class _Job:
+    piece: Piece
+    weight: int  # a guess, until it has run
+    future: "Future[Loaded | None] | None" = None
+    is_awaited: bool = False
+
+
+def _sizes(loaded: Loaded) -> tuple[int, int]:
+    chunk, done = loaded
+    return chunk.block.end - chunk.block.begin if chunk.block else 0, len(done[1]) if done else 0
+
+
+class Prefetch:
+    """Gives `work`'s result for each piece up to the reader's present end, in order.
 
     It starts with one small block on the caller's thread, so that a first record or a short page
     costs little. While results are sparse, blocks are larger, to have fewer to hand round.
     """
-    size = min(_FIRST_BLOCK_BYTES, workers.block_bytes)
-    piece = reader.next(size)
-    if piece is None:
-        return
-    yield work(piece)
-    in_flight: deque[Future[T]] = deque()
-    depth, largest, fault = 0, workers.block_bytes, None
-    try:
-        while piece is not None or in_flight:
-            depth = min(depth + 1, workers.pool.threads + 2, _MOST_IN_FLIGHT)
-            while piece is not None and len(in_flight) < depth:
-                size = min(2 * size, largest)
-                try:
-                    piece = reader.next(size)
-                except Exception as error:
-                    # What lies before a fault is sent first.
-                    piece, fault = None, error
-                if piece:
-                    in_flight.append(workers.pool.submit(owner, functools.partial(work, piece)))
-            if in_flight:
-                result = in_flight.popleft().result()
-                largest = workers.block_bytes * (_SPARSE_STRETCH if is_sparse(result) else 1)
-                yield result
-    finally:
-        for future in in_flight:
-            future.cancel()
-    if fault:
-        raise fault
+
+    def __init__(
+        self, reader: Reader, work: Callable[[Piece], Loaded], workers: Workers, holding: Holding
+    ) -> None:
+        self.reader = reader
+        self._work, self._workers, self._holding = work, workers, holding
+        self._jobs: deque[_Job] = deque()
+        self._size = self._depth = self._weight_in_hand = 0
+        self._stretch = 1
+        self._has_long_lines = False
+        self._is_at_end = False
+        self._fault: Exception | None = None
+        self._end_in_hand: Position | None = None
+
+    def __iter__(self) -> Iterator[Loaded]:
+        self._size = min(_FIRST_BLOCK_BYTES, self._workers.fitting_bytes(self._holding.allowance))
+        self._depth, self._is_at_end = 0, False
+        if (piece := self.reader.next(self._size)) is None:
+            return
+        try:
+            yield self._hand_over(self._work(piece))
+            del piece
+            while self._read_on():
+                yield self._hand_over(self._take())
+        finally:
+            self._drop_jobs()
+            self._holding.carry("blocks", 0)
+        if self._fault:
+            raise self._fault
+
+    def give_back(self, reopen: Callable[[Position], Reader]) -> bool:
+        """Drops what was read ahead, if that can be read again. Returns whether it did.
+
+        The new reader is opened at once, so that it holds the file through a rotation.
+        """
+        is_given = False
+        is_droppable = self._jobs and not self._fault and all(map(_is_plain, self._jobs))
+        if is_droppable and self._end_in_hand and not isinstance(self.reader, RemoteReader):
+            try:
+                self.reader = reopen(self._end_in_hand)
+            except (StreamError, OSError):
+                pass  # The old reader may well get further.
+            else:
+                self._drop_jobs()
+                self._size, self._depth = min(self._size, _FIRST_BLOCK_BYTES), 0
+                self._is_at_end, is_given = False, True
+        self._report()
+        return is_given
+
+    def _read_on(self) -> bool:
+        """Returns whether any job is in flight."""
+        workers, allowance = self._workers, self._holding.allowance
+        largest = workers.fitting_bytes(allowance, self._stretch)
+        affordable = 1 if self._has_long_lines else allowance // (_SWELL * largest) - 1
+        self._depth = max(1, min(self._depth + 1, workers.depth, affordable))
+        while not self._is_at_end and len(self._jobs) < self._depth:
+            self._size = min(2 * self._size, largest)
+            try:
+                piece = self.reader.next(self._size)
+            except Exception as error:
+                # What lies before a fault is sent first.
+                piece, self._fault = None, error
+            if piece:
+                self._jobs.append(job := _Job(piece, _SWELL * self._size))
+                self._submit(job)
+            else:
+                self._is_at_end = True
+        self._report()
+        return bool(self._jobs)
+
+    def _submit(self, job: _Job) -> None:
+        job.future = self._workers.pool.submit(
+            self._holding.owner, functools.partial(self._run, job)
+        )
+
+    def _run(self, job: _Job) -> Loaded | None:
+        """Runs on the pool. Once a block is far larger than was asked for, the rest wait."""
+        if self._has_long_lines and not job.is_awaited:
+            return None
+        loaded = self._work(job.piece)
+        sizes = _sizes(loaded)
+        self._has_long_lines = sizes[0] > max(2 * job.weight, self._workers.block_bytes)
+        job.weight = sum(sizes)
+        return loaded
+
+    def _take(self) -> Loaded:
+        job = self._jobs.popleft()
+        job.is_awaited = True
+        while not (job.future and (loaded := self._workers.pool.wait(job.future))):
+            self._submit(job)
+        job.future = None
+        return loaded
+
+    def _hand_over(self, loaded: Loaded) -> Loaded:
+        read, made = _sizes(loaded)
+        self._stretch = _SPARSE_STRETCH if loaded[1] and 3 * made < read else 1
+        self._weight_in_hand, self._end_in_hand = read + made, loaded[0].end
+        self._report()
+        return loaded
+
+    def _report(self) -> None:
+        ahead = sum(job.weight for job in self._jobs) if self._jobs else 0
+        self._holding.carry("blocks", self._weight_in_hand + ahead)
+
+    def _drop_jobs(self) -> None:
+        while self._jobs:
+            job = self._jobs.pop()
+            if future := job.future:
+                future.cancel()
+            job.future = None
+
+
+def _is_plain(job: _Job) -> bool:
+    """A reader tells of some things only once, so a chunk that does must not be dropped."""
+    future = job.future
+    if not (future and future.done()) or future.exception():
+        return False
+    loaded = future.result()
+    return not (loaded and (loaded[0].warnings or loaded[0].fault))

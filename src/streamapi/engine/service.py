@@ -12,6 +12,7 @@ from streamapi.accounts.ledger import MemoryLedger
 from streamapi.accounts.stored import open_store
 from streamapi.config import Config, Grant, Limits
 from streamapi.engine.accounting import Accounting
+from streamapi.engine.buffers import Buffers
 from streamapi.engine.dataset import Dataset
 from streamapi.engine.formats import Framing
 from streamapi.engine.passes import Terms
@@ -53,6 +54,7 @@ class Service:
         self.accounting = Accounting(stored.store if stored else MemoryLedger())
         self.workers = workers or Workers(FairPool(usable_cores()))
         self.slots = Slots()
+        self.buffers = Buffers(lambda: self.limits.buffer_bytes)
         self.on_session_end: Callable[[Session], None] = lambda _: None
         # Only a server starts it.
         self.indexer = Indexer(lambda: self.catalogs().values(), lambda: self.slots.total() > 0)
@@ -122,6 +124,7 @@ class Service:
                 plan,
                 terms,
                 self.workers,
+                self.buffers,
                 caller.name,
                 self._forget,
                 on_batch=accounting.charge if caller.user.monthly_bytes else None,

@@ -8,11 +8,12 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 
 from streamapi import _native
 from streamapi.engine.batching import Batcher, LineRegrouper, SinkRegrouper
+from streamapi.engine.buffers import Buffers
 from streamapi.engine.counts import Counts
 from streamapi.engine.events import Batch, End, Event, Idle
 from streamapi.engine.faults import reading_fault
 from streamapi.engine.passes import Pass, Passes, Terms
-from streamapi.engine.prefetch import Workers, prefetch
+from streamapi.engine.prefetch import Loaded, Prefetch, Workers
 from streamapi.engine.sharing import PlanKey, Sharing, wakeful_topics
 from streamapi.engine.tail import POLL_SECONDS, Mark, Subscription, Tail, Window
 from streamapi.errors import StreamError, StreamWarning
@@ -23,6 +24,7 @@ from streamapi.sources.seal import is_sealed, read_cursor, write_cursor
 
 _LONGEST_WAIT_FOR_TAIL = 0.5  # seconds
 _LIGHT_BYTES = 128 << 10
+_FIRST_STALL_SECONDS = 0.3
 _SKIPPING = ("malformed_line", "torn_line")
 # For a stream that is to end rather than go on with a loss.
 _ERROR_OF_WARNING = {
@@ -34,11 +36,6 @@ _ERROR_OF_WARNING = {
 
 class _Limit(Exception):
     """The stream has sent as many records as were asked for."""
-
-
-def _is_sparse(result: tuple[Chunk, Pass | None]) -> bool:
-    chunk, done = result
-    return bool(chunk.block and done and 3 * len(done[1]) < chunk.block.end - chunk.block.begin)
 
 
 class Stream:
@@ -58,6 +55,7 @@ class Stream:
         plan: Plan,
         terms: Terms,
         workers: Workers,
+        buffers: Buffers,
         owner: str,
         on_close: Callable[["Stream"], None],
         on_batch: Callable[["Stream"], None] | None = None,
@@ -80,6 +78,9 @@ class Stream:
         self._is_live = False
         self._has_said_live = False
         self._next_heartbeat = math.inf  # Each batch leaves it to the next step to set.
+        self._holding = buffers.admit(owner, self.interrupt)
+        self._prefetch: Prefetch | None = None
+        self._stall_seconds = _FIRST_STALL_SECONDS
         self._batcher = self._make_batcher()
 
         cursor = plan.query.cursor or ""
@@ -182,12 +183,34 @@ class Stream:
         if self._subscription.pending:
             self.behind_since = time.monotonic()
 
+    @property
+    def allowance(self) -> int:
+        """How many bytes it may fairly hold."""
+        return self._holding.allowance
+
+    def keep(self, part: str, size: int) -> None:
+        """Counts what its driver holds against buffer_bytes. Raises StreamError if refused."""
+        self._holding.keep(part, size)
+
+    def note_backlog(self, size: int, stalled_seconds: float) -> None:
+        """Its driver says how much the client has yet to take, and for how long it took none."""
+        self._holding.carry("backlog", size)
+        if self._prefetch and stalled_seconds >= self._stall_seconds:
+            hints, follow = self.plan.hints, self._terms.follow
+            if self._prefetch.give_back(lambda at: self._source.open(at, hints, follow=follow)):
+                # Reading again may be dear, as deep in gzip, and a slow client stalls often.
+                self._stall_seconds *= 2
+
     def note_costly(self) -> None:
         self._passes.note_costly()
 
     def finish(self) -> None:
         """Its driver has had all that it wanted, and will close it."""
         self._ending = "complete"
+
+    def halt(self) -> None:
+        """Stops reading. It counts against the limits until it is closed."""
+        self._events.close()
 
     def __iter__(self) -> Iterator[Batch | End]:
         try:
@@ -209,6 +232,7 @@ class Stream:
 
     def close(self) -> None:
         self._events.close()
+        self._holding.close()
         on_close, self._on_close = self._on_close, None
         if on_close:
             on_close(self)
@@ -223,21 +247,26 @@ class Stream:
                 raise _Limit
             for _ in self._passes.throttles.rebuild(self._source, start):
                 yield self._pause(0)
-            yield from self._replay(reader)
+            prefetch = self._read_ahead(reader)
+            del reader  # A stalled stream changes it for another.
+            yield from self._replay(prefetch)
             while self._terms.follow:
                 self._passes.stop_pacing()
                 if subscription := (yield from self._join()):
-                    del reader  # Thousands of followers need not hold a descriptor each.
+                    del prefetch  # Thousands of followers need not hold a descriptor each.
                     try:
                         yield from self._follow(subscription)
                     finally:
                         self._subscription = None
                         subscription.window.unsubscribe(subscription)
                     yield Idle(0)
-                    reader = self._source.open(self.position, self.plan.hints, follow=True)
-                elif isinstance(reader, RemoteReader):
-                    reader.head_for(self._tail.position)
-                yield from self._replay(reader)
+                    hints = self.plan.hints
+                    prefetch = self._read_ahead(
+                        self._source.open(self.position, hints, follow=True)
+                    )
+                elif isinstance(prefetch.reader, RemoteReader):
+                    prefetch.reader.head_for(self._tail.position)
+                yield from self._replay(prefetch)
             self._ending = "complete"
         except _Limit:
             self._ending = "limit"
@@ -245,13 +274,17 @@ class Stream:
             self._ending, self.counts.records, self.counts.skipped, self.position, self.cursor()
         )
 
-    def _replay(self, reader: Reader) -> Iterator[Event]:
-        def work(piece: Piece) -> tuple[Chunk, Pass | None]:
+    def _read_ahead(self, reader: Reader) -> Prefetch:
+        def work(piece: Piece) -> Loaded:
             chunk = piece()
             return chunk, self._passes.run_ahead(chunk.block) if chunk.block else None
 
+        return Prefetch(reader, work, self._workers, self._holding)
+
+    def _replay(self, prefetch: Prefetch) -> Iterator[Event]:
+        self._prefetch = prefetch
         try:
-            for chunk, done in prefetch(reader, work, _is_sparse, self._workers, self._owner):
+            for chunk, done in prefetch:
                 yield from self._send(chunk, chunk.block.begin if chunk.block else 0, done)
                 if chunk.fault:
                     raise chunk.fault
@@ -260,6 +293,8 @@ class Stream:
                 self._batcher.warnings += self._passes.unknown.conclude()
             yield from self._flush()  # What lies before a limit or a fault is sent first.
             raise
+        finally:
+            self._prefetch = None
         self._batcher.warnings += self._passes.unknown.conclude()
         yield from self._flush()
 
@@ -317,9 +352,8 @@ class Stream:
             run = functools.partial(passes.run, block, begin, sent, done, batcher.open_sink())
             # A pass that could not run ahead still waits its turn among the other users' passes.
             is_heavy = not (done or self.is_on_tail) and block.end - begin > _LIGHT_BYTES
-            outcome, data = (
-                self._workers.pool.submit(self._owner, run).result() if is_heavy else run()
-            )
+            pool = self._workers.pool
+            outcome, data = pool.wait(pool.submit(self._owner, run)) if is_heavy else run()
             self.counts.denied += outcome.denied
             stop, consumed, done = outcome.stop, outcome.consumed, None
             if outcome.records and outcome.losses:
@@ -363,7 +397,11 @@ class Stream:
             yield self._batch()
 
     def _make_batcher(self) -> Batcher:
-        terms, size = self._terms, self._workers.block_bytes
+        terms, workers, holding = self._terms, self._workers, self._holding
+
+        def size() -> int:
+            return workers.fitting_bytes(holding.allowance)
+
         # Sinks that share state must not get ahead of what is sent.
         if not self._passes.is_restricted or terms.batches == "unseen" or terms.sinks_share_state:
             return Batcher(sends_empty=True)

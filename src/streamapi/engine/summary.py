@@ -17,6 +17,7 @@ from streamapi.query.summary import SummaryQuery
 _TOP_VALUES = 20
 _MOST_WARNINGS_OF_A_CODE = 100
 _STEP_SECONDS = 0.1
+_BYTES_PER_QUESTION = 2 << 20  # at most
 _ALL = _native.Expression.all_of([])
 _NONE = _native.Expression.any_of([])
 
@@ -45,6 +46,7 @@ class Summary:
         for plan, terms in self._passes:
             stream = self._service.open(self._caller, self._dataset, plan, terms)
             try:
+                stream.keep("sketches", _BYTES_PER_QUESTION * len(self._query.questions))
                 for event in stream:
                     if isinstance(event, Batch):
                         if event.records:

@@ -76,6 +76,7 @@ def _answer(request: Request, websocket_port: int | None) -> Response:
         response.headers |= problem_headers(error)
         if error.code == "method_not_allowed":
             response.headers["Allow"] = ", ".join(route.methods)
+    request.release_after(response)
     response.headers["X-Request-Id"] = request.requester.request_id
     if origin := allowed_origin(request):
         response.headers["Access-Control-Allow-Origin"] = origin

@@ -12,11 +12,14 @@ from collections.abc import Callable, Sequence
 
 from streamapi._native import Envelope
 from streamapi.engine.formats import Part
+from streamapi.engine.stream import Stream
 
 # How long a reader has to take its last bytes once its stream is interrupted.
 FAREWELL_SECONDS = 0.4
 GONE = select.POLLRDHUP | select.POLLHUP | select.POLLERR
 _JOIN_BELOW = 32 << 10
+# A stalled reader's thread looks up this often, to heed an interruption. There may be thousands.
+_LOOK_SECONDS = 0.35
 
 
 def has_left(connection: socket.socket, events: int = 0, seconds: float = 0) -> bool:
@@ -47,7 +50,8 @@ class Outlet(ABC):
     envelope: Envelope | None = None
 
     def __init__(self, stalled_seconds: float) -> None:
-        self.is_interrupted: Callable[[], object] = lambda: False
+        self._stream: Stream | None = None
+        self._has_noted_backlog = False
         self._stalled_seconds = stalled_seconds
         self._moved_at = 0.0
         self._interrupted_at = math.inf
@@ -84,15 +88,23 @@ class Outlet(ABC):
     def watch(self, wake: Callable[[], None] | None) -> None:  # noqa: B027
         """One with no descriptor calls `wake` when its backlog has gone, or its client has."""
 
+    def serve(self, stream: Stream) -> None:
+        """From now on it heeds the stream's interruption, and tells it of any backlog."""
+        self._stream = stream
+
     def patience(self) -> float:
         """The time.monotonic() at which the client is dropped, unless its backlog moves."""
-        if self._interrupted_at == math.inf and self.is_interrupted():
+        if self._interrupted_at == math.inf and self._stream and self._stream.interruption:
             self._interrupted_at = time.monotonic()
         return min(self._moved_at + self._stalled_seconds, self._interrupted_at + FAREWELL_SECONDS)
 
-    def check_patience(self) -> None:
-        if time.monotonic() >= self.patience():
+    def check_patience(self, backlog_bytes: int = 0) -> None:
+        """Call it whenever the client takes no more."""
+        if (now := time.monotonic()) >= self.patience():
             raise TimeoutError
+        if self._stream:
+            self._has_noted_backlog = True
+            self._stream.note_backlog(backlog_bytes, now - self._moved_at)
 
 
 class Channel(Outlet):
@@ -141,12 +153,18 @@ class Channel(Outlet):
                     backlog[0] = memoryview(backlog[0])[count:]
                     self._moved_at = time.monotonic()
         except (BlockingIOError, ssl.SSLWantWriteError, ssl.SSLWantReadError):
-            self.check_patience()
+            # What is left of a part keeps all of it in memory.
+            wholes = (memoryview(memoryview(part).obj) for part in backlog)
+            self.check_patience(sum(whole.nbytes for whole in wholes))
+        else:
+            if self._has_noted_backlog and self._stream:
+                self._has_noted_backlog = False
+                self._stream.note_backlog(0, 0)
 
     def write_all(self) -> None:
         self.write_some()
         while self._backlog:
-            self._poll(select.POLLOUT, 0.1)
+            self._poll(select.POLLOUT, _LOOK_SECONDS)
             self.write_some()
 
     def check_present(self) -> None:

@@ -69,7 +69,7 @@ def stream(request: Request, name: str) -> Response:
     def body() -> Iterator[list[Part]]:
         nonlocal is_handed_over
         channel = request.wire.channel()
-        channel.is_interrupted = lambda: opened.interruption
+        channel.serve(opened)
         try:
             yield delivery.opening()
             yield from delivery.replay(channel)
@@ -100,7 +100,7 @@ def records(request: Request, name: str) -> Response:
         raise StreamError("bad_query", f"page_size: at most {service.limits.page_size}")
     terms = Terms(lambda: _native.NdjsonSink(query.cursors), query.page_size, look_ahead=True)
     opened = service.open(request.caller, dataset, dataset.plan(grant, query), terms)
-    page = read_page(opened, request.wire.has_left)
+    page = read_page(request.hold(opened), request.wire.has_left)
     return request.json_response(
         {
             "records": orjson.Fragment(page.json_array()),

@@ -12,6 +12,7 @@ import orjson
 from streamapi.engine.formats import Part, dump_json
 from streamapi.engine.requester import Requester
 from streamapi.engine.service import Caller, Service
+from streamapi.engine.stream import Stream
 from streamapi.errors import StreamError
 from streamapi.query.params import gather
 from streamapi.server.compression import choose_coding
@@ -19,7 +20,7 @@ from streamapi.server.http_syntax import tokens
 from streamapi.server.metrics import Metrics
 from streamapi.server.reloads import Reloads
 from streamapi.server.scheduler import Scheduler
-from streamapi.server.wire import WIRE_KEY, Wire
+from streamapi.server.wire import SENT_WITH_HEAD_BYTES, WIRE_KEY, Wire
 
 _WORTH_COMPRESSING = 1024
 _FORM = re.compile(rb"\w+=")
@@ -111,6 +112,30 @@ class Request(RequestHead):
         self.metrics = metrics
         self.reloads = reloads
         self.wire: Wire = environ[WIRE_KEY]
+        self._held: Stream | None = None
+
+    def hold(self, stream: Stream) -> Stream:
+        """Keeps a page's stream open, and so counted, until the response has been sent."""
+        self._held = stream
+        return stream
+
+    def release_after(self, response: Response) -> None:
+        if (stream := self._held) is None:
+            return
+        if not isinstance(text := response.body, bytes) or len(text) <= SENT_WITH_HEAD_BYTES:
+            stream.close()
+            return
+
+        def body() -> Iterator[list[Part]]:
+            stream.keep("body", 0)  # It is the channel's backlog from here on.
+            self.wire.channel().serve(stream)
+            yield [memoryview(text)[:-1]]
+            # Before the last byte, so that the client's next request finds the slot free.
+            stream.close()
+            yield [text[-1:]]
+
+        response.headers["Content-Length"] = str(len(text))
+        response.body, response.on_close = body(), stream.close
 
     def parameters(self) -> dict[str, Any]:
         """Those of the URL, and for a POST those of its JSON body."""

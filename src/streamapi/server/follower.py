@@ -37,7 +37,7 @@ class Follower:
     def catch_up(self, is_new: bool) -> bool:
         """Sends the stream on a thread that may wait. False if it ended before it caught up."""
         delivery, outlet = self.delivery, self.outlet
-        outlet.is_interrupted = lambda: delivery.stream.interruption
+        outlet.serve(delivery.stream)
         if is_new:
             outlet.queue(delivery.opening())
         outlet.write_all()

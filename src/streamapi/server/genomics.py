@@ -38,7 +38,7 @@ def ga4gh_get(request: Request, collection: str, id: str) -> Response:
 def _api(request: Request, collection: str) -> Ga4gh:
     if collection not in _SEARCHES:
         raise StreamError("not_found", f"the collections are {', '.join(_SEARCHES)}")
-    return Ga4gh(request.service, request.caller)
+    return Ga4gh(request.service, request.caller, request.hold)
 
 
 def ga4gh_refusal(error: StreamError) -> Response:

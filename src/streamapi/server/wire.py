@@ -17,14 +17,17 @@ from cheroot import errors, server, wsgi
 
 from streamapi.config import Limits
 from streamapi.engine.requester import Requester
+from streamapi.engine.turns import step_aside
 from streamapi.errors import StreamError
 from streamapi.server.audit import refusals
 from streamapi.server.channel import Channel, has_left
 from streamapi.server.compression import decode_body
 from streamapi.server.http_syntax import to_origin_form, tokens
+from streamapi.server.lobby import Lobby
 from streamapi.server.ports import BACKLOG, reset_on_close
 from streamapi.server.problems import PROBLEM_TYPE, problem_document
-from streamapi.server.threads import GrowingPool
+from streamapi.server.socket_file import SocketFile
+from streamapi.server.turns import Turns
 
 log = logging.getLogger("streamapi")
 WIRE_KEY = "streamapi.wire"
@@ -32,7 +35,7 @@ HEADERS_BYTES = 64 << 10
 THREADS_BEYOND_STREAMS = 2048
 _SLOWEST_UPLOAD_BYTES_PER_SECOND = 16 << 10
 _DRAIN_SECONDS = 2
-_SENT_WITH_HEAD_BYTES = 64 << 10
+SENT_WITH_HEAD_BYTES = 64 << 10
 
 
 class _UnframedChannel(Channel):
@@ -105,11 +108,13 @@ class Wire:
     def channel(self) -> Channel:
         """Sends the response's head, and gives the body's channel."""
         if self._channel is None:
+            step_aside()
             request = self._request
             request.ensure_headers_sent()
             stalled_seconds = request.server.limits.stalled_seconds
-            if request.chunked_write:
-                self._channel = Channel(request.conn.socket, True, stalled_seconds)
+            has_length = any(name.lower() == b"content-length" for name, _ in request.outheaders)
+            if request.chunked_write or has_length:
+                self._channel = Channel(request.conn.socket, not has_length, stalled_seconds)
             else:
                 self._channel = _UnframedChannel(request.conn.socket, stalled_seconds)
         return self._channel
@@ -140,8 +145,6 @@ class Wire:
                 channel.queue_end()
             connection.linger = True  # Or cheroot would shut it down, which looks like the end.
             channel.close()
-        else:
-            connection.socket.settimeout(self._request.server.timeout)
 
 
 class _Gateway(wsgi.Gateway_10):  # type: ignore[misc]
@@ -177,7 +180,7 @@ class _Gateway(wsgi.Gateway_10):  # type: ignore[misc]
         """A short body goes with its head, in one system call and one packet."""
         connection = self.req.conn
         socket_file = connection.wfile
-        if len(chunk) > _SENT_WITH_HEAD_BYTES:
+        if len(chunk) > SENT_WITH_HEAD_BYTES:
             super().write(chunk)
             return
         connection.wfile = gathered = io.BytesIO()
@@ -254,28 +257,51 @@ class _Request(server.HTTPRequest):  # type: ignore[misc]
 
 class _Connection(server.HTTPConnection):  # type: ignore[misc]
     RequestHandlerClass = _Request
-    deadline = math.inf
     has_unread_input = False
 
-    def __init__(self, owner: "HttpServer", connection: socket.socket, makefile: Any) -> None:
+    def __init__(self, owner: "HttpServer", connection: socket.socket) -> None:
         # cheroot would shake hands on the accepting thread, where one silent client stops all.
         self._must_shake_hands = owner.tls is not None
         if owner.tls:
             connection = owner.tls.wrap_socket(
                 connection, server_side=True, do_handshake_on_connect=False
             )
-        super().__init__(owner, connection, makefile)
+        self.server = owner
+        self.socket: Any = connection
+        self.ssl_env: dict[str, str] = {}
+        self.wfile: Any = SocketFile(connection, owner.timeout)
+        self.rfile = io.BufferedReader(self.wfile)
+        self.deadline = time.monotonic() + owner.timeout
+
+    @property
+    def has_input(self) -> bool:
+        """Whether some of the next request has been taken from the kernel already."""
+        is_buffered: bool = self.rfile.tell() < self.wfile.tell()
+        return is_buffered or (isinstance(self.socket, ssl.SSLSocket) and self.socket.pending() > 0)
 
     def communicate(self) -> bool:
-        self.deadline = time.monotonic() + self.server.timeout
+        self.deadline = min(self.deadline, time.monotonic() + self.server.timeout)
         if self._must_shake_hands:
             self._must_shake_hands = False
+            step_aside()
             try:
+                self.socket.settimeout(self.server.timeout)
                 self.socket.do_handshake()
+                self.socket.setblocking(False)
             except OSError as error:
                 refusals.add_failed_handshake(Requester("http", self.remote_addr), error)
                 raise
         return bool(super().communicate())
+
+    def turn_away(self) -> None:
+        """Never waits. The request is read if it can be, or closing would reset the connection."""
+        if not self._must_shake_hands:
+            with contextlib.suppress(OSError):
+                self.socket.recv(HEADERS_BYTES)
+            self.wfile = SocketFile(self.socket, 0)
+            _Request(self.server, self).simple_response("503")
+        self.has_unread_input = False
+        self.close()
 
     def cut(self) -> None:
         with contextlib.suppress(OSError):
@@ -285,66 +311,62 @@ class _Connection(server.HTTPConnection):  # type: ignore[misc]
         with contextlib.suppress(OSError):
             if self.has_unread_input and not self.linger:
                 # Closing on unread input resets the connection, and the client loses the refusal.
+                step_aside()
                 self.socket.shutdown(socket.SHUT_WR)
                 self.socket.settimeout(_DRAIN_SECONDS / 4)
                 deadline = time.monotonic() + _DRAIN_SECONDS
                 while time.monotonic() < deadline and self.socket.recv(1 << 18):
                     pass
         with contextlib.suppress(OSError):
-            # Or its finalizer would retry a failed write, and print a traceback.
-            self.wfile.raw.close()
             super().close()
-        # cheroot's caches of bound methods would keep the buffers until the cycle collector runs.
-        self.resolve_peer_creds = self.get_peer_creds = None
-
-
-class _Pool(GrowingPool[_Connection]):
-    def start(self) -> None:
-        pass
-
-    def stop(self, timeout: float) -> None:
-        pass
 
 
 class HttpServer(wsgi.Server):  # type: ignore[misc]
-    ConnectionClass = _Connection
+    """cheroot parses requests and frames responses. Waiting for them is done here."""
+
     keep_alive_conn_limit = 4096
-    expiration_interval = 0.1
 
     def __init__(self, listener: socket.socket, application: Any) -> None:
         address = listener.getsockname()[:2]
         super().__init__(address, application, server_name="streamapi", request_queue_size=BACKLOG)
         self._listener = listener
         self.gateway = _Gateway
-        self.requests = _Pool(self._handle)
-
-    def bind(self, *_: int) -> None:
-        self.socket = self._listener
+        self._lobby = Lobby(listener, self._accept)
+        self._turns = Turns(self._lobby.poll, self._handle, _Connection.turn_away)
 
     def configure(self, limits: Limits, tls: ssl.SSLContext | None) -> None:
         """Holds for the connections and requests that come from now on."""
         self.limits = limits
         self.tls = tls
-        self.timeout = limits.request_seconds
-        self.requests.most = limits.max_streams + THREADS_BEYOND_STREAMS
+        self.timeout = self._lobby.timeout = limits.request_seconds
+        self._turns.most = limits.max_streams + THREADS_BEYOND_STREAMS
         self.max_request_header_size = limits.query_bytes + HEADERS_BYTES
         self.max_request_body_size = max(limits.query_bytes, limits.publish_bytes) + HEADERS_BYTES
+
+    @property
+    def can_add_keepalive_connection(self) -> bool:
+        return bool(self.ready) and len(self._lobby) < self.keep_alive_conn_limit
+
+    def _accept(self) -> _Connection | None:
+        try:
+            accepted, address = self._listener.accept()
+            connection = _Connection(self, accepted)
+        except OSError:
+            return None
+        connection.remote_addr, connection.remote_port = address[:2]
+        return connection
 
     def _handle(self, connection: _Connection) -> None:
         is_kept = False
         try:
-            is_kept = connection.communicate()
-        except OSError:
-            pass
-        except Exception:
-            log.exception("a connection failed")
-        if not is_kept:
-            connection.close()
-        self.requests.retire(connection)
-        if is_kept:
-            try:
-                self.put_conn(connection)
-            except (OSError, ValueError):  # The server stopped meanwhile.
+            with contextlib.suppress(OSError):
+                while (is_open := connection.communicate()) and connection.has_input:
+                    step_aside()
+                is_kept = is_open
+        finally:
+            if is_kept:
+                self._lobby.put(connection)
+            else:
                 connection.close()
 
     def error_log(self, msg: str = "", level: int = logging.INFO, traceback: bool = False) -> None:
@@ -352,17 +374,23 @@ class HttpServer(wsgi.Server):  # type: ignore[misc]
             log.error("%s", msg, exc_info=traceback)
 
     def start_accepting(self) -> None:
-        self.prepare()
+        self.software, self.ready = "streamapi", True
         # Several workers wake for one connection, and those that lose it must not wait.
-        self.socket.setblocking(False)
-        threading.Thread(target=self.serve, name="accept", daemon=True).start()
+        self._listener.setblocking(False)
+        threading.Thread(target=self._turns.run, name="turns", daemon=True).start()
+
+    def stop(self) -> None:
+        self.ready = False
+        self._turns.stop()
+        self._lobby.close()
+        self._listener.close()
 
     def enforce_deadlines(self) -> None:
         """Cuts off clients that drip their request, which no timeout on a single read catches."""
         now = time.monotonic()
-        for connection in self.requests.active():
+        for connection in self._turns.active():
             if connection.deadline < now:
                 connection.cut()
 
     def is_answering(self) -> bool:
-        return any(connection.deadline == math.inf for connection in self.requests.active())
+        return any(connection.deadline == math.inf for connection in self._turns.active())

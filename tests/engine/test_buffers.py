@@ -1,0 +1,106 @@
+"""buffer_bytes: who gets the room, who is refused, and what a stalled stream gives back."""
+
+import gzip
+import random
+import time
+
+import pytest
+
+from streamapi.engine.buffers import Buffers
+from streamapi.errors import StreamError
+from tests.support.engine import Engine
+from tests.support.server import wait_until
+
+
+def holding_of(buffers, owner, size, evicted=None):
+    holding = buffers.admit(owner, lambda error: evicted.append((holding, error.code)))
+    holding.carry("blocks", size)
+    return holding
+
+
+def test_only_the_heaviest_user_is_refused():
+    buffers = Buffers(lambda: 1000)
+    heavy = holding_of(buffers, "heavy", 800)
+    holding_of(buffers, "light", 100)
+    with pytest.raises(StreamError) as refusal:
+        buffers.admit("heavy", print)
+    assert (refusal.value.code, refusal.value.status) == ("server_stream_limit", 503)
+    assert buffers.admit("light", print).allowance > 0
+    assert buffers.admit("new", print).allowance > 0
+    heavy.close()
+    assert buffers.admit("heavy", print).allowance == 450
+
+
+def test_the_heaviest_users_largest_stream_makes_room_for_another_user():
+    buffers, evicted = Buffers(lambda: 1000), []
+    sizes = (200, 300, 250)
+    _, largest, _ = (holding_of(buffers, "heavy", size, evicted) for size in sizes)
+    holding_of(buffers, "light", 400, evicted)
+    assert evicted == [(largest, "server_stream_limit")]
+    assert buffers.total == 850
+
+
+def test_state_that_outgrows_the_room_is_refused_but_one_long_line_is_not():
+    buffers, evicted = Buffers(lambda: 1000), []
+    holding = holding_of(buffers, "user", 5000, evicted)
+    assert not evicted
+    with pytest.raises(StreamError, match="buffer_bytes"):
+        holding.keep("keys", 1001)
+
+
+def test_a_crowd_of_streams_takes_no_room_from_another_user():
+    buffers = Buffers(lambda: 10_000)
+    crowd = [holding_of(buffers, "crowd", 1) for _ in range(1000)]
+    assert crowd[0].allowance < 10
+    assert buffers.admit("other", print).allowance == 4500
+
+
+def test_the_total_is_kept_and_comes_back_to_nothing():
+    chance, buffers, holdings = random.Random(1), Buffers(lambda: 1000), []
+    for _ in range(3000):
+        try:
+            if not holdings or chance.random() < 0.2:
+                holdings.append(buffers.admit(chance.choice("abc"), lambda _: None))
+            elif chance.random() < 0.2:
+                holdings.pop(chance.randrange(len(holdings))).close()
+            else:
+                holding = chance.choice(holdings)
+                chance.choice([holding.keep, holding.carry])("part", chance.randrange(300))
+        except StreamError:
+            pass
+        assert buffers.total == sum(holding.size for holding in holdings) <= 1000
+    for holding in holdings:
+        holding.close()
+    assert buffers.total == 0
+
+
+def write_feed(path, count):
+    text = b"".join(b"n\t%d\tpad\t%0200d\n" % (n, n) for n in range(count))
+    path.write_bytes(gzip.compress(text, 1) if path.suffix == ".gz" else text)
+
+
+@pytest.mark.parametrize("grant", [None, {"where": "n >= 0"}])
+@pytest.mark.parametrize("name", ["a.tsv", "a.tsv.gz"])
+def test_a_stalled_stream_gives_its_read_ahead_back_and_loses_nothing(tmp_path, name, grant):
+    write_feed(tmp_path / name, 6000)
+    engine = Engine(tmp_path, block_bytes=32 << 10)
+    reading, buffers = engine.open(grant), engine.service.buffers
+    reading.run_until(lambda: reading.stream.counts.records > 1500)
+    before = buffers.total
+
+    def has_given_back():
+        reading.stream.note_backlog(0, stalled_seconds=time.monotonic())
+        return buffers.total < 80 << 10
+
+    assert before > 150 << 10
+    wait_until(has_given_back)
+    (tmp_path / name).rename(tmp_path / "gone")
+    assert [record["n"] for record in reading.run_until().records] == list(map(str, range(6000)))
+    assert buffers.total == 0
+
+
+def test_pages_end_early_where_room_is_short_and_lose_nothing(tmp_path):
+    write_feed(tmp_path / "a.tsv", 6000)
+    pages = list(Engine(tmp_path, limits={"buffer_bytes": 2 << 20}).pages(page_size=10_000))
+    assert len(pages) > 2
+    assert [record["n"] for page in pages for record in page] == list(map(str, range(6000)))
