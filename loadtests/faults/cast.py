@@ -12,7 +12,7 @@ class Habit(Enum):
     FOLLOWS = auto()
     POLLS = auto()  # reads to the end, and later from there on
     REPLAYS = auto()  # reads from the beginning to the end, again and again
-    JOINS = auto()  # follows from `now`, afresh after each cut
+    JOINS = auto()  # follows from `now` or its query's `last`, afresh after each cut
     REWINDS = auto()  # follows, and resumes from the time of its last record
 
 
@@ -46,6 +46,10 @@ POSITIONS = Terms(
     lambda record: record["type"] == "position",
 )
 THINNED = Terms({"sources": SOURCES[:2], "hide": ["pad"], "every": 1})
+DELAYED = Terms({**UNITED.grant, "delay": "1s"}, condition=UNITED.condition)
+LATE_PUBLIC = Terms({**PUBLIC.grant, "delay": "1s"})
+CURRENT = Terms(UNITED.grant, {"latest": True}, UNITED.condition)
+RECENT = Terms(PUBLIC.grant, {"last": 5})
 
 # `lines` has the feed's files without its pedigrees, so that one reader can get every view.
 WITNESS = Role("witness", ndjson("identity"), Habit.FOLLOWS, Terms(), dataset="lines")
@@ -61,6 +65,11 @@ READERS = [
     Role("websocket", transports.websocket, Habit.FOLLOWS, CIVIL),
     Role("grpc", transports.grpc_call, Habit.FOLLOWS, UNITED),
     Role("firehose", transports.firehose, Habit.REWINDS, PUBLIC),
+    Role("delayed", ndjson("identity"), Habit.FOLLOWS, DELAYED),
+    Role("delayed-pages", transports.pages, Habit.POLLS, LATE_PUBLIC),
+    Role("latest", transports.sse, Habit.FOLLOWS, CURRENT),
+    Role("latest-replayer", ndjson("identity"), Habit.REPLAYS, CURRENT),
+    Role("last", transports.websocket, Habit.JOINS, RECENT),
     Role("client", transports.python_client, Habit.FOLLOWS, CIVIL),
     Role("client-polling", transports.python_client, Habit.POLLS, ALL),
 ]

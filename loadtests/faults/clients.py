@@ -63,8 +63,9 @@ class Reader(Client):
         self._start_over()
 
     def _start_over(self, pitr: str | None = None) -> None:
-        self._cursor = "now" if self.role.habit is Habit.JOINS else pitr
-        start = int(pitr) if pitr else self._cursor or "beginning"
+        has_last = "last" in self.role.terms.query
+        self._cursor = "now" if self.role.habit is Habit.JOINS and not has_last else pitr
+        start = int(pitr) if pitr else self._cursor or ("last" if has_last else "beginning")
         self.reading = Reading(self.name, self.role.terms, start)
         self._history.readings.append(self.reading)
 
@@ -72,7 +73,9 @@ class Reader(Client):
         habit = self.role.habit
         query = dict(self.role.terms.query)
         query |= {} if habit in _PAUSE_SECONDS else {"follow": True}
-        query |= {"cursor": self._cursor} if self._cursor else {}
+        if self._cursor:
+            query["cursor"] = self._cursor
+            query.pop("last", None)
         asked, last = monotonic(), {}
         with suppress(*BREAKS), closing(self.role.transport(self._endpoint, query)) as lines:
             last = self._read(lines)

@@ -38,7 +38,7 @@ class Reading:
 
     reader: str
     terms: Terms
-    start: Literal["beginning", "now"] | int = "beginning"
+    start: Literal["beginning", "now", "last"] | int = "beginning"
     asked: float = field(default_factory=monotonic)
     answered: float = math.inf
     names: list[str] = field(default_factory=list)

@@ -4,12 +4,13 @@ Writers race, so only the feed knows their exact order. A *witness* therefore fo
 it, and retention waits for that one reader. Its reading must be an order that the writes allow:
 each acknowledged write once, each batch in one piece or absent, and no write ahead of one that was
 acknowledged before it began. Every other reading must be an unbroken run of that same order, as its
-terms leave it.
+terms leave it. Under `latest`, it may lack a record that a later one of its key replaces.
 """
 
 import functools
 import itertools
 import math
+import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
@@ -26,6 +27,8 @@ def inspect(history: History, reading: Reading, record: Record) -> bool:
         kind = "garbled"
     elif not reading.terms.admits(written):
         kind = "leak"
+    elif time.time() < int(written["_c"]) + reading.terms.delay:
+        kind = "early"
     elif record == (shown := reading.terms.show(written)):
         return True
     else:
@@ -49,6 +52,8 @@ class _Selection:
     def __init__(self, records: Iterable[Record], terms: Terms) -> None:
         self.names: list[str] = []
         self.thinned: dict[str, str] = {}  # what `every` drops, to the one before it in its window
+        self.replaced: dict[str, str] = {}  # under `latest`, to the next of its key
+        lasts: dict[str, str] = {}
         windows: dict[tuple[str, int], str] = {}
         for record in filter(terms.admits, records):
             if terms.every:
@@ -58,6 +63,9 @@ class _Selection:
                     self.thinned[record["n"]] = earlier
                     continue
             self.names.append(record["n"])
+            if terms.query.get("latest") and record["id"] in lasts:
+                self.replaced[lasts[record["id"]]] = record["n"]
+            lasts[record["id"]] = record["n"]
 
 
 class _Model:
@@ -96,14 +104,19 @@ class _Model:
         selection = self._selections[reading.reader]
         yield from self._judge_sequence(reading, selection)
 
+        if reading.start == "last":
+            yield from self._judge_last(reading, selection.names)
+
         owed = self._owed(reading, selection.names)
+        owed = [name for name in owed if name not in selection.replaced]
         reached = self._reached(reading.names)
         if missing := self._missing(owed, reading.names, reached):
             yield "lost", f"{_some(missing)} were left out of a stream from {reading.start}"
         for asked, count in reading.completions:
             reached_then = self._reached(reading.names[max(0, count - 1) : count])
             unsent = itertools.takewhile(functools.partial(self._is_past, reached_then), owed[::-1])
-            if due := [name for name in unsent if self._writes[name].acknowledged < asked]:
+            latest = asked - reading.terms.delay
+            if due := [name for name in unsent if self._writes[name].acknowledged < latest]:
                 yield "false complete", f"asked at {asked:.3f}, it ended without {_some(due[::-1])}"
         if (told := reading.told_of_loss) and not self._was_overtaken(reached, told):
             yield "false alarm", f"told of a loss at {told:.3f}, after {reading.names[-1:]}"
@@ -121,24 +134,41 @@ class _Model:
         floor = reading.asked if reading.start == "now" else -math.inf
         if old := [name for name in known if self._writes[name].acknowledged < floor]:
             yield "repeat", f"{_some(old)} came from before `now`"
+        nexts = ((name, selection.replaced.get(name)) for name in known)
+        if stale := [n for n, by in nexts if by and self._writes[by].acknowledged < reading.asked]:
+            yield "stale", f"{_some(stale)} came, though replaced before the request"
         # Once retention has taken the first of a window, the next is the first.
         for name, arrival in zip(names, reading.arrivals, strict=True):
             if (earlier := selection.thinned.get(name)) and not self._is_gone(earlier, arrival):
                 yield "leak", f"{name} came, though {earlier} is in its window"
 
+    def _judge_last(self, reading: Reading, names: list[str]) -> Iterator[Finding]:
+        if not reading.names or reading.names[0] not in names:
+            return
+        count, at = reading.terms.query["last"], names.index(reading.names[0])
+        writes = [self._writes[name] for name in names[at:]]
+        if sum(write.acknowledged < reading.asked for write in writes) > count:
+            yield "repeat", f"{names[at]} came, which was not among the last {count}"
+        is_short = sum(write.began < reading.answered for write in writes) < count
+        if is_short and at and not self._is_gone(names[at - 1], reading.answered):
+            yield "lost", f"{names[at - 1]} was among the last {count}"
+
     def _owed(self, reading: Reading, names: list[str]) -> list[str]:
         """All from the first record that the stream had to send, or did."""
         first = reading.names[0] if reading.names else None
 
+        # Until a record is due, a delayed stream's cursor is tied to no file.
+        pinned = min(reading.arrivals, default=math.inf) if reading.terms.delay else 0
+
         def opens(name: str) -> bool:
             if first in self._places and self._places[name] >= self._places[first]:
                 return True
-            if reading.start == "now":
+            if reading.start in ("now", "last"):
                 return self._writes[name].began > reading.answered
-            if self._is_gone(name, reading.answered):
+            if self._is_gone(name, max(pinned, reading.answered)):
                 return False
-            time = int(self._history.records[name]["_c"])
-            return reading.start == "beginning" or time >= reading.start
+            moment = int(self._history.records[name]["_c"])
+            return reading.start == "beginning" or moment >= reading.start
 
         return list(itertools.dropwhile(lambda name: not opens(name), names))
 

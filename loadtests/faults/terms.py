@@ -51,6 +51,10 @@ class Terms:
     def every(self) -> int | None:
         return self.grant.get("every") or self.query.get("every")
 
+    @property
+    def delay(self) -> float:
+        return float(self.grant.get("delay", "0s").removesuffix("s"))
+
     def admits(self, record: Record) -> bool:
         shard, shards = map(int, self.query.get("shard", "0/1").split("/"))
         is_in_shard = zlib.crc32(record["id"].encode()) % shards == shard

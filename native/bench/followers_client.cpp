@@ -1,10 +1,12 @@
 // The clients of loadtests/followers.py: a thread that publishes on time, and an epoll loop that
 // reads every follower's socket. In Python, they would be what the benchmark measures.
 //
-//   followers_client streamapi|nats|floor PORT plain|tls RATE TOPICS FOLDER
+//   followers_client streamapi|nats|floor PORT plain|tls RATE TOPICS FOLDER [DELAY_MS]
 //
 // FOLDER has `requests`, one for each follower, and `records`, each ended by a NUL. A record holds
 // "@" and its number in eight digits. Follower N is owed those whose number is N modulo TOPICS.
+// With DELAY_MS, a record is published that long before it is due, and that moment's epoch time
+// takes the place of its first "%".
 // It prints "ready" once all have subscribed, and then the p50 and p99 of the delays in ms.
 #include <arpa/inet.h>
 #include <fcntl.h>
@@ -194,6 +196,12 @@ std::vector<float> receive_all(std::vector<Follower>& followers, const Schedule&
   return delays;
 }
 
+std::string stamped(std::string record, Clock::time_point moment) {
+  const auto since_epoch = std::chrono::system_clock::now().time_since_epoch();
+  const std::chrono::duration<double> time = since_epoch + (moment - Clock::now());
+  return record.replace(record.find('%'), 1, std::to_string(time.count()));
+}
+
 float percentile(std::vector<float>& values, std::size_t percent) {
   const auto place = values.begin() + static_cast<long>((values.size() - 1) * percent / 100);
   std::ranges::nth_element(values, place);
@@ -203,8 +211,10 @@ float percentile(std::vector<float>& values, std::size_t percent) {
 }  // namespace
 
 int main(int argc, char** argv) {
-  require(argc == 7,
-          "usage: followers_client streamapi|nats|floor PORT plain|tls RATE TOPICS FOLDER");
+  require(
+      argc == 7 || argc == 8,
+      "usage: followers_client streamapi|nats|floor PORT plain|tls RATE TOPICS FOLDER [DELAY_MS]");
+  const std::chrono::milliseconds lead(argc == 8 ? std::stoi(argv[7]) : 0);
   const std::string server = argv[1], folder = argv[6];
   const Texts requests = read_texts(folder + "/requests"),
               records = read_texts(folder + "/records");
@@ -233,18 +243,20 @@ int main(int argc, char** argv) {
   std::puts("ready");
   std::fflush(stdout);
 
-  const Schedule schedule{Clock::now() + kSettling, std::stoul(argv[4])};
+  const Schedule schedule{Clock::now() + kSettling + lead, std::stoul(argv[4])};
   const std::jthread publishing([&] {
     if (server == "floor") {
       return followers[0].connection.send(
           {reinterpret_cast<const char*>(&schedule), sizeof schedule});
     }
     for (std::size_t number = 0; number < records.size(); ++number) {
-      std::this_thread::sleep_until(schedule.due(number));
-      publisher.send(records[number]);
+      const Clock::time_point moment = schedule.due(number) - lead;
+      std::this_thread::sleep_until(moment);
+      publisher.send(argc == 8 ? stamped(records[number], moment) : records[number]);
     }
   });
   std::vector<float> delays = receive_all(followers, schedule, records.size(), topics);
+  require(std::ranges::min(delays) > -1, "no record comes before it is due");
   const float median = percentile(delays, 50);
   std::printf("%f %f\n", median, percentile(delays, 99));
 }

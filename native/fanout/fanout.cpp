@@ -26,9 +26,10 @@ struct Counts {
 // Gives nothing where the members must each make these passes, and meet what happened in them.
 std::optional<Counts> select_all(const AudienceTerms& terms, const Round& round) try {
   Counts counts;
+  const Pass pass{.stages = terms.stages};
   for (const auto& [block, cursors] : round.blocks) {
     terms.sink->sealed_cursors = cursors;
-    const Outcome outcome = select(*terms.plan, *block, {}, *terms.sink);
+    const Outcome outcome = select(*terms.plan, *block, pass, *terms.sink);
     if (outcome.stop != Stop::block_end || needs_warning(outcome, terms)) return std::nullopt;
     counts.records += outcome.records;
     counts.denied += outcome.denied;

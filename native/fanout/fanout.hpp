@@ -32,7 +32,7 @@ struct Tally {
 
 using AudienceId = TopicMatcher::Subscriber;
 
-// The plan and the sink outlive the audience. The sink is its own, and takes all its passes.
+// The plan, sink and stages outlive the audience. The sink is its own, and takes all its passes.
 struct AudienceTerms {
   const Plan* plan;
   Sink* sink;
@@ -40,6 +40,7 @@ struct AudienceTerms {
   std::size_t checkpoint;             // which of a round's checkpoints follows its records
   // Warnings that a stream gives only once, and that its members have had.
   std::vector<std::pair<NoticeKind, std::string>> warned;
+  std::vector<Stage*> stages = {};  // None of them may change as it judges.
 };
 
 struct LiveBlock {

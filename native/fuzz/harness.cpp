@@ -9,6 +9,7 @@
 #include "fuzz/json_check.hpp"
 #include "scan/kernels.hpp"
 #include "sinks/json_sinks.hpp"
+#include "stages/throttle.hpp"
 
 namespace streamapi::fuzz {
 namespace {
@@ -23,10 +24,10 @@ struct Result {
 };
 
 Result run(const Plan& plan, const Block& block, bool thins, std::size_t limit) {
-  Throttle throttle(10, 60);
+  Throttle throttle(Stage::Place::selected, 10, 60);
   Pass pass;
   pass.limit = limit;
-  pass.query_throttle = thins ? &throttle : nullptr;
+  if (thins) pass.stages = {&throttle};
   Result result;
   while (pass.begin < block.end) {
     NdjsonSink sink(/*with_cursors=*/true);

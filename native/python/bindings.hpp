@@ -9,6 +9,7 @@ void register_tables(pybind11::module_& module);
 void register_topics(pybind11::module_& module);
 void register_rules(pybind11::module_& module);
 void register_select(pybind11::module_& module);
+void register_stages(pybind11::module_& module);
 void register_fanout(pybind11::module_& module);
 void register_index(pybind11::module_& module);
 void register_dicts(pybind11::module_& module);

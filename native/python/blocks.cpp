@@ -106,6 +106,7 @@ void register_blocks(py::module_& module) {
            "buffer"_a, "begin"_a, "end"_a, "format"_a, "prefix"_a, "segments"_a)
       .def_readonly("begin", &Block::begin)
       .def_readonly("end", &Block::end)
+      .def("part", &Block::part, "begin"_a, "end"_a)
       .def("address_of",
            [](const Block& block, std::size_t offset) { return block.locator.address_of(offset); })
       .def("address_after",

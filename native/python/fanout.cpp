@@ -70,13 +70,14 @@ void register_fanout(py::module_& module) {
           "add_audience",
           [](Fanout& fanout, AudienceId id, const Plan& plan, Sink& sink,
              std::vector<std::string> patterns, std::size_t checkpoint,
-             const std::vector<Notice>& warned) {
-            AudienceTerms terms{&plan, &sink, std::move(patterns), checkpoint, {}};
+             const std::vector<Notice>& warned, std::vector<Stage*> stages) {
+            AudienceTerms terms{&plan,      &sink, std::move(patterns),
+                                checkpoint, {},    std::move(stages)};
             for (const Notice& notice : warned)
               terms.warned.emplace_back(notice.kind, notice.detail);
             return fanout.add_audience(id, std::move(terms));
           },
-          "id"_a, "plan"_a, "sink"_a, "patterns"_a, "checkpoint"_a, "warned"_a)
+          "id"_a, "plan"_a, "sink"_a, "patterns"_a, "checkpoint"_a, "warned"_a, "stages"_a)
       .def("remove_audience", &Fanout::remove_audience, "id"_a)
       .def("add_socket", &Fanout::add_socket, "id"_a, "socket"_a, "envelope"_a)
       .def("remove_socket", &Fanout::remove_socket, "id"_a, "socket"_a)

@@ -1,4 +1,4 @@
-// The sink of the Firehose listener.
+// The stage and the sink of the Firehose listener.
 #include <pybind11/stl.h>
 
 #include "python/bindings.hpp"
@@ -11,10 +11,9 @@ namespace streamapi {
 
 void register_firehose(py::module_& module) {
   using Feed = FirehoseFeed;
-  py::class_<Feed, std::shared_ptr<Feed>>(module, "FirehoseFeed")
+  py::class_<Feed, Stage, std::shared_ptr<Feed>>(module, "FirehoseFeed")
       .def(py::init())
-      .def_readwrite("time", &Feed::time)
-      .def_readwrite("key", &Feed::key)
+      .def_readwrite("shows_time", &Feed::shows_time)
       .def_readwrite("events", &Feed::events)
       .def_readwrite("flights", &Feed::flights)
       .def_readwrite("boxes", &Feed::boxes)

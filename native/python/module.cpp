@@ -8,6 +8,7 @@ PYBIND11_MODULE(_native, module) {
   streamapi::register_pedigrees(module);
   streamapi::register_rules(module);
   streamapi::register_select(module);
+  streamapi::register_stages(module);
   streamapi::register_fanout(module);
   streamapi::register_firehose(module);
   streamapi::register_index(module);

@@ -3,6 +3,7 @@
 
 #include <pybind11/stl.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "python/bindings.hpp"
@@ -21,17 +22,17 @@ constexpr std::size_t kWorthReleasing = 32 << 10;
 
 Outcome run_pass(const Plan& plan, const Block& block, Sink& sink, const Pass& pass,
                  bool is_costly) {
-  const bool throttles = pass.grant_throttle != nullptr || pass.query_throttle != nullptr;
-  const bool uses_time = throttles || pass.horizon || plan.doubtful_from || plan.grant.since ||
-                         plan.grant.until || plan.query.since || plan.query.until;
-  if ((uses_time && !plan.time) || ((throttles || plan.shard) && !plan.key)) {
+  const bool uses_time = plan.doubtful_from || plan.grant.since || plan.grant.until ||
+                         plan.query.since || plan.query.until ||
+                         std::ranges::any_of(pass.stages, &Stage::warns_of_bad_times);
+  if ((uses_time && !plan.time) || (plan.shard && !plan.key)) {
     throw py::value_error("the plan lacks a time or key field that its rules need");
   }
   for (const FieldId field : pass.watched) {
     if (field >= plan.fields.size()) throw py::value_error("the plan lacks a watched field");
   }
   // Safe without the GIL: plan and block are only read, and the caller's arguments keep them
-  // alive; the sink and throttles belong to this one call.
+  // alive; the sink, and any stage that changes, belong to this one call.
   std::optional<py::gil_scoped_release> released;
   if (is_costly || block.end - block.begin >= kWorthReleasing) released.emplace();
   return select(plan, block, pass, sink);
@@ -80,13 +81,14 @@ void register_outcome(py::module_& module) {
       .def_property_readonly("stop",
                              [](const Outcome& outcome) {
                                static constexpr const char* kNames[] = {
-                                   "block_end", "full", "limit", "horizon", "malformed"};
+                                   "block_end", "full", "limit", "wait", "end", "malformed"};
                                return kNames[static_cast<int>(outcome.stop)];
                              })
       .def_readonly("consumed", &Outcome::consumed)
       .def_readonly("records", &Outcome::records)
       .def_readonly("denied", &Outcome::denied)
       .def_readonly("next_time", &Outcome::next_time)
+      .def_readonly("admitted", &Outcome::admitted)
       .def_readonly("notices", &Outcome::notices)
       .def_readonly("met", &Outcome::met)
       .def_readonly("witnesses", &Outcome::witnesses)
@@ -99,6 +101,14 @@ void register_outcome(py::module_& module) {
            [](const Outcome& outcome, std::size_t record) {
              const RecordEnd& end = outcome.ends.at(record);
              return std::pair(end.in_output, end.in_block);
+           })
+      .def("addresses",
+           [](const Outcome& outcome, const Block& block) {
+             std::vector<std::uint64_t> addresses;
+             for (const RecordEnd& end : outcome.ends) {
+               addresses.push_back(block.locator.address_after(end.in_block));
+             }
+             return addresses;
            })
       .def_property_readonly("losses", [](const Outcome& outcome) {
         py::list losses;
@@ -114,26 +124,21 @@ void register_outcome(py::module_& module) {
 void register_select(py::module_& module) {
   register_sinks(module);
   register_outcome(module);
-  py::class_<Throttle>(module, "Throttle")
-      .def(py::init<double, double>(), "seconds"_a, "max_lateness"_a);
-
   module.def(
       "select",
       [](const Plan& plan, const Block& block, Sink& sink, std::size_t begin,
          std::optional<std::size_t> limit, bool look_ahead, bool stop_at_malformed,
-         std::optional<double> horizon, std::optional<Throttle*> grant_throttle,
-         std::optional<Throttle*> query_throttle, std::size_t end, std::vector<FieldId> watched,
+         std::vector<Stage*> stages, std::size_t end, std::vector<FieldId> watched,
          bool is_costly) {
         return run_pass(plan, block, sink,
                         {begin, end, limit.value_or(SIZE_MAX), look_ahead, stop_at_malformed,
-                         horizon, grant_throttle.value_or(nullptr),
-                         query_throttle.value_or(nullptr), std::move(watched)},
+                         std::move(stages), std::move(watched)},
                         is_costly);
       },
       "plan"_a, "block"_a, "sink"_a, "begin"_a = 0, "limit"_a = py::none(), "look_ahead"_a = false,
-      "stop_at_malformed"_a = false, "horizon"_a = py::none(), "grant_throttle"_a = py::none(),
-      "query_throttle"_a = py::none(), "end"_a = SIZE_MAX, "watched"_a = std::vector<FieldId>(),
-      "is_costly"_a = false);
+      "stop_at_malformed"_a = false, "stages"_a = py::tuple(), "end"_a = SIZE_MAX,
+      "watched"_a = std::vector<FieldId>(), "is_costly"_a = false);
+  module.def("line_times", &line_times, "plan"_a, "block"_a);
   module.def("median_time", &median_time, "plan"_a, "block"_a, "end"_a);
   module.def("find_subscribers", &find_subscribers, "plan"_a, "block"_a, "matcher"_a);
 }

@@ -22,6 +22,11 @@ Block::Block(std::shared_ptr<Buffer> buffer, std::size_t first, std::size_t last
   }
 }
 
+Block Block::part(std::size_t first, std::size_t last) const {
+  if (first < begin || last > end) throw std::invalid_argument("a part lies inside its block");
+  return Block(buffer_, first, last, format, locator);
+}
+
 void Block::parse_once() {
   shared_rows_ = format->make_rows();
   shared_rows_->parse(text(), begin, end);

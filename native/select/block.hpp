@@ -13,6 +13,9 @@ class Block {
   Block(std::shared_ptr<Buffer> buffer, std::size_t first, std::size_t last,
         std::shared_ptr<Format> layout, Locator addresses);
 
+  // Some of its lines, which share its text.
+  Block part(std::size_t first, std::size_t last) const;
+
   std::string_view text() const { return buffer_->view().substr(0, end); }
 
   // Parses it all now, for followers to share.

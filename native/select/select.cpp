@@ -1,6 +1,7 @@
 #include "select/select.hpp"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "scan/crc32.hpp"
@@ -27,10 +28,17 @@ class Selection {
         rows_(rows),
         sink_(sink),
         record_(rows.bind(plan)),
-        unmet_(pass.watched) {}
+        candidate_(plan, block, *record_),
+        unmet_(pass.watched) {
+    for (Stage* const stage : pass.stages) {
+      stages_[static_cast<std::size_t>(stage->place)].push_back(stage);
+      warns_of_times_ |= stage->warns_of_bad_times();
+    }
+  }
 
   // A line without this text matters to no rule. The query's own would pass over witnesses.
   std::string_view needle() const {
+    if (!stages_at(Stage::Place::read).empty()) return {};
     if (!plan_.grant.needle.empty()) return plan_.grant.needle;
     return unmet_.empty() ? plan_.query.needle : plan_.witnesses.needle;
   }
@@ -66,28 +74,29 @@ class Selection {
       outcome.notices.back().line = block_.text().substr(line_->begin, line_->end - line_->begin);
       return !pass_.stop_at_malformed || stop(Stop::malformed, line_->begin);
     }
-    record_->move_to(row);
-    time_is_read_ = false;
-    if (!is_granted()) {
-      ++outcome.denied;
-      return true;
+    candidate_.move_to(row, *line_);
+    candidate_.is_granted = is_granted();
+    Verdict verdict = judge(Stage::Place::read);
+    if (verdict == Verdict::pass) outcome.admitted = line_->end;
+    if (verdict != Verdict::pass || !candidate_.is_granted) {
+      outcome.denied += verdict <= Verdict::drop;
+      return goes_on_after(verdict);
     }
 
-    // The query's filters keep no state, so asking them before the grant's throttle changes no
-    // result, and lets the pass stop at the horizon with the throttle untouched. History comes
-    // after the throttle: as its edge slid through a window, it would promote record after record.
+    // The query's filters keep no state, so asking them before the grant's stages changes no
+    // result. History comes after those: as its edge slid through a window of `every`, it would
+    // promote record after record.
     const bool is_recent = is_in_period(plan_.grant);
-    const bool is_wanted = is_recent && is_asked_for();
-    if (is_wanted && pass_.horizon && time() && *time() > *pass_.horizon) {
-      outcome.next_time = time();
-      return stop(Stop::horizon, line_->begin);
-    }
-    if (!admits(pass_.grant_throttle) || !is_recent) return true;
+    candidate_.is_wanted = is_recent && is_asked_for();
+    verdict = judge(Stage::Place::granted);
+    if (verdict != Verdict::pass || !is_recent) return goes_on_after(verdict);
     report_unparsed();
     if (!unmet_.empty()) [[unlikely]] {
       look_for_watched();
     }
-    if (!is_wanted || !admits(pass_.query_throttle)) return true;
+    if (!candidate_.is_wanted) return true;
+    verdict = judge(Stage::Place::selected);
+    if (verdict != Verdict::pass) return goes_on_after(verdict);
 
     if (outcome.records == pass_.limit) return stop(Stop::limit, line_->begin);
     sink_.add(*record_, *line_, block_.locator);
@@ -144,12 +153,22 @@ class Selection {
            (!filter.until || *when < *filter.until);
   }
 
-  bool admits(Throttle* throttle) {
-    if (throttle == nullptr) return true;
-    // A record that may or may not be of the thinned kind is thinned: grants fail closed.
-    if (plan_.throttled && plan_.throttled->evaluate(*record_, nullptr) == Truth::no) return true;
-    const auto key = text_of(*plan_.key);
-    return key && !key->empty() && time() && throttle->admit(*key, *time());
+  const std::vector<Stage*>& stages_at(Stage::Place place) const {
+    return stages_[static_cast<std::size_t>(place)];
+  }
+
+  Verdict judge(Stage::Place place) {
+    for (Stage* const stage : stages_at(place)) {
+      if (const Verdict verdict = stage->judge(candidate_); verdict != Verdict::pass)
+        return verdict;
+    }
+    return Verdict::pass;
+  }
+
+  bool goes_on_after(Verdict verdict) {
+    if (verdict <= Verdict::drop) return true;
+    outcome.next_time = time();
+    return stop(verdict == Verdict::wait ? Stop::wait : Stop::end, line_->begin);
   }
 
   // Only records that the user may see give these warnings.
@@ -158,9 +177,8 @@ class Selection {
       if (reported_.insert(field).second)
         notice(NoticeKind::not_a_number, plan_.fields[field].name);
     }
-    const bool query_uses_time = plan_.query.since || plan_.query.until || pass_.query_throttle;
-    if (query_uses_time && !reported_time_ && !time() && text_of(*plan_.time).value_or("") != "") {
-      reported_time_ = true;
+    if (warns_of_times_ && !time() && text_of(*plan_.time).value_or("") != "") {
+      warns_of_times_ = false;
       notice(NoticeKind::not_a_time, plan_.fields[*plan_.time].name);
     }
   }
@@ -170,13 +188,7 @@ class Selection {
     return values.empty() ? std::nullopt : std::optional(values[0].text);
   }
 
-  std::optional<double> time() {
-    if (!std::exchange(time_is_read_, true)) {
-      const auto text = text_of(*plan_.time);
-      time_ = text ? parse_time(*text, block_.format->time_notation) : std::nullopt;
-    }
-    return time_;
-  }
+  std::optional<double> time() { return candidate_.time(); }
 
   void notice(NoticeKind kind, std::string detail) {
     outcome.notices.push_back({kind, line_->begin, std::move(detail), {}});
@@ -194,14 +206,14 @@ class Selection {
   const Rows& rows_;
   Sink& sink_;
   const std::unique_ptr<Record> record_;
+  Candidate candidate_;
+  std::array<std::vector<Stage*>, Stage::kPlaces> stages_;
   std::vector<FieldId> unmet_;
   const Line* line_ = nullptr;
-  bool time_is_read_ = false;
-  std::optional<double> time_;
   std::string topic_;
   std::unordered_set<FieldId> met_text_;
   std::unordered_set<FieldId> reported_;
-  bool reported_time_ = false;
+  bool warns_of_times_ = plan_.query.since || plan_.query.until;  // until it has, once
 };
 
 }  // namespace
@@ -244,23 +256,27 @@ Outcome select(const Plan& plan, const Block& block, const Pass& pass, Sink& sin
   return selection.finish();
 }
 
-std::optional<double> median_time(const Plan& plan, const Block& block, std::size_t end) {
+std::vector<std::pair<double, std::size_t>> line_times(const Plan& plan, const Block& block) {
   const std::unique_ptr<Rows> rows = block.format->make_rows();
-  rows->parse(block.text(), block.begin, std::clamp(end, block.begin, block.end));
+  rows->parse(block.text(), block.begin, block.end);
   const std::unique_ptr<Record> record = rows->bind(plan);
-  std::vector<double> times;
+  Candidate candidate(plan, block, *record);
+  std::vector<std::pair<double, std::size_t>> times;
   for (std::size_t row = 0; row < rows->lines.size(); ++row) {
-    if (rows->lines[row].fault != nullptr) continue;
-    record->move_to(row);
-    for (const Value& value : record->values(plan.time.value())) {
-      if (const auto time = parse_time(value.text, block.format->time_notation))
-        times.push_back(*time);
-    }
+    const Line& line = rows->lines[row];
+    if (line.fault || line.doubt || line.end - line.begin - 1 > plan.longest_line) continue;
+    candidate.move_to(row, line);
+    if (const auto time = candidate.time()) times.emplace_back(*time, line.end);
   }
+  return times;
+}
+
+std::optional<double> median_time(const Plan& plan, const Block& block, std::size_t end) {
+  auto times = line_times(plan, block.part(block.begin, std::clamp(end, block.begin, block.end)));
   if (times.empty()) return std::nullopt;
   const auto middle = times.begin() + static_cast<std::ptrdiff_t>((times.size() - 1) / 2);
   std::ranges::nth_element(times, middle);
-  return *middle;
+  return middle->first;
 }
 
 }  // namespace streamapi

@@ -4,14 +4,13 @@
 #include <limits>
 
 #include "rules/plan.hpp"
-#include "rules/throttle.hpp"
 #include "select/block.hpp"
 #include "select/sink.hpp"
+#include "select/stage.hpp"
 
 namespace streamapi {
 
-// What changes from one block of a stream to the next. A pass with throttles changes them, so
-// such passes run one at a time, in order.
+// What changes from one block of a stream to the next.
 struct Pass {
   std::size_t begin = 0;
   std::size_t end = SIZE_MAX;  // at a line end, or past the block
@@ -19,15 +18,12 @@ struct Pass {
   // Stop before the first record past the limit, not after the last within it.
   bool look_ahead = false;
   bool stop_at_malformed = false;
-  // Stop before a record later than this.
-  std::optional<double> horizon;
-  Throttle* grant_throttle = nullptr;
-  Throttle* query_throttle = nullptr;
+  std::vector<Stage*> stages = {};
   // Fields to look for among the plan's witnesses; see query/unknown_fields.py.
   std::vector<FieldId> watched = {};
 };
 
-enum class Stop { block_end, full, limit, horizon, malformed };
+enum class Stop { block_end, full, limit, wait, end, malformed };
 
 enum class NoticeKind { malformed_line, invalid_utf8, not_a_number, not_a_time };
 
@@ -49,7 +45,9 @@ struct Outcome {
   std::size_t consumed = 0;         // where the next pass begins
   std::size_t records = 0;          // that the sink accepted
   std::size_t denied = 0;           // by the grant
-  std::optional<double> next_time;  // of the record beyond the horizon
+  std::optional<double> next_time;  // of the record at which a stage stopped it
+  // The end of the last line that the stages at Place::read let through; 0 if there was none.
+  std::size_t admitted = 0;
   std::vector<Notice> notices;
   std::vector<Loss> losses;
   std::vector<FieldId> met;   // of the watched fields
@@ -59,6 +57,9 @@ struct Outcome {
 };
 
 Outcome select(const Plan& plan, const Block& block, const Pass& pass, Sink& sink);
+
+// The time and the end of each line that has a time, whatever the plan's rules.
+std::vector<std::pair<double, std::size_t>> line_times(const Plan& plan, const Block& block);
 
 // Of the records before `end`, whatever the plan's rules.
 std::optional<double> median_time(const Plan& plan, const Block& block, std::size_t end);

@@ -33,7 +33,7 @@ class Sink {
 
   Buffer out;
   TimeNotation time_notation;  // the block's; set before the first record
-  std::size_t declined = 0;    // records that a rule of its own left out
+  std::size_t declined = 0;    // records that its output had no room for
 
   // Those of the block in hand, where the dataset has a secret.
   std::shared_ptr<SealedCursors> sealed_cursors;

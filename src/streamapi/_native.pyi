@@ -72,6 +72,7 @@ class Block:
         prefix: bytes,
         segments: Sequence[tuple[int, int]],
     ) -> None: ...
+    def part(self, begin: int, end: int) -> Block: ...
     def address_of(self, offset: int, /) -> int: ...
     def address_after(self, line_end: int, /) -> int: ...
     def offset_after(self, address: int, /) -> int: ...
@@ -195,8 +196,27 @@ class Mask:
     def __init__(self, plan: Plan, projects: bool) -> None: ...
     def sight(self, path: str, root_size: int) -> Sight: ...
 
-class Throttle:
-    def __init__(self, seconds: float, max_lateness: float) -> None: ...
+class Stage:
+    """A rule that depends on earlier records or on the clock; see native/select/stage.hpp."""
+
+class Throttle(Stage):
+    held_bytes: int
+    def __init__(self, seconds: float, max_lateness: float, of_grant: bool) -> None: ...
+
+class Pace(Stage):
+    horizon: float
+    excuses_next: bool
+
+class Delay(Stage):
+    FARTHEST_LEAD: ClassVar[float]
+    def __init__(self, seconds: float) -> None: ...
+
+class Latest(Stage):
+    held_bytes: int
+    def absorb(self, keys: KeySink, prefix: bytes, reached: int) -> None: ...
+    def close(self) -> None: ...
+    def has_any(self, prefix: bytes, after: int, until: int) -> bool: ...
+    def position_before(self, count: int) -> tuple[bytes, int] | None: ...
 
 class SealedCursors:
     """For one thread at a time. It calls `seal` when a sink first needs a cursor."""
@@ -206,6 +226,12 @@ class SealedCursors:
 class Sink:
     sealed_cursors: SealedCursors | None
     def take(self) -> bytes | memoryview: ...
+
+class KeySink(Sink):
+    """`take` gives the sink itself, whose length is the bytes that it holds."""
+
+    def __init__(self, key: int) -> None: ...
+    def __len__(self) -> int: ...
 
 class NdjsonSink(Sink):
     def __init__(self, cursors: bool) -> None: ...
@@ -224,11 +250,10 @@ THRIFT: Encoding
 class BatchSink(Sink):
     def __init__(self, encoding: Encoding, cursors: bool) -> None: ...
 
-class FirehoseFeed:
-    """One connection's rules and state; see native/sinks/firehose_sink.hpp."""
+class FirehoseFeed(Stage):
+    """One connection's rules and state; see native/stages/firehose.hpp."""
 
-    time: int | None
-    key: int | None
+    shows_time: bool
     events: Expression | None
     flights: Expression | None
     boxes: Expression | None
@@ -376,14 +401,17 @@ class Outcome:
     met: list[int]
     witnesses: int
     first_witness_names: list[bytes]
-    stop: Literal["block_end", "full", "limit", "horizon", "malformed"]
+    stop: Literal["block_end", "full", "limit", "wait", "end", "malformed"]
     consumed: int
     records: int
     denied: int
     next_time: float | None
+    admitted: int
     notices: list[Notice]
     # The first line's offset, the field, how many records, and the cause.
     losses: list[tuple[int, bytes, int, str]]
+    def addresses(self, block: Block, /) -> list[int]:
+        """The address after each record."""
     def end_of(self, record: int) -> tuple[int, int]:
         """Where it ends in the sink's output, and in the block."""
 
@@ -395,9 +423,7 @@ def select(
     limit: int | None = None,
     look_ahead: bool = False,
     stop_at_malformed: bool = False,
-    horizon: float | None = None,
-    grant_throttle: Throttle | None = None,
-    query_throttle: Throttle | None = None,
+    stages: Sequence[Stage] = (),
     end: int = ...,
     watched: Sequence[int] = ...,
     is_costly: bool = False,
@@ -436,6 +462,7 @@ class Fanout:
         patterns: Sequence[str],
         checkpoint: int,
         warned: Sequence[Notice],
+        stages: Sequence[Stage],
     ) -> Tally: ...
     def remove_audience(self, id: int) -> None: ...
     def add_socket(self, id: int, socket: int, envelope: Envelope) -> None: ...
@@ -449,5 +476,6 @@ class Fanout:
         time: float,
     ) -> RoundReport: ...
 
+def line_times(plan: Plan, block: Block) -> list[tuple[float, int]]: ...
 def median_time(plan: Plan, block: Block, end: int) -> float | None: ...
 def find_subscribers(plan: Plan, block: Block, matcher: TopicMatcher) -> list[int] | None: ...

@@ -66,9 +66,21 @@ def test_the_region_holds_variants_of_two_samples(commands):
     assert {len(record["calls"]["GT"]) for record in paste(commands[3])} == {2}
 
 
+def test_each_flight_has_one_present_position(commands):
+    flights = [record["id"] for record in paste(commands[4])]
+    assert len(flights) == len(set(flights)) > 100
+
+
+def test_the_trial_user_is_a_quarter_of_an_hour_behind(commands):
+    began = time.time()
+    times = [int(record["_c"]) for record in paste(commands[5])]
+    assert len(times) == 5
+    assert all(began - 910 < moment <= time.time() - 900 for moment in times)
+
+
 def test_a_follower_gets_new_records(commands):
     began = int(time.time())
-    [record] = paste(commands[4] + " --data-urlencode limit=1")
+    [record] = paste(commands[6] + " --data-urlencode limit=1")
     assert record["ident"].startswith("UAL")
     assert int(record["_c"]) >= began - 5
 

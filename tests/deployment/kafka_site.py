@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from streamapi.config import make_config
+from streamapi.config import User, make_config
 from streamapi.engine.events import Batch, Idle
 from streamapi.engine.local import open_local
-from streamapi.engine.service import Service
+from streamapi.engine.service import Caller, Service
 from streamapi.errors import StreamError
 
 EPOCH = 1_700_000_000
@@ -39,14 +39,15 @@ def in_partition_order(numbers):
 class Site:
     """A dataset on a topic, read in this process."""
 
-    def __init__(self, broker, topic, **kafka):
+    def __init__(self, broker, topic, grant=None, **kafka):
         kafka = {"brokers": broker.address, "topic": topic.name} | kafka
         types = {"n": "integer"}
         dataset = {"kind": "feed", "kafka": kafka, "time": "t", "key": "id", "types": types}
         self.service = Service(make_config({"datasets": {"d": dataset}}, Path()))
+        self.caller = Caller("user", User(grants={"d": grant})) if grant else self.service.owner()
 
     def open(self, **query):
-        return open_local(self.service, self.service.owner(), "d", query)[1]
+        return open_local(self.service, self.caller, "d", query)[1]
 
     def read(self, **query):
         stream = self.open(**query)

@@ -4,10 +4,12 @@ import json
 import signal
 import subprocess
 import threading
+import time
 from pathlib import Path
 
 import pytest
 
+from streamapi.config import Grant
 from streamapi.errors import StreamError
 from streamapi.sources.cursor import Position, Space, make_prefix
 from streamapi.sources.seal import is_sealed
@@ -126,6 +128,48 @@ def test_every_resumes_exactly_on_a_single_partition(broker):
         assert (
             site.read(every=100, cursors=True, cursor=records[at]["_cursor"]) == records[at + 1 :]
         )
+
+
+def test_latest_and_last_need_a_single_partition(broker):
+    (topic := broker.topic()).send(lines(range(2000)))
+    site = Site(broker, topic)
+    records = site.read(latest=True, cursors=True)
+    assert numbers_of(records) == [1996, 1997, 1998, 1999]
+    assert numbers_of(site.read(latest=True, cursor=records[1]["_cursor"])) == [1998, 1999]
+    assert numbers_of(site.read(last=700)) == [*range(1300, 2000)]
+    assert numbers_of(site.read(last=2, where="n < 5")) == [3, 4]
+    follower = Follower(site, last=1).caught_up(1)
+    topic.send(lines([2000]))
+    assert numbers_of(follower.caught_up(2).records) == [1999, 2000]
+    follower.stream.close()
+
+    spread(several := broker.topic(3), range(9))
+    for rule, value in (("latest", True), ("last", 1)):
+        refusal = Site(broker, several).refusal(**{rule: value})
+        assert refusal.detail.startswith(f"{rule} needs a topic with a single partition")
+
+
+def test_a_delay_holds_on_a_single_partition(broker):
+    def send(number, moment):
+        topic.send([f"n\t{number}\tt\t{moment}\tid\tf"])
+
+    grant = Grant(delay="15m")
+    (topic := broker.topic()).send(lines(range(500)))
+    site = Site(broker, topic, grant)
+    followers = [Follower(site, cursor="now").caught_up(0) for _ in range(2)]
+    send(500, (due := time.time() + 0.5) - 900)
+    send(501, due)
+    for follower in followers:
+        assert numbers_of(follower.caught_up(1).records) == [500]
+        assert time.time() >= due
+        follower.stream.close()
+    assert numbers_of(site.read()) == [*range(501)]
+    assert numbers_of(site.read(last=1)) == [500]
+    assert numbers_of(Site(broker, topic).read(cursor=site.cursor)) == [501]
+
+    spread(several := broker.topic(3), range(9))
+    for query in ({}, {"cursor": "now"}):
+        assert "delay needs a topic with" in Site(broker, several, grant).refusal(**query).detail
 
 
 @pytest.mark.parametrize(

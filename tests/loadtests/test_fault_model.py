@@ -143,3 +143,33 @@ def test_a_byte_taken_from_the_outside_writer_is_noticed_also_in_an_archive(tmp_
     assert feed.compress()
     feed.verify()
     assert [violation.kind for violation in history.violations] == ["bytes removed"]
+
+
+@pytest.mark.parametrize(
+    ("names", "asked", "expected"),
+    [("h", 20, set()), ("eh", 20, {"stale"}), ("eh", 9, set()), ("dh", 9, {"stale"})],
+)
+def test_latest_leaves_out_what_was_replaced_before_the_request(names, asked, expected):
+    assert kinds(reading(names, terms=Terms(query={"latest": True}), asked=asked)) == expected
+
+
+def test_latest_must_end_with_each_keys_last():
+    terms = Terms(query={"latest": True})
+    cut_short = reading("", terms=terms, completions=[Completion(20, 0)])
+    assert kinds(cut_short) == {"false complete"}
+
+
+@pytest.mark.parametrize(
+    ("names", "expected"), [("eh", set()), ("deh", {"repeat"}), ("h", {"lost"})]
+)
+def test_last_gives_just_so_many(names, expected):
+    assert kinds(reading(names, terms=Terms(query={"last": 2}), start="last")) == expected
+
+
+def test_a_delayed_reader_is_owed_only_what_is_due_and_gets_nothing_sooner():
+    for delay, expected in (("12s", set()), ("5s", {"false complete"})):
+        late = reading("abcde", terms=Terms({"delay": delay}), completions=[Completion(20, 5)])
+        assert kinds(late) == expected
+    history = History(records={"a": make_beacon("a")})
+    assert not inspect(history, late, history.records["a"])
+    assert [violation.kind for violation in history.violations] == ["early"]

@@ -18,7 +18,7 @@ def sift(folder, lines, selectors):
     dataset = service.datasets["f"]
     plan = dataset.plan(Grant(), Query())
     feed = make_feed(plan, parse_command(b"live user u password p " + selectors), shows_time=True)
-    terms = Terms(lambda: _native.FirehoseSink(feed), sinks_share_state=True)
+    terms = Terms(lambda: _native.FirehoseSink(feed), stages=[feed])
     *batches, end = service.open(service.owner(), dataset, plan, terms)
     messages = b"".join(batch.data for batch in batches).splitlines()
     assert end.records == len(messages)

@@ -12,6 +12,7 @@ CORE = [
     "rules",
     "formats",
     "select",
+    "stages",
     "sketches",
     "sinks",
     "checks",

@@ -117,6 +117,10 @@ def render(record, dataset, fields):
     }
 
 
+def moment_ago(duration):
+    return duration and time.time() - float(duration[:-1]) * UNITS[duration[-1]]
+
+
 def listed(query, name):
     return query[name].split(",") if name in query else None
 
@@ -132,13 +136,13 @@ def numbered_records(contents, dataset, grant=None, query=None):
     sources = dataset.get("sources")
     grant = {"sources": sources} if grant is None else grant
     history = grant.get("history")
-    oldest = history and time.time() - float(history[:-1]) * UNITS[history[-1]]
+    oldest, newest = moment_ago(history), moment_ago(grant.get("delay"))
     since, until = (values.seconds(query.get(name)) for name in ("since", "until"))
     grant_where = [grant["where"]] if "where" in grant else []
     grant_admits = thinner(dataset, grant.get("every"))
     query_admits = thinner(dataset, float(query.get("every", 0)))
 
-    chosen = []
+    chosen, last_of_key = [], {}
     for index, fields in enumerate(parse_files(contents, dataset)):
         if fields is None:
             continue
@@ -150,6 +154,12 @@ def numbered_records(contents, dataset, grant=None, query=None):
             continue
         if (history or grant.get("every")) and has_doubtful_time(record, dataset):
             continue
+        if newest:
+            moment = time_of(record, dataset)
+            if moment is None or moment > time.time() + UNITS["h"]:
+                continue
+            if moment > newest:
+                break
         if not grant_admits(record) or not within(record, dataset, oldest, None):
             continue
         masked = {name: text for name, text in record.items() if is_visible(name, dataset, grant)}
@@ -160,6 +170,12 @@ def numbered_records(contents, dataset, grant=None, query=None):
             and query_admits(masked)
         ):
             chosen.append((index, render(masked, dataset, listed(query, "fields"))))
+            if key := record.get(dataset.get("key")):
+                last_of_key[key] = chosen[-1]
+    if query.get("latest"):
+        chosen = sorted(last_of_key.values())
+    if "last" in query:
+        chosen = chosen[max(0, len(chosen) - query["last"]) :]
     return chosen[: int(query["limit"])] if "limit" in query else chosen
 
 

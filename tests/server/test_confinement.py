@@ -7,6 +7,7 @@ import base64
 import itertools
 import json
 import re
+import time
 
 import pytest
 
@@ -16,8 +17,9 @@ from tests.server.site import feed_text
 from tests.support.server import user
 
 SECRET = re.compile(rb"SECRET|987654321")
+NOW = int(time.time())
 OPEN = {
-    "t": "4000000000",
+    "t": str(NOW - 86400),
     "id": "A",
     "type": "ok",
     "pedigree": "public",
@@ -31,6 +33,8 @@ ROWS = [
     OPEN | {"id": "C", "airline": "DAL", "note": "SECRET_where"},
     OPEN | {"id": "D", "type": "SECRET_topic"},
     OPEN | {"id": "E", "t": "5", "note": "SECRET_history"},
+    OPEN | {"id": "F", "t": str(NOW), "note": "SECRET_delay"},
+    OPEN | {"t": str(NOW), "note": "SECRET_latest"},
 ]
 COLUMNS = list(ROWS[0])
 VCF = """\
@@ -63,7 +67,8 @@ sources = ["public"]
 where = "airline = UAL"
 topics = ["ok"]
 hide = ["reg", "place"]
-history = "1h"
+history = "2d"
+delay = "12h"
 every = 60
 """
 WIDE = 'sources = ["public", "SECRET_source"]\n'
@@ -73,11 +78,13 @@ STORED_USER = "/v1/admin/users/stored"
 @pytest.fixture(scope="module")
 def server(serve_for_module):
     folder = serve_for_module.folder
-    (folder / "feed.tsv").write_text(feed_text([*ROWS, {"SECRET_key": "1"}]) + "SECRET_malformed\n")
+    (folder / "feed.tsv").write_text(
+        feed_text([{"SECRET_key": "1"}]) + "SECRET_malformed\n" + feed_text(ROWS)
+    )
     table = [
         COLUMNS,
-        *([row.get(column, "") for column in COLUMNS] for row in ROWS),
         ["SECRET_short"],
+        *([row.get(column, "") for column in COLUMNS] for row in ROWS),
     ]
     (folder / "table.tsv").write_text("".join("\t".join(row) + "\n" for row in table))
     lines = (
@@ -110,6 +117,8 @@ QUERIES = [
     {"every": "1"},
     {"topics": "**"},
     {"shard": "0/1"},
+    {"latest": "true"},
+    {"last": "1"},
     {"where": "note > 1"},
     {"where": "not airline = UAL"},
     {"fields": "note,nott"},

@@ -264,7 +264,8 @@ def test_the_same_records_warnings_and_end(site, way, key):
         narrowed = {"region": "1:150-400", "where": "qual > 10"}
     else:
         narrowed = {"where": "alt > 0", "since": 1020, "every": 10, "fields": "squawk,alt,id"}
-    for query in (base_query(way), narrowed):
+    current = {"last": 4} if way.dataset == "vcf" else {"latest": True, "last": 4}
+    for query in (base_query(way), narrowed, base_query(way) | current):
         got, expected = way.lines(site, key, **query), way.expected(site, key, **query)
         assert way.records(got) == way.records(expected) != []
         kinds = ("start", "warning", "end")

@@ -122,7 +122,8 @@ def test_a_body_that_closes_without_end_is_resumed_on_its_first_terms(read, page
         [control("start", "A", since=77.5), {"n": 0}, control("checkpoint", "B"), {"n": 1}],
         [control("start", "B", since=77.5), {"n": 1}, control("end", "C", reason="limit")],
     )
-    assert read(cursor="now", since="-5m", limit=2)["records"] == [0, 1]
+    assert read(cursor="now", since="-5m", limit=2, last=9)["records"] == [0, 1]
+    assert [query.get("last") for query in asked] == [9, None, None]
     terms = [(query["cursor"], query["since"], query["limit"]) for query in asked]
     assert terms == [("now", "-5m", 2), ("A", 77.5, 2), ("B", 77.5, 1)]
 

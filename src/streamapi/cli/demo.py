@@ -45,6 +45,18 @@ EXAMPLES = (
         ("region=22:16050000-16050500", "samples=S0001,S0002", "fields=pos,ref,alt,calls.GT"),
     ),
     Example(
+        "Where each flight is now",
+        "premium",
+        "flights",
+        ("latest=true", "since=-2m", "where=type = position", "fields=id,lat,lon"),
+    ),
+    Example(
+        "The newest five records of a trial user, whose feed is 15 minutes late",
+        "trial",
+        "flights",
+        ("last=5", "fields=_c,type,ident"),
+    ),
+    Example(
         "Follow one airline live, until Ctrl-C",
         "premium",
         "flights",
@@ -56,7 +68,7 @@ EXAMPLES = (
 def _introduce(url: str, site: Site) -> None:
     click.echo(f"Serving synthetic flights and genomes at {url}, until Ctrl-C.")
     click.echo(f"Configuration: {site.config_path}")
-    click.secho(f"\nOpen the explorer at {url}/ with either key:", bold=True)
+    click.secho(f"\nOpen the explorer at {url}/ with any of these keys:", bold=True)
     for user, key in site.keys.items():
         click.echo(f"  {user:8} {key}")
     click.echo("\nOr paste any of these into another terminal.")

@@ -38,6 +38,8 @@ _OPTIONS = (
     click.option("--samples", multiple=True, metavar="A,B", help="Only these samples."),
     click.option("--every", metavar="SECONDS", help="One record per key in each such window."),
     click.option("--shard", metavar="I/N", help="Only this share of the keys."),
+    click.option("--latest", is_flag=True, help="Only each key's last record."),
+    click.option("--last", metavar="N", help="Only the last N records."),
     click.option("--limit", metavar="N", help="Stop after N records."),
     click.option("--cursor", help="Start after this position, or `now`."),
     click.option("--on-error", metavar="skip|abort", help="At a malformed line.  [default: skip]"),

@@ -68,7 +68,7 @@ class Download:
     def batches(self, place: Place) -> Generator[Batch, None, None]:
         """All that follows `place`."""
         link = Link(self._transport, self.query, _wording)
-        link.cursor = place.cursor or link.cursor
+        link.cursor, link.has_begun = place.cursor or link.cursor, place.cursor is not None
         link.delivered, link.times = place.records, dict(place.times)
         link.terms, size = Terms(place.terms), place.size
 

@@ -37,6 +37,7 @@ Wording = Callable[[Query], tuple[str, bytes | None]]
 class Link:
     def __init__(self, transport: Transport, query: Query, wording: Wording) -> None:
         self.cursor: str | None = query.get("cursor")
+        self.has_begun = False  # The cursor then says where `last` led.
         self.delivered = 0
         self.times: dict[str, float] = {}
         self.terms = Terms()
@@ -136,6 +137,8 @@ class Link:
     def rest(self) -> dict[str, Any]:
         """The query for what has not been handed out."""
         query = {**self._query, **self.times}
+        if self.has_begun:
+            query.pop("last", None)
         if self.cursor is not None:
             query["cursor"] = self.cursor
         if self.limit is not None:
@@ -155,7 +158,7 @@ class Link:
         self._response = self._transport.open(path, body, headers, heartbeat=self._heartbeat)
         start = self._read_start(self._response)
         self.terms.hold("samples", start.get("samples"))
-        self.start = self.start or start
+        self.start, self.has_begun = self.start or start, True
         self.cursor = self._cursor_at_start = start["cursor"]
         for name in ("since", "until"):
             if name in query and start.get(name) is not None:

@@ -82,6 +82,7 @@ class Grant(Section):
     hide: Texts = ()
     fields: Texts | None = None
     history: Annotated[Seconds, BeforeValidator(parse_duration)] | None = None
+    delay: Annotated[Seconds, BeforeValidator(parse_duration)] | None = None
     every: Every | None = None
     publish: bool = False
     regions: Texts | None = None
@@ -149,10 +150,12 @@ class Grant(Section):
             if source not in (known := dataset.sources or ()):
                 raise ValueError(f"the dataset has no source {source!r}{suggest(source, known)}")
         needs = {"sources": "sources", "topics": "topic", "history": "time", "every": "time key"}
-        for rule, settings in needs.items():
+        for rule, settings in (needs | {"delay": "time"}).items():
             for setting in settings.split():
                 if getattr(self, rule) is not None and getattr(dataset, setting) is None:
                     raise ValueError(f"{rule} needs the dataset's {setting} setting")
+        if self.delay and self.history and self.history <= self.delay:
+            raise ValueError("history must be longer than delay, as both count back from now")
         if not dataset.kind.is_variants:
             for rule in self.model_fields_set & {"regions", "samples", "info", "all_sites"}:
                 raise ValueError(f"{rule} is only for datasets of kind vcf")

@@ -9,7 +9,7 @@ from threading import Event, Thread
 from streamapi.demo.feed import feed_seconds
 
 LINES_PER_SECOND = 50
-HISTORY_SECONDS = 600
+HISTORY_SECONDS = 1200  # more than the trial user's delay
 SECONDS_PER_FILE = 600
 # About an hour, so that a demo left running does not fill the disk.
 FILES_KEPT = 7

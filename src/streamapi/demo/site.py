@@ -48,6 +48,13 @@ hide = ["reg", "hexid"]
 [users.basic.grants.genomes]
 regions = ["22:16050000-16100000"]
 samples = ["S0001", "S0002", "S0003"]
+
+[users.trial]
+key_sha256 = "{trial}"
+
+[users.trial.grants.flights]
+sources = ["public"]
+delay = "15m"
 """
 
 
@@ -62,7 +69,7 @@ def demo_site(port: int) -> Iterator[Site]:
     with TemporaryDirectory(prefix="streamapi-demo-") as name:
         folder = Path(name)
         write_indexed_vcf(folder / "genomes.vcf.gz", vcf_lines(variants=2000, samples=20))
-        keys = {user: secrets.token_hex(16) for user in ("premium", "basic")}
+        keys = {user: secrets.token_hex(16) for user in ("premium", "basic", "trial")}
         digests = {user: hash_key(key) for user, key in keys.items()}
         config_path = folder / "streamapi.toml"
         config_path.write_text(_CONFIG.format(port=port, **digests))

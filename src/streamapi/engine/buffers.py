@@ -93,6 +93,10 @@ class Holding:
         self._evict: Callable[[StreamError], None] | None = evict
 
     @property
+    def most(self) -> int:
+        return self._buffers.most
+
+    @property
     def allowance(self) -> int:
         """A fair part of the free room: by user first, and then by stream."""
         buffers = self._buffers

@@ -3,9 +3,11 @@
 import logging
 import threading
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 from streamapi import _native
 from streamapi.config import DatasetSettings, Grant, Limits
+from streamapi.engine.delayed_tail import DelayedTail
 from streamapi.engine.tail import Tail
 from streamapi.errors import ConfigError, StreamError
 from streamapi.query.params import Query
@@ -29,6 +31,14 @@ class Dataset:
         self.source = make_source(settings, folder, limits)
         self.appender = Appender(settings, folder, limits) if settings.is_publishable else None
         self.tail = Tail(self.source, self._topic_plan)
+        self._delayed_tails: WeakValueDictionary[float, Tail] = WeakValueDictionary()
+
+    def tail_for(self, grant: Grant) -> Tail:
+        """Followers share a tail with all who have the same delay."""
+        if not grant.delay:
+            return self.tail
+        tail = DelayedTail(self.source, self._topic_plan, grant.delay, self.settings.max_lateness)
+        return self._delayed_tails.setdefault(grant.delay, tail)
 
     def fault(self) -> StreamError | None:
         """Returns what would keep a stream from opening now, if anything."""

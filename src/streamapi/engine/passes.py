@@ -1,7 +1,6 @@
 """One stream's calls into the core, and the state that runs from each to the next."""
 
 import functools
-import math
 import re
 import time
 from collections.abc import Callable, Sequence
@@ -10,7 +9,7 @@ from typing import Any, Literal
 
 from streamapi import _native
 from streamapi.engine.batching import Placed
-from streamapi.engine.thinning import Throttles
+from streamapi.engine.stages import Stages
 from streamapi.errors import StreamWarning
 from streamapi.query.plan import Plan
 from streamapi.query.unknown_fields import UnknownFields
@@ -23,13 +22,7 @@ Pass = tuple[_native.Outcome, Any]
 Batches = Literal["lines", "whole", "unseen"]
 
 LONGEST_SHARING_FILTER = 2048  # characters of `where`; a longer one is costly from the start
-# A paced stream sends at most this often, however dense its records.
-_PACE_SECONDS = 0.01
-# A record this far ahead, in feed time and in waiting, is taken for one with a wrong time.
-_LEAP_FEED_SECONDS = 3600
-_LEAP_WAIT_SECONDS = 600
 _COSTLY_SECONDS = 60
-_MOST_LEAPS_IN_A_ROW = 8  # With more, it is the feed that has moved on.
 # As a source words it, in "a.tsv, byte 5: the cause".
 _PLACE = re.compile(r", (byte|partition) \d[^:]*(?=: )")
 
@@ -45,15 +38,15 @@ class Terms:
     speed: float | None = None
     heartbeat: float = 15
     abort_on_malformed: bool = False
-    sinks_share_state: bool = False  # so that blocks must reach them in turn
-    is_costly: bool = False  # by rules that are in its sinks
+    stages: Sequence[_native.Stage] = ()  # the transport's own, which its sinks may read
+    is_costly: bool = False  # by those stages
     batches: Batches = "lines"
     seals_records: bool = True  # their cursors, where the dataset has a secret
 
 
 class Passes:
     def __init__(self, plan: Plan, terms: Terms) -> None:
-        self.throttles = Throttles(plan)
+        self.stages = Stages(plan, terms.speed, terms.stages)
         self.unknown = UnknownFields(plan)
         self.is_restricted = withholds(plan.settings, plan.grant)
         self.seal = seal_of(plan.settings.cursor_secret)
@@ -62,20 +55,14 @@ class Passes:
         self._can_extract = not plan.settings.kind.has_header
         self._terms = terms
         self._is_long = terms.is_costly or sum(map(len, plan.query.where)) > LONGEST_SHARING_FILTER
-        self._speed = terms.speed
-        self._anchor: tuple[float, float] | None = None  # a feed time, and when it was sent
-        self._leap: float | None = None  # the time of a record that the next pass lets out
-        self._leaps_in_a_row = 0
         self.warned: dict[tuple[str, str], _native.Notice] = {}  # those that are given only once
         self._budget: _native.Budget | None = None
         self._costly_until = 0.0
 
     def run_ahead(self, block: _native.Block) -> Pass | None:
         """A pass on a pool thread, where no rule needs the blocks before to be done."""
-        terms = self._terms
-        shares_sink = self.is_restricted and terms.batches == "whole"
-        is_ordered = self.throttles or self._speed or terms.sinks_share_state or shares_sink
-        return None if is_ordered else self.run(block, block.begin, 0)
+        shares_sink = self.is_restricted and self._terms.batches == "whole"
+        return None if self.stages.is_ordered or shares_sink else self.run(block, block.begin, 0)
 
     def run(
         self,
@@ -93,9 +80,6 @@ class Passes:
         limit = None if terms.limit is None else terms.limit - sent
         if done and (limit is None or not sent or done[0].records < limit):
             return done
-        horizon = self._horizon()
-        if self._leap is not None:
-            horizon, limit, self._leap = self._leap, 1, None
         if into:
             sink, room = into
             limit = room if limit is None else min(limit, room)
@@ -113,9 +97,7 @@ class Passes:
             limit,
             terms.look_ahead,
             terms.abort_on_malformed,
-            horizon,
-            self.throttles.grant,
-            self.throttles.query,
+            self.stages.for_pass(),
             watched=self.unknown.watched,
             is_costly=self.is_costly,
         )
@@ -135,36 +117,6 @@ class Passes:
     def is_costly(self) -> bool:
         """Whether its passes would hold up others, on a thread that they share or with the GIL."""
         return self._is_long or (self._costly_until > 0 and time.monotonic() < self._costly_until)
-
-    def stop_pacing(self) -> None:
-        self._speed = None
-
-    def _horizon(self) -> float | None:
-        if self._speed is None:
-            return None
-        if self._anchor is None:
-            return -math.inf
-        feed_time, sent_at = self._anchor
-        return feed_time + (time.monotonic() - sent_at) * self._speed
-
-    def when_due(self, outcome: _native.Outcome) -> float:
-        """When to send the record that stopped a paced pass."""
-        assert self._speed is not None and outcome.next_time is not None
-        now = time.monotonic()
-        if self._anchor is None:
-            self._anchor = (outcome.next_time, now)
-            return now
-        feed_time, sent_at = self._anchor
-        wait = sent_at + (outcome.next_time - feed_time) / self._speed - now
-        if wait <= _LEAP_WAIT_SECONDS or wait * self._speed <= _LEAP_FEED_SECONDS:
-            self._leaps_in_a_row = 0
-            return now + max(wait, _PACE_SECONDS)
-        if self._leaps_in_a_row < _MOST_LEAPS_IN_A_ROW:
-            self._leap = outcome.next_time
-            self._leaps_in_a_row += 1
-        else:
-            self._anchor, self._leaps_in_a_row = (outcome.next_time, now), 0
-        return now
 
     def is_withheld(self, notice: _native.Notice) -> bool:
         """Whether it is of a malformed line that shows itself to be outside the grant."""

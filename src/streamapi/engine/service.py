@@ -120,7 +120,7 @@ class Service:
         try:
             stream = Stream(
                 dataset.source,
-                dataset.tail,
+                dataset.tail_for(plan.grant),
                 plan,
                 terms,
                 self.workers,

@@ -12,7 +12,7 @@ from streamapi.sources.cursor import Position
 from streamapi.sources.seal import Seal, write_cursor
 
 # Once a stream has caught up, these say nothing about its bytes.
-_PERSONAL = {"cursor", "heartbeat", "speed"}
+_PERSONAL = {"cursor", "heartbeat", "speed", "latest", "last"}
 
 
 def wakeful_topics(plan: Plan) -> Sequence[str]:
@@ -42,6 +42,7 @@ class Sharing:
     warned: frozenset[tuple[str, str]]  # the code and cause of those that are given only once
     notices: Sequence[_native.Notice] = field(compare=False)  # the same, as the core gave them
     plan: Plan = field(compare=False)
+    stages: Sequence[_native.Stage] = field(compare=False)
     seal: Seal | None = field(compare=False)
     is_restricted: bool = field(compare=False)
 

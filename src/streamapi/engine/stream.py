@@ -10,19 +10,24 @@ from streamapi import _native
 from streamapi.engine.batching import Batcher, LineRegrouper, SinkRegrouper
 from streamapi.engine.buffers import Buffers
 from streamapi.engine.counts import Counts
+from streamapi.engine.embargo import Embargo, present_end
 from streamapi.engine.events import Batch, End, Event, Idle
 from streamapi.engine.faults import reading_fault
 from streamapi.engine.passes import Pass, Passes, Terms
 from streamapi.engine.prefetch import Loaded, Prefetch, Workers
 from streamapi.engine.sharing import PlanKey, Sharing, wakeful_topics
+from streamapi.engine.stretches import clip
+from streamapi.engine.survey import Extent, Survey
 from streamapi.engine.tail import POLL_SECONDS, Mark, Subscription, Tail, Window
+from streamapi.engine.thinning import rebuild
 from streamapi.errors import StreamError, StreamWarning
 from streamapi.query.plan import Plan
 from streamapi.sources.base import Chunk, DataGone, Piece, Reader, RemoteReader, Source
 from streamapi.sources.cursor import BEGINNING, Position, interleaved
 from streamapi.sources.seal import is_sealed, read_cursor, write_cursor
 
-_LONGEST_WAIT_FOR_TAIL = 0.5  # seconds
+_SLOWEST_POLL_SECONDS = 0.05
+_RETRY_SECONDS = 0.25
 _LIGHT_BYTES = 128 << 10
 _FIRST_STALL_SECONDS = 0.3
 _SKIPPING = ("malformed_line", "torn_line")
@@ -34,8 +39,16 @@ _ERROR_OF_WARNING = {
 }
 
 
+def _after(block: _native.Block, line_end: int, block_end: Position) -> Position:
+    return Position(block_end.prefix, block.address_after(line_end))
+
+
 class _Limit(Exception):
     """The stream has sent as many records as were asked for."""
+
+
+class _Embargoed(Exception):
+    """A replay has come to the end of what a delayed user may have for now."""
 
 
 class Stream:
@@ -83,21 +96,15 @@ class Stream:
         self._stall_seconds = _FIRST_STALL_SECONDS
         self._batcher = self._make_batcher()
 
-        cursor = plan.query.cursor or ""
-        if cursor == "now":
-            start = source.end()
-        else:
-            start = read_cursor(cursor, self._passes.seal) if cursor else BEGINNING
+        delay = plan.grant.delay
+        self._embargo = Embargo(source, plan, delay) if delay else None
+        self._due_at = math.inf  # when the record that a stage has stopped it at falls due
+        self._stop: Position | None = None  # how far a survey read, unless it is to follow
         try:
-            reader = source.open(start, plan.hints, follow=terms.follow)
-        except DataGone as gone:
-            raise self._saying_where_data_starts(gone) from None
-        # A client resumes from `position`. Reading is further on while the batcher holds anything.
-        self.position = self._reached = reader.start
-        is_as_given = is_sealed(cursor) and start == reader.start
-        self.first_cursor = cursor if is_as_given else self.cursor()
-        self._require_order(self.position)
-        self._events = self._run(reader, start)
+            self._events = self._open(plan.query.cursor or "")
+        except BaseException:
+            self._holding.close()
+            raise
 
     @property
     def ending(self) -> str:
@@ -120,10 +127,54 @@ class Stream:
         passes = self._passes
         return write_cursor(self.position, passes.seal, is_salted=passes.is_restricted)
 
+    def _open(self, cursor: str) -> Generator[Event, None, None]:
+        source, plan = self._source, self.plan
+        if cursor == "now":
+            start = given = present_end(source, self._tail, plan)
+        else:
+            start = given = read_cursor(cursor, self._passes.seal) if cursor else BEGINNING
+        try:
+            if plan.query.last is not None:
+                start = self._find_last(start, plan.query.last)
+            reader = source.open(start, plan.hints, follow=self._terms.follow)
+        except DataGone as gone:
+            raise self._saying_where_data_starts(gone) from None
+        self._require_order(reader.start)
+        # A client resumes from `position`. Reading is further on while the batcher holds anything.
+        # A file is known by its first record, which a delay may yet withhold.
+        is_unpinned = self._embargo and start == BEGINNING
+        self.position = self._reached = start if is_unpinned else reader.start
+        is_as_given = is_sealed(cursor) and given == self.position
+        self.first_cursor = cursor if is_as_given else self.cursor()
+        return self._run(reader, start)
+
+    def _find_last(self, start: Position, count: int) -> Position:
+        """This comes before the first cursor, so that a client resumes without `last`."""
+        survey = Survey(self._source, self.plan, self._workers, self._holding)
+        self._require_order(end := present_end(self._source, self._tail, self.plan))
+        if self.plan.query.latest:
+            return self._keep_to(survey.find_last_of_latest(start, count, self._passes.unknown))
+        return self._keep_to(survey.find_last(start, end, count))
+
+    def _find_latest(self, start: Position) -> Generator[Event, None, Position]:
+        survey = Survey(self._source, self.plan, self._workers, self._holding)
+        extent = yield from survey.find_latest(start, self._passes.unknown, lambda: self._pause(0))
+        return self._keep_to(extent)
+
+    def _keep_to(self, extent: Extent) -> Position:
+        if extent.latest:
+            self._passes.stages.keep_only(extent.latest)
+        self._charge_stages()
+        self._stop = None if self._terms.follow else extent.end
+        return extent.start
+
+    def _charge_stages(self) -> None:
+        self._holding.keep("stages", self._passes.stages.held_bytes)
+
     def _saying_where_data_starts(self, gone: DataGone) -> StreamError:
         if gone.start == BEGINNING:
             return StreamError(gone.code, f"{gone.detail}, which is now empty")
-        self.position = gone.start
+        self.position = BEGINNING if self._embargo else gone.start
         place = "" if self._passes.is_restricted else f" in {gone.place},"
         detail = f"{gone.detail}; the data now starts{place} at the cursor {self.cursor()}"
         return StreamError(gone.code, detail)
@@ -153,16 +204,24 @@ class Stream:
         self._watcher = wake
 
     def heartbeat_due(self) -> float:
-        return max(self._next_heartbeat, self.counts.shared_at() + self._terms.heartbeat)
+        """Or sooner, when a record that it waits at falls due."""
+        heartbeat = max(self._next_heartbeat, self.counts.shared_at() + self._terms.heartbeat)
+        return min(heartbeat, self._due_at)
 
     def sharing(self) -> Sharing | None:
         """None where a rule carries state from record to record, or a field is yet to be met."""
-        if self._plan_key is None or self._passes.unknown.watched:
+        if self._plan_key is None or self._passes.unknown.watched or self._due_at < math.inf:
             return None
         passes = self._passes
         warned, notices = frozenset(passes.warned), tuple(passes.warned.values())
         return Sharing(
-            self._plan_key, warned, notices, self.plan, passes.seal, passes.is_restricted
+            self._plan_key,
+            warned,
+            notices,
+            self.plan,
+            passes.stages.all,
+            passes.seal,
+            passes.is_restricted,
         )
 
     def hand_over(self, mark: Mark, tally: _native.Tally) -> bool:
@@ -245,13 +304,22 @@ class Stream:
         try:
             if self._terms.limit == 0:
                 raise _Limit
-            for _ in self._passes.throttles.rebuild(self._source, start):
+            source, query, stages = self._source, self.plan.query, self._passes.stages
+            if query.latest and query.last is None:
+                first = yield from self._find_latest(start)
+                if first != start:
+                    reader = source.open(first, self.plan.hints, follow=self._terms.follow)
+            for _ in rebuild(stages.throttles, source, self.plan, start):
+                self._charge_stages()
                 yield self._pause(0)
             prefetch = self._read_ahead(reader)
             del reader  # A stalled stream changes it for another.
             yield from self._replay(prefetch)
             while self._terms.follow:
-                self._passes.stop_pacing()
+                stages.end_replay()
+                self._charge_stages()
+                if self._embargo:
+                    self.position = self._reached = self._embargo.caught_up(self.position)
                 if subscription := (yield from self._join()):
                     del prefetch  # Thousands of followers need not hold a descriptor each.
                     try:
@@ -260,10 +328,13 @@ class Stream:
                         self._subscription = None
                         subscription.window.unsubscribe(subscription)
                     yield Idle(0)
-                    hints = self.plan.hints
-                    prefetch = self._read_ahead(
-                        self._source.open(self.position, hints, follow=True)
+                    prefetch = self._read_on()
+                elif self._embargo:
+                    # Its tail has gone past a record that holds this stream up.
+                    yield from self._wait_until(
+                        min(self._due_at, time.monotonic() + _RETRY_SECONDS)
                     )
+                    prefetch = self._read_on()
                 elif isinstance(prefetch.reader, RemoteReader):
                     prefetch.reader.head_for(self._tail.position)
                 yield from self._replay(prefetch)
@@ -274,20 +345,29 @@ class Stream:
             self._ending, self.counts.records, self.counts.skipped, self.position, self.cursor()
         )
 
+    def _read_on(self) -> Prefetch:
+        return self._read_ahead(self._source.open(self.position, self.plan.hints, follow=True))
+
     def _read_ahead(self, reader: Reader) -> Prefetch:
         def work(piece: Piece) -> Loaded:
-            chunk = piece()
+            chunk = clip(self._source, piece(), self._stop)
             return chunk, self._passes.run_ahead(chunk.block) if chunk.block else None
 
         return Prefetch(reader, work, self._workers, self._holding)
 
     def _replay(self, prefetch: Prefetch) -> Iterator[Event]:
         self._prefetch = prefetch
+        if self._embargo:
+            self._embargo.read_to = prefetch.reader.start
         try:
             for chunk, done in prefetch:
                 yield from self._send(chunk, chunk.block.begin if chunk.block else 0, done)
                 if chunk.fault:
                     raise chunk.fault
+                if chunk.is_last:
+                    break
+        except _Embargoed:
+            pass
         except Exception as ending:
             if isinstance(ending, _Limit):
                 self._batcher.warnings += self._passes.unknown.conclude()
@@ -304,14 +384,16 @@ class Stream:
         if subscription := self._tail.join(self.position, patterns, self._wake):
             return subscription
         while True:
-            yield self._pause((now := time.monotonic()) + 3 * POLL_SECONDS)
-            if not self._tail.is_behind(asked_at) or now > asked_at + _LONGEST_WAIT_FOR_TAIL:
+            now = time.monotonic()
+            pause = min(3 * POLL_SECONDS + (now - asked_at) / 8, _SLOWEST_POLL_SECONDS)
+            yield self._pause(now + pause)
+            if not self._tail.is_worth_awaiting(self.position, asked_at):
                 return self._tail.join(self.position, patterns, self._wake)
 
     def _follow(self, subscription: Subscription) -> Iterator[Event]:
         """Until the stream falls behind what the tail keeps."""
-        terms = self._terms
-        if not (self._passes.throttles or terms.sinks_share_state) and terms.limit is None:
+        self._due_at = math.inf
+        if not self._passes.stages.is_ordered and self._terms.limit is None:
             self._plan_key = PlanKey.of(self.plan)
         self._subscription, self._is_live = subscription, True
         self._passes.set_live(True)
@@ -340,13 +422,20 @@ class Stream:
         batcher, passes = self._batcher, self._passes
         if not (self._is_live or passes.is_restricted):
             self._progress = chunk.progress or self._progress
-        block, end = chunk.block, chunk.end or self._reached
+        # A delayed tail holds nothing that the user may not know of.
+        embargo = None if self.is_on_tail else self._embargo
+        block, end = chunk.block, chunk.end or (embargo.read_to if embargo else self._reached)
         self._require_order(end)
         if chunk.warnings or not block:
             warnings = passes.source_warnings(chunk)
+            if embargo and warnings and not embargo.covers_what_was_read():
+                raise _Embargoed
+            if embargo and not block:
+                embargo.note_move(end)
             self._abort_on_skipped(warnings)
             batcher.warnings += warnings
-            yield from self._arrive(self._reached if block else end)
+            stays = block or (embargo and not warnings)
+            yield from self._arrive(self._reached if stays else end)
         while block:
             sent = self.counts.records + batcher.records
             run = functools.partial(passes.run, block, begin, sent, done, batcher.open_sink())
@@ -355,6 +444,8 @@ class Stream:
             pool = self._workers.pool
             outcome, data = pool.wait(pool.submit(self._owner, run)) if is_heavy else run()
             self.counts.denied += outcome.denied
+            if passes.stages.throttles:
+                self._charge_stages()
             stop, consumed, done = outcome.stop, outcome.consumed, None
             if outcome.records and outcome.losses:
                 batcher.losses = passes.loss_warnings(outcome, chunk, block)
@@ -362,25 +453,39 @@ class Stream:
             placed = passes.warnings(outcome, chunk, block)
             if stop == "malformed" and passes.is_withheld(notice := outcome.notices[-1]):
                 stop, consumed = "full", consumed + len(notice.line)
+            reached = None
+            if consumed > max(begin, block.begin) or stop == "block_end":
+                reached = end if stop == "block_end" else _after(block, consumed, end)
+            if embargo:
+                is_known, is_end = embargo.note_pass(reached or embargo.read_to, outcome, placed)
+                stop, known = "end" if is_end else stop, min(consumed, outcome.admitted)
+                if not is_known and known < block.end:
+                    reached = _after(block, known, end) if known > max(begin, block.begin) else None
             fault = placed.pop()[1] if stop == "malformed" else None
             for line_end in batcher.add(outcome, data, placed):
-                self._reached = Position(end.prefix, block.address_after(line_end))
+                self._reached = _after(block, line_end, end)
                 yield self._batch()
+            if reached or embargo:
+                yield from self._arrive(reached or self._reached)
             if stop == "block_end":
-                yield from self._arrive(end)
                 return
-            if consumed > max(begin, block.begin):
-                yield from self._arrive(Position(end.prefix, block.address_after(consumed)))
             if fault:
                 self._abort_on_skipped([fault])
             if stop == "limit" and sent + outcome.records == self._terms.limit:
                 raise _Limit
-            if stop == "horizon":
+            if stop == "end" and embargo:
+                self._due_at = passes.stages.when_due(outcome)
+                raise _Embargoed
+            if stop in ("wait", "end"):
                 yield from self._flush()
-                due = passes.when_due(outcome)
-                while time.monotonic() < due:
-                    yield self._pause(due)
+                yield from self._wait_until(passes.stages.when_due(outcome))
             begin = consumed
+
+    def _wait_until(self, moment: float) -> Iterator[Event]:
+        self._due_at = moment
+        while time.monotonic() < moment:
+            yield self._pause(moment)
+        self._due_at = math.inf
 
     def _arrive(self, position: Position) -> Iterator[Event]:
         """Everything before the position has been given to the batcher."""
@@ -402,16 +507,24 @@ class Stream:
         def size() -> int:
             return workers.fitting_bytes(holding.allowance)
 
-        # Sinks that share state must not get ahead of what is sent.
-        if not self._passes.is_restricted or terms.batches == "unseen" or terms.sinks_share_state:
+        # A transport reads its own stages, so they must not get ahead of what is sent.
+        if not self._passes.is_restricted or terms.batches == "unseen" or terms.stages:
             return Batcher(sends_empty=True)
         if terms.batches == "lines":
             return LineRegrouper(size)
         return SinkRegrouper(size, terms.make_sink)
 
     def _require_order(self, position: Position) -> None:
-        if self._passes.throttles and position.is_interleaved:
-            raise interleaved()
+        if position.is_interleaved:
+            grant, query = self.plan.grant, self.plan.query
+            rules = {
+                "every, in a query or a grant,": grant.every or query.every,
+                "your grant's delay": grant.delay,
+                "latest": query.latest,
+                "last": query.last is not None,
+            }
+            for rule in filter(rules.get, rules):
+                raise interleaved(rule)
 
     def _abort_on_skipped(self, warnings: Sequence[StreamWarning]) -> None:
         for warning in warnings if self._terms.abort_on_malformed else ():

@@ -85,10 +85,10 @@ class Summary:
         query = self._query
         if not query.versus:
             return [self._pass(plan, _ALL, _NONE)]
-        if query.every is None and query.limit is None:
+        if not query.latest and (query.every, query.last, query.limit) == (None, None, None):
             own = plan.native.query.where or _ALL
             return [self._pass(plan, own, plan.widen(query.versus))]
-        # These rules look at the records that came before, which differ between the two queries.
+        # These rules look at the other records, which differ between the two queries.
         return [self._pass(plan, _ALL, _NONE), self._pass(self._plan(query.versus), _NONE, _ALL)]
 
     def _pass(

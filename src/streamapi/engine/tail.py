@@ -26,6 +26,7 @@ _CHUNK_BYTES = 128 << 10
 _CHUNKS_AT_ONCE = 64
 _KEPT_BYTES = 4 << 20
 _KEPT_CHUNKS = 512
+_LONGEST_WAIT_SECONDS = 0.5
 
 
 class Mark(NamedTuple):
@@ -189,7 +190,7 @@ class Window:
         block = chunk.block
         if block:
             block.parse_once()
-        size = block.end if block else 0
+        size = block.end - block.begin if block else 0
         with self._lock:
             if not self.is_open:
                 return size
@@ -276,6 +277,15 @@ class Tail:
         window = self._open_window()
         return window is not None and window.at_end_since < moment
 
+    def position_if_current(self, moment: float) -> Position | None:
+        """Its position, if it has been at the present end since this time.monotonic()."""
+        window = self._open_window()
+        return window.head.position if window and window.at_end_since >= moment else None
+
+    def is_worth_awaiting(self, position: Position, moment: float) -> bool:
+        """Whether it may soon reach the position at which a stream ended at that moment."""
+        return self.is_behind(moment) and time.monotonic() < moment + _LONGEST_WAIT_SECONDS
+
     def join(
         self, position: Position, patterns: Sequence[str], wake: Callable[[], None]
     ) -> Subscription | None:
@@ -283,7 +293,7 @@ class Tail:
         if window := self._open_window():
             return window.subscribe(position, patterns, wake)
         # Opening may wait for a broker, so it holds no lock, and another may get there first.
-        reader = self._source.open(position, Hints(), follow=True)
+        reader = self._open_reader(position)
         fresh = Window(reader.start, self._topic_plan())
         with self._lock:
             if window := self._open_window():
@@ -296,6 +306,9 @@ class Tail:
                 ).start()
                 self._latest = fresh
             return subscription
+
+    def _open_reader(self, position: Position) -> Reader:
+        return self._source.open(position, Hints(), follow=True)
 
     def _open_window(self) -> Window | None:
         window = self._latest

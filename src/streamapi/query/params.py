@@ -129,6 +129,10 @@ class Query(Section):
     """Per key, only the first record in each window of this many seconds."""
     shard: Shard | None = None
     """I/N: only keys with crc32(key) % N == I."""
+    latest: bool = False
+    """Up to the present end, only each key's last record."""
+    last: Annotated[int, Field(ge=0, lt=1 << 63)] | None = None
+    """Up to the present end, only the last this many records."""
     cursors: bool = False
     """Give each record `_cursor`, the position just after it."""
 

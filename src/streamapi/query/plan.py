@@ -114,6 +114,8 @@ class Plan:
                 facts[setting] = getattr(self.settings, setting)
         if self.settings.sources is not None:
             facts["sources"] = [s for s in self.settings.sources if s in (self.grant.sources or ())]
+        if self.grant.delay:
+            facts["delay"] = self.grant.delay
         types = self.settings.types
         if typed := {name: types[name] for name in facts.get("fields", ()) if name in types}:
             facts["types"] = typed
@@ -244,6 +246,8 @@ class Plan:
             self.require("every", "time", "key")
             if self.settings.throttle is not None:
                 compile_expression(self._throttle(self.settings.throttle), self.visible_field)
+        if query.latest:
+            self.require("latest", "key")
         if query.shard is not None:
             self.require("shard", "key")
             self.native.set_shard(*query.shard)

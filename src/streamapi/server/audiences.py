@@ -34,7 +34,7 @@ class _Checkpoint:
 class _Audience:
     number: int
     sharing: Sharing
-    sink: _native.Sink  # The native side only borrows this, and the plan.
+    sink: _native.Sink  # The native side only borrows this, the plan and the stages.
     checkpoint: _Checkpoint
     tally: _native.Tally
     direct: set[Follower] = field(default_factory=set)
@@ -150,7 +150,13 @@ class Audiences:
         checkpoint = self._checkpoints.get(key) or _Checkpoint(number, key, write)
         plan, sink = sharing.plan, framing.make_sink()
         tally = self._native.add_audience(
-            number, plan.native, sink, wakeful_topics(plan), checkpoint.number, sharing.notices
+            number,
+            plan.native,
+            sink,
+            wakeful_topics(plan),
+            checkpoint.number,
+            sharing.notices,
+            sharing.stages,
         )
         self._checkpoints[key] = checkpoint
         checkpoint.audiences += 1

@@ -54,6 +54,7 @@ class Chunk:
     progress: float | None = None
     describe: Callable[[int], str] = describe_byte  # an address, for a person
     fault: StreamError | None = None  # what ends the stream once the rest is sent
+    is_last: bool = False  # It was cut short, since nothing after it is wanted.
 
 
 # Loads a chunk. Pieces may be called on any thread, in any order, and after their reader is gone.
@@ -92,3 +93,6 @@ class Source(Protocol):
 
     def before(self, position: Position, distance: int) -> Position:
         """A position about `distance` bytes earlier, or BEGINNING."""
+
+    def order_of(self, position: Position) -> tuple[str, int]:
+        """What sorts positions as a stream meets them."""

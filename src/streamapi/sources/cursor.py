@@ -43,13 +43,18 @@ class Position(NamedTuple):
         return self.prefix[2:]
 
     @property
+    def file(self) -> bytes:
+        """Positions that agree in this can be compared by their addresses, unless interleaved."""
+        return self.prefix[:10]
+
+    @property
     def is_interleaved(self) -> bool:
         """Whether the records around it may come in another order when read again."""
         return self.prefix[1:2] == Space.PARTITIONS
 
 
-def interleaved() -> StreamError:
-    detail = "every, in a query or a grant, needs a topic with a single partition"
+def interleaved(rule: str = "this stream") -> StreamError:
+    detail = f"{rule} needs a topic with a single partition, as several have no order between them"
     return StreamError("bad_query", detail)
 
 

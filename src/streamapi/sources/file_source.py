@@ -28,6 +28,12 @@ class FileSource:
             return position
         return self.catalog.retrying(functools.partial(self._step_back, position, distance))
 
+    def order_of(self, position: Position) -> tuple[str, int]:
+        if position == BEGINNING:
+            return "", -1
+        _, entry, address = locate(self.catalog, position)
+        return entry.key, address
+
     def _end(self) -> Position:
         last = self.catalog.servable().last
         return last.position(self._boundary_before(last, None)) if last else BEGINNING

@@ -198,7 +198,7 @@ class Stream {
     return { ...this.#query, cursor: this.cursor, limit: left, control: true };
   }
 
-  /** Pins `cursor=now`, relative times and the samples to the first's. @param {string} line */
+  /** Pins `cursor=now`, `last`, relative times and the samples. @param {string} line */
   #begin(line) {
     if (!line.startsWith(`${CONTROL}"start"`)) {
       throw this.#transport.unexpected("did not answer with a stream");
@@ -210,6 +210,7 @@ class Stream {
       throw new StreamError("terms_changed", detail);
     }
     this.cursor = start.cursor;
+    delete this.#query.last;
     for (const bound of ["since", "until"]) this.#query[bound] = start[bound] ?? this.#query[bound];
   }
 }

@@ -49,6 +49,7 @@ class ServerSentEvents(Framing):
         pins_period = bool(resumed) or any(is_relative(given.get(bound)) for bound in _PERIOD)
         if last_id:
             resumed["cursor"] = last_id
+            given = {name: value for name, value in given.items() if name != "last"}
         return {**given, **resumed}, functools.partial(cls, pins_period=pins_period)
 
     @property

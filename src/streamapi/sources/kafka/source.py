@@ -47,6 +47,11 @@ class KafkaSource:
         offset = offsets.next[0] - distance // _TYPICAL_MESSAGE_BYTES
         return Position(position.prefix, offset) if offset > extent.first[0] else BEGINNING
 
+    def order_of(self, position: Position) -> tuple[str, int]:
+        if position.is_interleaved:
+            raise interleaved()
+        return "", -1 if position == BEGINNING else position.address
+
     def _locate(self, position: Position) -> tuple[Extent, Offsets]:
         given = None if position == BEGINNING else read_offsets(position)
         extent = self._topic.extent()

@@ -9,6 +9,7 @@ import time
 from typing import Any
 
 from streamapi import _native
+from streamapi.engine.embargo import present_end
 from streamapi.engine.events import Batch, Idle
 from streamapi.engine.formats import Framing, Part
 from streamapi.engine.passes import Terms
@@ -97,7 +98,7 @@ class _Opening:
             self._channel.reset_unless_ended(self._line)
         if len(times) == 2:
             pitr, plan = times[0], self._plan(since=times[0], until=times[1] + 1)
-            ends_at = times[1] + 1 + settings.max_lateness
+            ends_at = times[1] + 1 + settings.max_lateness + (self._grant.delay or 0)
             if follow := follow and ends_at > time.time():
                 plan.hints = dataclasses.replace(plan.hints, until=None)
         elif times:
@@ -105,7 +106,7 @@ class _Opening:
             start = times[0] - (settings.max_lateness if settings.kafka else 0)
             pitr, plan = times[0], self._plan(cursor=self._seek(start).cursor)
         else:
-            end, pitr = self._present() if shows_time else (self._dataset.source.end(), 0)
+            end, pitr = self._present() if shows_time else (self._end(), 0)
             plan = self._plan(cursor=end.cursor)
         feed = make_feed(plan, self._command, shows_time)
         feed.start, feed.pitr = start, pitr
@@ -134,7 +135,7 @@ class _Opening:
             make_sink,
             follow=follow,
             heartbeat=_HEARTBEAT_SECONDS,
-            sinks_share_state=True,
+            stages=[feed],
             is_costly=self._command.is_costly,
         )
         return self._service.open(self._caller, self._dataset, plan, terms)
@@ -142,7 +143,7 @@ class _Opening:
     def _seek(self, start: float) -> Position:
         """Before the first record that reaches `start`. Alone, `since` would drop late ones."""
         plan = self._plan(since=start)
-        clock = make_clock(plan)
+        clock = make_clock()
         with contextlib.closing(self._open(plan, clock)) as stream:
             position = stream.position
             for event in stream:
@@ -153,15 +154,19 @@ class _Opening:
                 self._keep_alive(self._command.times[0])
         return position
 
+    def _end(self) -> Position:
+        source, plan = self._dataset.source, self._plan()
+        return present_end(source, self._dataset.tail_for(self._grant), plan)
+
     def _present(self) -> tuple[Position, int]:
         """The end, and the time of the user's last record before it."""
         source = self._dataset.source
-        end = source.end()
+        end = self._end()
         present = None
         for distance in _LOOKS_BACK:
             back = source.before(end, distance)
             plan = self._plan(cursor=None if back == BEGINNING else back.cursor)
-            clock = make_clock(plan)
+            clock = make_clock()
             with contextlib.closing(self._open(plan, clock)) as stream:
                 for _ in stream:
                     self._keep_alive(None)
@@ -177,7 +182,7 @@ class _Opening:
 
 
 def _make_sink(feed: _native.FirehoseFeed) -> _native.FirehoseSink:
-    if feed.time is None:
+    if not feed.shows_time:
         feed.pitr = int(time.time())
     return _native.FirehoseSink(feed)
 
@@ -199,7 +204,7 @@ class _Messages(Framing):
 
     def batch(self, batch: Batch) -> list[Part]:
         feed = self._feed
-        if feed.time is None:
+        if not feed.shows_time:
             feed.pitr = int(time.time())
         # After the records, because a client may resume from a warning's pitr too.
         parts: list[Part] = [batch.data] if batch.records else []

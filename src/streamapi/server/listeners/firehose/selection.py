@@ -29,8 +29,7 @@ def make_feed(plan: Plan, command: Command, shows_time: bool) -> _native.Firehos
     """Raises StreamError for a rule that needs a field which the grant hides."""
     compiled = functools.partial(compile_expression, field_id=plan.visible_field)
     feed, selectors = _native.FirehoseFeed(), command.selectors
-    if shows_time:
-        feed.time = plan.native.time
+    feed.shows_time = shows_time
     if "events" in selectors:
         events = selectors["events"]
         feed.events = compiled(Test("type", "=", (*events, *map(str.lower, events))))
@@ -40,21 +39,19 @@ def make_feed(plan: Plan, command: Command, shows_time: bool) -> _native.Firehos
         feed.flights = compiled(Combination("or", tuple(tests)))
     if command.boxes:
         plan.require("latlong", "key")
-        feed.key = plan.native.key
         feed.boxes = compiled(Combination("or", tuple(map(_inside, command.boxes))))
         feed.is_arrival = compiled(Test("type", "=", ("arrival",)))
     if command.seconds_between:
         plan.require("ratelimit_secs_between", "time", "key")
-        feed.key = plan.native.key
         feed.is_position = compiled(Test("type", "=", ("position",)))
         feed.seconds_between = command.seconds_between
     return feed
 
 
-def make_clock(plan: Plan) -> _native.FirehoseFeed:
+def make_clock() -> _native.FirehoseFeed:
     """A feed that sends nothing, and only notes the times that go by."""
     feed = _native.FirehoseFeed()
-    feed.time = plan.native.time
+    feed.shows_time = True
     feed.events = _native.Expression.any_of([])
     return feed
 

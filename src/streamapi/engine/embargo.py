@@ -1,0 +1,131 @@
+"""What a delayed user may know of a source.
+
+Their data ends just after the last due record that precedes the first of their own which is not
+due. A line with no usable time might be of any age, so it lies within that end only once a due
+record follows it. Until then no cursor passes it, and no warning tells of it.
+"""
+
+import time
+
+from streamapi import _native
+from streamapi.engine.batching import Placed
+from streamapi.engine.stretches import SAMPLE_BYTES, blocks_between, precedes, typical_time
+from streamapi.engine.tail import Tail
+from streamapi.query.plan import Plan
+from streamapi.sources.base import Source
+from streamapi.sources.cursor import BEGINNING, Position, interleaved
+
+_NEAR_ENOUGH_BYTES = 1 << 20
+_FRESH_SECONDS = 0.02
+
+
+def present_end(source: Source, tail: Tail, plan: Plan) -> Position:
+    """Returns where the data now ends for this plan's user."""
+    if not plan.grant.delay:
+        return source.end()
+    # A tail has the answer at hand, which matters when thousands connect at once.
+    if position := tail.position_if_current(time.monotonic() - _FRESH_SECONDS):
+        return position
+    if (end := source.end()).is_interleaved:
+        raise interleaved("your grant's delay")
+    return Embargo(source, plan, plan.grant.delay).end_before(end)
+
+
+class Embargo:
+    """One stream's. Its replay says here what it reads."""
+
+    def __init__(self, source: Source, plan: Plan, seconds: float) -> None:
+        self.read_to = BEGINNING
+        self.has_skipped = False  # since the last due record
+        self._source, self._plan, self._seconds = source, plan, seconds
+        self._stages = [_native.Delay(seconds)]
+        self._is_due_record_ahead = False
+
+    def note_move(self, position: Position) -> None:
+        self.has_skipped |= position != self.read_to
+        self.read_to = position
+
+    def note_pass(
+        self, position: Position, outcome: _native.Outcome, warnings: list[Placed]
+    ) -> tuple[bool, bool]:
+        """Takes a pass that has read up to the position, and removes the warnings that must wait.
+
+        Returns whether a cursor may go past the last due record, and whether the data ends here.
+        """
+        self.read_to, is_end = position, outcome.stop == "end"
+        if outcome.admitted:
+            self.has_skipped = self._is_due_record_ahead = False
+        if not warnings or warnings[-1][0] < outcome.admitted:
+            return False, is_end
+        if not is_end and self.covers_what_was_read():
+            return True, False
+        warnings[:] = [placed for placed in warnings if placed[0] < outcome.admitted]
+        return False, True
+
+    def covers_what_was_read(self) -> bool:
+        """Reads ahead to find out, so ask only when there is something to tell."""
+        if not self._is_due_record_ahead:
+            for block, _ in blocks_between(self._source, self.read_to, None):
+                admitted, is_held = self._judge(block)
+                if admitted:
+                    break
+                if is_held:
+                    return False
+            else:
+                return not self._plan.settings.live
+            self._is_due_record_ahead = True
+        return True
+
+    def end_before(self, stop: Position) -> Position:
+        """Returns where the user's data would end if the source ended at `stop`."""
+        while stop != BEGINNING:
+            start, end = self._surely_due(stop), None
+            for block, after in blocks_between(self._source, start, stop):
+                admitted, is_held = self._judge(block)
+                if admitted:
+                    end = Position(after.prefix, block.address_after(admitted))
+                if is_held:
+                    break
+            if end:
+                return end
+            stop = start
+        return BEGINNING
+
+    def caught_up(self, position: Position) -> Position:
+        """An index skips records unread, so a stream at its end may stand far back."""
+        if not self.has_skipped:
+            return position
+        self.has_skipped, end = False, self.end_before(self.read_to)
+        return end if precedes(self._source, position, end) else position
+
+    def _judge(self, block: _native.Block) -> tuple[int, bool]:
+        """Returns the end of the last due record, and whether one that is not due ends the data."""
+        admitted, begin = 0, block.begin
+        while begin < block.end:
+            sink = _native.Sink()
+            outcome = _native.select(self._plan.native, block, sink, begin, stages=self._stages)
+            admitted, begin = outcome.admitted or admitted, outcome.consumed
+            if outcome.stop == "end":
+                return admitted, True
+        return admitted, False
+
+    def _surely_due(self, stop: Position) -> Position:
+        """Returns a position before `stop` whose records are due by more than max_lateness."""
+        source, plan = self._source, self._plan
+        moment = time.time() - self._seconds - plan.settings.max_lateness
+
+        def if_old_enough(distance: int) -> Position | None:
+            if (start := source.before(stop, distance)) == BEGINNING:
+                return start
+            typical = typical_time(source, plan.native, start, stop)
+            return start if typical is not None and typical < moment else None
+
+        near, far = 0, SAMPLE_BYTES
+        while (found := if_old_enough(far)) is None:
+            near, far = far, 4 * far
+        while far - near > _NEAR_ENOUGH_BYTES:
+            if nearer := if_old_enough(middle := (near + far) // 2):
+                found, far = nearer, middle
+            else:
+                near = middle
+        return found

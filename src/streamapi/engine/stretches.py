@@ -1,0 +1,67 @@
+"""Reading a stretch of a source, between two positions."""
+
+import dataclasses
+from collections.abc import Iterator
+
+from streamapi import _native
+from streamapi.sources.base import Chunk, DataGone, Hints, Source
+from streamapi.sources.cursor import Position
+
+SAMPLE_BYTES = 64 << 10
+_BLOCK_BYTES = 256 << 10
+
+
+def precedes(source: Source, first: Position, second: Position) -> bool:
+    if first.file == second.file:
+        return first.address < second.address
+    return source.order_of(first) < source.order_of(second)
+
+
+def clip(source: Source, chunk: Chunk, stop: Position | None) -> Chunk:
+    """Returns what of the chunk lies before `stop`."""
+    if stop is None or chunk.end is None:
+        return chunk
+    try:
+        if not precedes(source, stop, chunk.end):
+            return chunk
+    except DataGone:  # A reader holds its file through a rotation, which takes the oldest first.
+        return chunk
+    block = chunk.block if chunk.end.file == stop.file else None
+    if block is None or (end := block.offset_after(stop.address)) == block.begin:
+        return Chunk(chunk.name, stop, is_last=True)
+    part = block.part(block.begin, end)
+    return dataclasses.replace(chunk, end=stop, block=part, fault=None, is_last=True)
+
+
+def blocks_between(
+    source: Source, start: Position, stop: Position | None
+) -> Iterator[tuple[_native.Block, Position]]:
+    """Yields each block with the position after it. With no `stop`, it reads to the present end."""
+    reader = source.open(start, Hints())
+    size = SAMPLE_BYTES
+    while start != stop and (piece := reader.next(size)):
+        chunk = clip(source, piece(), stop)
+        start, size = chunk.end or start, _BLOCK_BYTES
+        if chunk.block:
+            yield chunk.block, start
+
+
+def typical_time(
+    source: Source, plan: _native.Plan, start: Position, stop: Position
+) -> float | None:
+    """A median stands for the time at `start`, so that one absurd time does no harm.
+
+    The first blocks are weighed by size, since one that ends a file may hold a single record.
+    """
+    medians, sampled = [], 0
+    for block, _ in blocks_between(source, start, stop):
+        if (median := _native.median_time(plan, block, block.end)) is not None:
+            medians.append((median, block.end - block.begin))
+        sampled += block.end - block.begin
+        if sampled >= SAMPLE_BYTES // 2:
+            break
+    left = sum(size for _, size in medians) / 2
+    for median, size in sorted(medians):
+        if (left := left - size) <= 0:
+            return median
+    return None

@@ -1,0 +1,168 @@
+"""The reading that `latest` and `last` need before a stream can send anything.
+
+A survey runs the stream's own plan and stages, so that it counts exactly what would be sent. It
+keeps only positions.
+"""
+
+import functools
+import time
+from collections import deque
+from collections.abc import Callable, Generator, Iterator
+from typing import Any, NamedTuple, TypeVar
+
+from streamapi import _native
+from streamapi.engine.buffers import Holding
+from streamapi.engine.passes import Passes, Terms
+from streamapi.engine.prefetch import Loaded, Prefetch, Workers
+from streamapi.engine.stretches import SAMPLE_BYTES, clip, precedes
+from streamapi.engine.thinning import rebuild
+from streamapi.errors import StreamError
+from streamapi.query.plan import Plan
+from streamapi.query.unknown_fields import UnknownFields
+from streamapi.sources.base import Piece, Source
+from streamapi.sources.cursor import Position
+
+T = TypeVar("T")
+_GROWTH = 4
+# Where a step back takes this long, the source reads from a file's start to find a line.
+_DEAR_STEP_SECONDS = 0.05
+_GROWTH_WHERE_DEAR = 256
+_BYTES_PER_ADDRESS = 40
+_MOST_SHARE = 7 / 8  # of buffer_bytes, for keys; blocks need the rest
+
+
+class _Step(NamedTuple):
+    """A pass, or a move that needed none."""
+
+    start: Position
+    end: Position
+    has_warnings: bool = False
+    outcome: _native.Outcome | None = None
+    block: _native.Block | None = None
+    data: Any = None
+
+
+class Extent(NamedTuple):
+    """What a survey has found. Nothing before `start` is to be sent, and it read up to `end`."""
+
+    start: Position
+    end: Position
+    latest: _native.Latest | None = None
+
+
+class Survey:
+    def __init__(self, source: Source, plan: Plan, workers: Workers, holding: Holding) -> None:
+        self._source, self._plan, self._workers, self._holding = source, plan, workers, holding
+
+    def find_latest(
+        self, start: Position, unknown: UnknownFields, pause: Callable[[], T]
+    ) -> Generator[T, None, Extent]:
+        """Yields what `pause` gives, after each pass."""
+        latest, key = _native.Latest(), self._plan.native.key
+        assert key is not None
+        # The second reading begins at the first step that has a record to send, or a warning.
+        steps: list[tuple[Position, Position, bool]] = []
+        end, has_warned = start, bool(self._plan.grant.every or self._plan.query.every)
+        for step in self._read(start, None, functools.partial(_native.KeySink, key), unknown):
+            end = step.end
+            if step.outcome:
+                unknown.note(step.outcome)
+                latest.absorb(step.data, end.prefix, end.address)
+                self._charge_keys(latest.held_bytes)
+            if not has_warned and (step.has_warnings or (step.outcome and step.outcome.records)):
+                steps.append((step.start, end, has_warned := step.has_warnings))
+            yield pause()
+        latest.close()
+        self._holding.keep("survey", 0)
+        for first, last, has_warnings in steps:
+            after = first.address if first.file == last.file else 0
+            if has_warnings or latest.has_any(last.prefix, after, last.address):
+                return Extent(first, end, latest)
+        # Throttles must meet the same records in both readings.
+        return Extent(start, end, latest)
+
+    def find_last_of_latest(self, start: Position, count: int, unknown: UnknownFields) -> Extent:
+        search = self.find_latest(start, unknown, lambda: None)
+        while True:
+            try:
+                next(search)
+            except StopIteration as done:
+                _, end, latest = done.value
+                found = latest.position_before(count)
+                return Extent(Position(*found) if found else start, end, latest)
+
+    def find_last(self, start: Position, end: Position, count: int) -> Extent:
+        """Reads ever longer stretches, backwards from `end`, for the record before the last few."""
+        source, stop, distance, found = self._source, end, SAMPLE_BYTES, 0
+        while precedes(source, start, stop):
+            began = time.monotonic()
+            back = source.before(stop, distance)
+            is_dear = time.monotonic() - began > _DEAR_STEP_SECONDS
+            back = back if precedes(source, start, back) else start
+            passes: deque[tuple[bytes, list[int]]] = deque()
+            held = 0
+            for step in self._read(back, stop, _native.Sink):
+                if not (step.outcome and step.block):
+                    continue
+                if step.outcome.records:
+                    passes.append((step.end.prefix, step.outcome.addresses(step.block)))
+                    held += step.outcome.records
+                    while held - len(passes[0][1]) > count:
+                        held -= len(passes.popleft()[1])
+                    self._holding.keep("survey", held * _BYTES_PER_ADDRESS)
+                if step.outcome.stop == "end":
+                    end, found = step.end, 0
+            self._holding.keep("survey", 0)
+            for prefix, addresses in reversed(passes):
+                if (found := found + len(addresses)) > count:
+                    return Extent(Position(prefix, addresses[found - count - 1]), end)
+            stop, distance = back, distance * (_GROWTH_WHERE_DEAR if is_dear else _GROWTH)
+        return Extent(start, end if precedes(source, start, end) else start)
+
+    def _charge_keys(self, size: int) -> None:
+        if size > (most := self._holding.most) * _MOST_SHARE:
+            detail = f"latest: there are more keys than the server's buffer_bytes of {most} holds"
+            raise StreamError("too_large", f"{detail}; ask for fewer with shard, since or where")
+        self._holding.keep("survey", size)
+
+    def _read(
+        self,
+        start: Position,
+        stop: Position | None,
+        make_sink: Callable[[], _native.Sink],
+        unknown: UnknownFields | None = None,
+    ) -> Iterator[_Step]:
+        source, plan, holding = self._source, self._plan, self._holding
+        passes = Passes(plan, Terms(make_sink, batches="unseen", seals_records=False))
+        passes.unknown = unknown or passes.unknown
+        for _ in rebuild(passes.stages.throttles, source, plan, start):
+            holding.keep("stages", passes.stages.held_bytes)
+            yield _Step(start, start)
+
+        def work(piece: Piece) -> Loaded:
+            chunk = clip(source, piece(), stop)
+            return chunk, passes.run_ahead(chunk.block) if chunk.block else None
+
+        pool = self._workers.pool
+        for chunk, done in Prefetch(source.open(start, plan.hints), work, self._workers, holding):
+            block, end = chunk.block, chunk.end or start
+            if chunk.warnings or not block:
+                yield _Step(start, start if block else end, bool(chunk.warnings))
+            begin = block.begin if block else 0
+            while block and begin < block.end:
+                run = functools.partial(passes.run, block, begin, 0)
+                outcome, data = done or pool.wait(pool.submit(holding.owner, run))
+                holding.keep("stages", passes.stages.held_bytes)
+                begin, done, reached = outcome.consumed, None, start
+                if begin > block.begin:
+                    after = Position(end.prefix, block.address_after(begin))
+                    reached = end if begin == block.end else after
+                yield _Step(start, reached, bool(outcome.notices), outcome, block, data)
+                if outcome.stop == "end":
+                    return
+                start = reached
+            if chunk.fault:
+                raise chunk.fault
+            if chunk.is_last:
+                return
+            start = end

@@ -1,0 +1,206 @@
+"""A delayed user gets each record once it is due, and learns nothing of one that is not."""
+
+import json
+import random
+import time
+
+import pytest
+
+from streamapi.config import make_config
+from streamapi.engine.feed_fields import sample_fields
+from streamapi.engine.stream import Stream
+from streamapi.errors import ConfigError
+from streamapi.query.params import Query
+from streamapi.server.scheduler import Scheduler
+from tests.reference import feed as reference
+from tests.server.site import append
+from tests.server.test_scheduler import Feed
+from tests.support.engine import Engine
+from tests.support.server import wait_until
+
+DATASET = {"time": "t", "key": "k", "live": True}
+TRIAL = {"delay": "15m"}
+OWN = TRIAL | {"where": "who = us"}
+# Seconds from now.
+OLD, RECENT, AHEAD, ABSURD = -2000, -100, 1800, 7200
+
+
+def row(number, offset, who="us", **more):
+    moment = "soon" if offset is None else f"{time.time() + offset:.3f}"
+    return {"n": number, "t": moment, "k": f"k{number % 5}", "who": who, **more}
+
+
+def rows(count, offset, first=0, **more):
+    return [row(first + number, offset, **more) for number in range(count)]
+
+
+def numbers(records):
+    return [int(record["n"]) for record in records]
+
+
+def tear(path):
+    with path.open("a") as file:
+        file.write("torn\n")
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_replays_and_pages_give_the_reference_records(tmp_path, seed):
+    rng = random.Random(seed)
+    for number in range(300):
+        offsets = [OLD] * 6 + [None, ABSURD] + ([RECENT] * 3 if number > 250 else [])
+        hidden = rng.random() < 0.4
+        offset = rng.choice(offsets + [RECENT, AHEAD] * hidden)
+        append(tmp_path / f"{number // 70}.tsv", [row(number, offset, "them" if hidden else "us")])
+    contents = [path.read_bytes() for path in sorted(tmp_path.glob("*.tsv"))]
+    engine = Engine(tmp_path, DATASET, block_bytes=rng.choice([1, 500, 1 << 20]))
+    for query in ({}, {"where": ["k = k1"]}, {"latest": True}, {"last": 9}, {"every": 3600}):
+        for grant in (OWN, TRIAL):
+            expected = reference.records(contents, DATASET, grant, query)
+            reply = engine.read(grant, **query)
+            assert reply.records == expected, (grant, query)
+            pages = engine.pages(grant, page_size=40, **query)
+            assert [record for page in pages for record in page] == expected
+            if not query:
+                rest = numbers(engine.records(cursor=reply.cursor, where="who = us"))
+                assert all(number > max(numbers(expected), default=-1) for number in rest)
+
+
+def all_that_is_told(engine, grant):
+    queries = [{}, {"cursor": "now"}, {"last": 3}, {"latest": True}, {"on_error": "abort"}]
+    queries += [{"where": "k = new"}, {"fields": "n,secret"}, {"since": 4e9}, {"until": 1}]
+    told = []
+    for query in queries:
+        lines = engine.read(grant, **query).lines
+        told.append([line for line in lines if line.get("_stream") != "checkpoint"])
+    dataset, granted = engine.service.find(engine.caller(grant), "feed")
+    plan = dataset.plan(granted, Query())
+    return told, sample_fields(engine.service, engine.caller(grant), dataset, plan)
+
+
+@pytest.mark.parametrize("grant", [TRIAL, OWN])
+@pytest.mark.parametrize("block_bytes", [1, 1 << 20])
+@pytest.mark.parametrize("due", [0, 20])
+def test_nothing_tells_of_what_is_newer(tmp_path, grant, block_bytes, due):
+    append(first := tmp_path / "a.tsv", rows(due, OLD))
+    engine = Engine(tmp_path, DATASET, block_bytes=block_bytes)
+    before = all_that_is_told(engine, grant)
+    assert numbers(before[0][0][1:-1]) == [*range(due)]
+    news = [
+        lambda: append(first, [row(100, None, secret=1), row(101, ABSURD, secret=1)]),
+        lambda: tear(first),
+        lambda: append(first, [row(102, RECENT, "them", secret=1)]),
+        lambda: append(tmp_path / "b.tsv", [row(103, RECENT, "them", k="new")]),
+        lambda: tear(tmp_path / "b.tsv"),
+        lambda: append(tmp_path / "b.tsv", rows(9000, RECENT, 200, k="new", secret=1)),
+    ]
+    for write in news:
+        write()
+        assert all_that_is_told(engine, grant) == before
+
+
+@pytest.mark.parametrize("block_bytes", [1, 1 << 20])
+def test_a_malformed_line_is_reported_once_a_due_record_follows(tmp_path, block_bytes):
+    append(path := tmp_path / "a.tsv", rows(2, OLD))
+    tear(path)
+    engine = Engine(tmp_path, DATASET, block_bytes=block_bytes)
+    first = engine.read(TRIAL)
+    assert first.warnings == []
+    assert len(Engine(tmp_path, DATASET | {"live": False}).read(TRIAL).warnings) == 1
+    append(path, rows(1, OLD, 2))
+    second = engine.read(TRIAL, cursor=first.cursor)
+    assert (numbers(second.records), len(second.warnings)) == ([2], 1)
+    assert engine.read(TRIAL, cursor=second.cursor).warnings == []
+    aborted = engine.read(TRIAL, on_error="abort")
+    assert (numbers(aborted.records), aborted.error.code) == ([0, 1], "malformed_line")
+
+
+@pytest.mark.parametrize("kind", ["jsonl", "table"])
+def test_other_kinds(tmp_path, kind):
+    written = [*rows(7, OLD), row(7, None), row(8, RECENT), row(9, OLD)]
+    table = (",".join(map(str, cells)) for cells in [written[0], *map(dict.values, written)])
+    lines = map(json.dumps, written) if kind == "jsonl" else table
+    (tmp_path / "a.txt").write_text("".join(f"{line}\n" for line in lines))
+    engine = Engine(tmp_path, DATASET | {"kind": kind, "path": "a.txt"})
+    assert numbers(engine.records(TRIAL)) == [*range(7)]
+    assert numbers(engine.records(TRIAL, latest=True)) == [*range(2, 7)]
+
+
+def test_now_is_the_delayed_present_of_a_long_feed(tmp_path):
+    append(tmp_path / "a.tsv", rows(40_000, OLD))
+    append(tmp_path / "b.tsv", rows(40_000, OLD, 40_000) + rows(40_000, RECENT, 80_000))
+    append(tmp_path / "c.tsv", rows(40_000, RECENT, 120_000))
+    engine = Engine(tmp_path, DATASET)
+    cursor = engine.read(TRIAL, cursor="now").cursor
+    assert numbers(engine.records(cursor=cursor, limit=1)) == [80_000]
+    assert numbers(engine.records(TRIAL, last=2)) == [79_998, 79_999]
+
+
+@pytest.mark.parametrize("query", [{}, {"cursor": "now"}, {"latest": True}, {"every": 0.001}])
+def test_a_follower_gets_each_record_when_due_across_cuts_and_rotation(tmp_path, query):
+    grant, written = {"delay": "0.3s", "where": "who = us"}, []
+    for number in range(60):
+        written.append(row(number, 0.1 + number / 100 + 0.03 * (number % 3 == 0), k=number))
+        noise = [row(900, AHEAD, "them"), row(901, ABSURD), row(902, None)][: number % 4]
+        append(tmp_path / f"{number // 25}.tsv", [*noise, written[-1]])
+    engine, got = Engine(tmp_path, DATASET), []
+    first, end = query.get("cursor"), engine.source.end()
+    for goal in (0, 20, 59):
+        reading = engine.open(grant, follow=True, **query)
+
+        def has_enough(reading=reading, goal=goal):
+            reply = reading.reply
+            assert all(float(each["t"]) + 0.3 <= time.time() for each in reply.records)
+            return reading.stream.position == end or max(numbers(reply.records), default=-1) >= goal
+
+        got += numbers(reading.run_until(has_enough).records)
+        reading.stream.close()
+        query = query | {"cursor": reading.reply.cursor}
+    # On a slow machine, some are due before `now` is asked for.
+    assert got == [*range(60 - len(got) if first else 0, 60)]
+
+
+def test_followers_with_one_delay_share_the_reading_and_the_rounds(tmp_path, monkeypatch):
+    feed = Feed(tmp_path / "feed", Scheduler(), time="t", topic="{who}")
+    append(feed.path, rows(1, OLD))
+    grants = [{"delay": "0.2s"}, {"delay": "0.2s", "where": "who = us"}] * 3
+    clients, prompt = [feed.follow(grant) for grant in grants], feed.follow()
+    assert len({client.stream.window for client in clients} - {prompt.stream.window}) == 1
+    steps, step = [], Stream.step
+    monkeypatch.setattr(Stream, "step", lambda stream: steps.append(stream) or step(stream))
+    written = [row(number, number / 200) for number in range(1, 21)]
+    append(feed.path, [row(0, ABSURD), *written])
+    for client in clients:
+        assert client.numbers(20) == [*range(1, 21)]
+        assert time.time() >= float(written[-1]["t"]) + 0.2
+    assert steps == []
+    for client in feed.clients:
+        client.socket.close()
+
+
+def test_a_wrong_time_holds_up_only_those_who_get_its_record(tmp_path):
+    feed = Feed(tmp_path / "feed", Scheduler(), time="t", topic="{who}", max_lateness=0)
+    append(feed.path, rows(1, OLD))
+    everything, own = feed.follow({"delay": "0.1s"}), feed.follow(OWN | {"delay": "0.1s"})
+    append(feed.path, [row(1, -1), early := row(2, 1, "them"), row(3, -1), row(4, -1)])
+    assert own.numbers(4) == [1, 3, 4]
+    assert everything.numbers(4) == [1, 2, 3, 4]
+    assert time.time() >= float(early["t"]) + 0.1
+    wait_until(lambda: everything.is_seated)
+    for client in feed.clients:
+        client.socket.close()
+
+
+@pytest.mark.parametrize(
+    ("dataset", "grant", "cause"),
+    [
+        ({}, TRIAL, "delay needs the dataset's time setting"),
+        (DATASET, TRIAL | {"history": "10m"}, "history must be longer than delay"),
+    ],
+)
+def test_a_delay_that_cannot_work_is_refused(tmp_path, dataset, grant, cause):
+    tables = {
+        "datasets": {"feed": {"kind": "feed", "path": "a.tsv", **dataset}},
+        "users": {"trial": {"key_sha256": "0" * 64, "grants": {"feed": grant}}},
+    }
+    with pytest.raises(ConfigError, match=cause):
+        make_config(tables, tmp_path)
