@@ -5,7 +5,7 @@ import sys
 
 
 def main() -> None:
-    if sys.argv[1:2] == ["serve"]:
+    if sys.argv[1:2] == ["serve"] and sys.platform == "linux":
         # A reload that is asked for during the start waits for the server's handler.
         signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGHUP])
     from streamapi import cli

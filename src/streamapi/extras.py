@@ -1,4 +1,4 @@
-"""Heavy dependencies, which the base install leaves out."""
+"""The parts that an installation may lack: heavy dependencies, and off Linux the server."""
 
 import importlib.util
 
@@ -9,3 +9,15 @@ def require(module: str, extra: str) -> None:
     """Call before importing `module`, so that its absence says what to install."""
     if importlib.util.find_spec(module) is None:
         raise ConfigError(f"{module} is missing; it comes with: pip install 'streamapi[{extra}]'")
+
+
+def has_server() -> bool:
+    return importlib.util.find_spec("streamapi._native") is not None
+
+
+def require_server(what: str) -> None:
+    if not has_server():
+        raise ConfigError(
+            f"{what} needs the server's C++ core, and this installation has only the clients; "
+            "install streamapi on Linux (or in WSL or a container), from source or a Linux wheel"
+        )

@@ -2,7 +2,7 @@
 
 import pytest
 
-from streamapi import Client, StreamError
+from streamapi import StreamError
 from streamapi.client import backoff
 from tests.client.scripted import Scripted, reply
 from tests.server.site import FEED, append, flights
@@ -31,33 +31,33 @@ def _no_delay(monkeypatch):
 
 
 @pytest.mark.parametrize("call", CALLS.values(), ids=CALLS)
-def test_every_call_gives_what_it_gives_uncut(server, call):
+def test_every_call_gives_what_it_gives_uncut(Client, server, call):
     with CuttingProxy(server.url, CUTS) as proxy, Client(proxy.url, retry_for=60) as client:
         with Client(server.url) as direct:
             assert call(client) == call(direct)
         assert proxy.cuts > 30
 
 
-def test_a_table_is_asked_for_again(server):
+def test_a_table_is_asked_for_again(Client, server):
     budgets = [float("inf"), *CUTS]
     with CuttingProxy(server.url, budgets) as proxy, Client(proxy.url, retry_for=60) as client:
         assert client.stream("still", fields=["n"]).to_arrow()["n"].to_pylist() == ["0", "1", "2"]
 
 
-def test_a_batch_is_sent_again_and_stored_once(server):
+def test_a_batch_is_sent_again_and_stored_once(Client, server):
     with CuttingProxy(server.url, CUTS) as proxy, Client(proxy.url, retry_for=60) as client:
         assert client.publish("f", flights(2)) == {"records": 2, "repeated": True}
     assert server.records("f") == flights(2)
 
 
-def test_a_refusal_keeps_its_code(server):
+def test_a_refusal_keeps_its_code(Client, server):
     with CuttingProxy(server.url, CUTS) as proxy, Client(proxy.url, retry_for=60) as client:
         with pytest.raises(StreamError) as raised:
             client.stream("still", limt=1)
         assert raised.value.code == "bad_query"
 
 
-def test_a_body_that_only_a_close_ends_may_be_cut_too():
+def test_a_body_that_only_a_close_ends_may_be_cut_too(Client):
     replies = reply(), reply(b'{"records":'), reply({"records": 1, "repeated": True})
     with Scripted(*replies) as server, Client(server.url) as client:
         assert client.publish("f", [{"n": 1}])["records"] == 1

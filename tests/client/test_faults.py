@@ -5,12 +5,11 @@ import shutil
 import socket
 import ssl
 import subprocess
-import time
 import zlib
 
 import pytest
 
-from streamapi.client import Client, backoff
+from streamapi.client import backoff
 from streamapi.errors import ConfigError, StreamError
 from tests.client.scripted import Scripted, control, lines, reply
 
@@ -26,7 +25,7 @@ def record(n):
     return {"n": n, "_cursor": str(n)}
 
 
-def test_a_reconnect_asks_for_exactly_the_rest():
+def test_a_reconnect_asks_for_exactly_the_rest(Client):
     first = reply(control("start", "0", since=100.5, until=200), record(1), b'{"n":2,"_cur')
     second = reply(control("start", "1"), record(2), record(3))
     with Scripted(first, second) as server, Client(server.url) as client:
@@ -39,7 +38,9 @@ def test_a_reconnect_asks_for_exactly_the_rest():
 
 
 @pytest.mark.parametrize("encoding", ["gzip", "zstd"])
-def test_all_that_was_flushed_is_handed_out_without_waiting_for_more(encoding):
+def test_all_that_was_flushed_is_handed_out_without_waiting_for_more(Client, encoding):
+    if encoding == "zstd" and not isinstance(Client, type):
+        encoding = "gzip"  # all that AsyncClient asks for
     # Many reads' worth of records from one small packet.
     text = lines(START, *[{"pad": "x" * 1000, "_cursor": "1"}] * 2000)
     if encoding == "gzip":
@@ -54,13 +55,13 @@ def test_all_that_was_flushed_is_handed_out_without_waiting_for_more(encoding):
     assert encoding in server.requests[0].headers["Accept-Encoding"]
 
 
-def test_lines_end_at_a_newline_only_and_any_json_number_is_read():
+def test_lines_end_at_a_newline_only_and_any_json_number_is_read(Client):
     body = '{"a":"x\u2028y\x85z","__stream":1,"big":1e999,"_cursor":"1"}\n'.encode()
     with Scripted(reply(START, body, END)) as server, Client(server.url) as client:
         assert list(client.stream("d")) == [{"a": "x\u2028y\x85z", "__stream": 1, "big": math.inf}]
 
 
-def test_a_server_that_always_fails_at_one_place_is_given_up_on():
+def test_a_server_that_always_fails_at_one_place_is_given_up_on(Client):
     fault = control("error", "0", code="unavailable", detail="disk away", retry=True)
     with Scripted(reply(START, control("checkpoint", "0"), fault)) as server:
         stream = Client(server.url, retry_for=0.3).stream("d")
@@ -70,14 +71,14 @@ def test_a_server_that_always_fails_at_one_place_is_given_up_on():
     assert 2 <= len(server.requests) <= 6
 
 
-def test_progress_and_heartbeats_renew_the_patience():
+def test_progress_and_heartbeats_renew_the_patience(Client):
     moving = [reply(control("start", str(n)), record(n + 1)) for n in range(4)]
     idle = [reply(control("start", "4"), control("checkpoint", "4", live=True))] * 4
     with Scripted(*moving, *idle, reply(control("start", "4"), END)) as server:
         assert len(list(Client(server.url, retry_for=0.01).stream("d"))) == 4
 
 
-def test_a_final_error_is_not_retried_and_never_looks_like_the_end():
+def test_a_final_error_is_not_retried_and_never_looks_like_the_end(Client):
     fault = control("error", "1", code="bad_file", detail="bad CRC", retry=False)
     with Scripted(reply(START, record(1), fault), reply(control("start", "1"), fault)) as server:
         stream = Client(server.url).stream("d")
@@ -89,9 +90,12 @@ def test_a_final_error_is_not_retried_and_never_looks_like_the_end():
             assert len(server.requests) == attempts
 
 
-def test_retry_after_is_honoured(monkeypatch):
+def test_retry_after_is_honoured(Client, monkeypatch):
     waits = []
-    monkeypatch.setattr(time, "sleep", waits.append)
+    delay_after = backoff.Backoff.delay_after
+    monkeypatch.setattr(
+        backoff.Backoff, "delay_after", lambda *given: waits.append(delay_after(*given)) or 0
+    )
     busy = reply({"code": "user_stream_limit", "detail": "full"}, status=429)
     busy.headers["Retry-After"] = "7"
     with Scripted(busy, reply(b"<html>", status=502), reply({"datasets": []}), busy) as server:
@@ -102,7 +106,7 @@ def test_retry_after_is_honoured(monkeypatch):
     assert (caught.value.code, caught.value.status) == ("user_stream_limit", 429)
 
 
-def test_publish_retries_under_one_idempotency_key():
+def test_publish_retries_under_one_idempotency_key(Client):
     done = {"records": 2, "repeated": True}
     with Scripted(reply(status=504), reply(done)) as server, Client(server.url) as client:
         assert client.publish("d", ({"n": n} for n in (1, 2))) == done
@@ -113,7 +117,7 @@ def test_publish_retries_under_one_idempotency_key():
     assert first.headers["Idempotency-Key"] != other.headers["Idempotency-Key"]
 
 
-def test_the_key_follows_no_redirect():
+def test_the_key_follows_no_redirect(Client):
     with (
         Scripted(reply(START, END)) as other,
         Scripted(reply(status=307, headers={"Location": other.url})) as server,
@@ -125,7 +129,7 @@ def test_the_key_follows_no_redirect():
 
 
 @pytest.mark.parametrize("body", [b"<html>\n", b"[]\n", lines(START, b"<html>\n")])
-def test_another_kind_of_server_is_named_as_such(body):
+def test_another_kind_of_server_is_named_as_such(Client, body):
     with Scripted(reply(body)) as server, Client(server.url) as client:
         for call in (client.datasets, lambda: list(client.stream("d"))):
             with pytest.raises(StreamError, match="is the URL right"):
@@ -133,7 +137,7 @@ def test_another_kind_of_server_is_named_as_such(body):
     assert len(server.requests) == 2
 
 
-def test_a_closed_port_gives_a_plain_message():
+def test_a_closed_port_gives_a_plain_message(Client):
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
         client = Client(f"http://127.0.0.1:{unused.getsockname()[1]}", retry_for=0.1)
@@ -142,7 +146,7 @@ def test_a_closed_port_gives_a_plain_message():
 
 
 @pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl to make a certificate")
-def test_an_untrusted_certificate_is_final(tmp_path):
+def test_an_untrusted_certificate_is_final(Client, tmp_path):
     command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 1"
     command += " -subj /CN=test -addext subjectAltName=IP:127.0.0.1 -keyout key -out cert"
     subprocess.run(command.split(), cwd=tmp_path, check=True, capture_output=True)
@@ -165,13 +169,13 @@ def test_an_untrusted_certificate_is_final(tmp_path):
         ("http://127.0.0.1", "secret\nmore"),
     ],
 )
-def test_a_bad_url_or_key_is_refused_without_being_quoted(url, key):
+def test_a_bad_url_or_key_is_refused_without_being_quoted(Client, url, key):
     with pytest.raises(ConfigError) as caught:
         Client(url, key)
     assert "secret" not in str(caught.value)
 
 
-def test_what_cannot_be_sent_is_refused_by_name():
+def test_what_cannot_be_sent_is_refused_by_name(Client):
     with Scripted(reply()) as server, Client(server.url) as client:
         for query in ({"format": "sse"}, {"limit": -1}, {"heartbeat": "x"}, {"where": object()}):
             with pytest.raises(StreamError) as caught:

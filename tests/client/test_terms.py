@@ -6,7 +6,7 @@ import re
 import pytest
 from click.testing import CliRunner
 
-from streamapi import Client, StreamError
+from streamapi import StreamError
 from streamapi.cli import main
 from streamapi.client.transport import Transport
 from tests.client.scripted import Scripted, control, reply
@@ -68,7 +68,7 @@ def get(url, path, key="first"):
 
 
 @pytest.mark.parametrize("format", ["ndjson", "ga4gh"])
-def test_records_stop_before_those_of_other_samples(regranted, format):
+def test_records_stop_before_those_of_other_samples(Client, regranted, format):
     with Client(regranted("samples")) as client:
         stream, seen = client.stream("g", format=format), []
         for _ in range(2):
@@ -81,7 +81,7 @@ def test_records_stop_before_those_of_other_samples(regranted, format):
 
 
 @pytest.mark.parametrize("key", ["same", "fields"])
-def test_records_go_on_under_a_grant_with_the_same_samples(regranted, key):
+def test_records_go_on_under_a_grant_with_the_same_samples(Client, regranted, key):
     with Client(regranted(key)) as client:
         assert [record["pos"] for record in client.stream("g")] == list(range(1, COUNT + 1))
 
@@ -91,7 +91,9 @@ def test_records_go_on_under_a_grant_with_the_same_samples(regranted, key):
     ("key", "connections", "what"),
     [("samples", 1, "samples"), ("samples", 2, "samples"), ("fields", 2, "columns")],
 )
-def test_a_table_is_not_made_of_two_kinds_of_batch(regranted, method, key, connections, what):
+def test_a_table_has_one_kind_of_batch(
+    Client, regranted, method, key, connections, what
+):
     with Client(regranted(key, connections)) as client:
         stream = client.stream("g")
         with pytest.raises(StreamError, match=what) as raised:
@@ -99,7 +101,7 @@ def test_a_table_is_not_made_of_two_kinds_of_batch(regranted, method, key, conne
     assert (raised.value.code, raised.value.cursor) == ("terms_changed", stream.start["cursor"])
 
 
-def test_a_table_goes_on_under_the_same_terms(regranted):
+def test_a_table_goes_on_under_the_same_terms(Client, regranted):
     with Client(regranted("same", 2)) as client:
         assert client.stream("g").to_arrow()["pos"].to_pylist() == list(range(1, COUNT + 1))
 

@@ -15,6 +15,7 @@ import pydantic
 import streamapi
 from streamapi import cli, sketches
 from streamapi.client import Stream
+from streamapi.client.async_stream import AsyncStream
 from streamapi.compat import ga4gh, htsget
 from streamapi.config import Config
 from streamapi.engine.formats import FORMATS
@@ -165,7 +166,7 @@ def _call(name, function, page):
 def _members(name, cls, page):
     for member in {each for base in cls.__mro__ if _is_ours(base) for each in vars(base)}:
         value = getattr(cls, member)
-        if member in ("__contains__", "__enter__", "__iter__"):
+        if member in ("__contains__", "__enter__", "__iter__", "__aenter__", "__aiter__"):
             yield Name(f"python {name}.{member}", page, "")
         elif not member.startswith("_") and callable(value):
             yield from _call(f"{name}.{member}", value, page)
@@ -193,6 +194,7 @@ def python():
                 yield from _call(name, value.__init__, page)
             yield from _members(name, value, page)
     yield from _members("streamapi.Client.stream()", Stream, "python.md")
+    yield from _members("streamapi.AsyncClient.stream()", AsyncStream, "python.md")
 
 
 def javascript():

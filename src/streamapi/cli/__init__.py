@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from streamapi import extras
 from streamapi.errors import Error
 
 COMMANDS = ("serve", "demo", "cat", "get", "summary", "init", "check", "index", "key")
@@ -13,11 +14,13 @@ COMMANDS = ("serve", "demo", "cat", "get", "summary", "init", "check", "index", 
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(COMMANDS)
+        return list(COMMANDS) if extras.has_server() else ["get"]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
+        if cmd_name != "get":
+            extras.require_server(f"streamapi {cmd_name}")
         module = importlib.import_module(f"{__name__}.{cmd_name}")
         command: click.Command = getattr(module, cmd_name)
         return command
@@ -25,7 +28,8 @@ class _Commands(click.Group):
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
-        if args[0] not in COMMANDS and not args[0].startswith("-") and not ctx.resilient_parsing:
+        is_unknown = args[0] not in COMMANDS and not args[0].startswith("-")
+        if is_unknown and not ctx.resilient_parsing and extras.has_server():
             from streamapi.config import suggest  # slow to import, and `get` has no need of it
 
             ctx.fail(f"there is no command {args[0]!r}{suggest(args[0], COMMANDS)}")

@@ -6,9 +6,11 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import parse_qs, urlencode
 
-from streamapi.client.link import CONTROL, Link, Query
+from streamapi.client.blocking_wire import BlockingWire
+from streamapi.client.link import CONTROL, Link, Query, read_blocking
 from streamapi.client.terms import Terms
 from streamapi.client.transport import Key, Transport
+from streamapi.client.wire import finish
 from streamapi.errors import ConfigError, StreamWarning
 
 _LINE_FORMATS = ("ndjson", "vcf", "ga4gh")
@@ -59,7 +61,7 @@ class Download:
             raise ConfigError(
                 f"format={self.format} cannot be resumed; use one of {', '.join(_LINE_FORMATS)}"
             )
-        self._transport = Transport(address, key, retry_for=retry_for)
+        self._transport = Transport(BlockingWire, address, key, retry_for=retry_for)
         if not self._transport.url.endswith("/stream"):
             raise ConfigError("the URL must name a stream: http://HOST/v1/datasets/NAME/stream")
         chosen = sorted(item for item in given.items() if item[0] not in _PACING)
@@ -100,9 +102,9 @@ class Download:
                     link.terms = Terms()
 
         try:
-            yield from link.read(lenient_reader)
+            yield from read_blocking(link, lenient_reader)
         finally:
-            self._transport.close()
+            finish(self._transport.wire.close())
 
 
 def _wording(query: Query) -> tuple[str, None]:

@@ -9,18 +9,16 @@ that brought nothing, the link asks for fewer records at a time, and for more ag
 """
 
 import math
-import threading
 from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import suppress
-from itertools import chain
 from typing import Any, TypeVar
 
 import orjson
-from urllib3 import BaseHTTPResponse
 
 from streamapi.client.backoff import Backoff
 from streamapi.client.terms import Terms
 from streamapi.client.transport import Transport
+from streamapi.client.wire import Reply, finish
 from streamapi.errors import StreamError
 
 CONTROL = b'{"_stream":'
@@ -49,9 +47,9 @@ class Link:
         self._query = query
         self._wording = wording
         self._backoff = Backoff()
-        self._closed = threading.Event()
-        self._response: BaseHTTPResponse | None = None
-        self._blocks: Iterator[bytes] = iter(())
+        self._closed = transport.wire.new_flag()
+        self._reply: Reply | None = None
+        self._first_block = self._torn_line = b""
         self._cursor_at_start: str | None = None
         self._checkpoints = 0
         self._portion: int | None = None
@@ -62,35 +60,34 @@ class Link:
         full = self.limit is not None and 0 < self.limit <= self.delivered
         return full or self.end is not None or self._closed.is_set()
 
-    def connect(self) -> None:
-        """Returns once a `start` record has come, or there is nothing left to ask for."""
-        while self._response is None and not self.finished:
+    async def connect(self) -> bool:
+        """Waits for a `start` record. Returns False if there is nothing left to ask for."""
+        while self._reply is None and not self.finished:
             try:
-                self._open()
+                await self._open()
             except StreamError as error:
-                self._recover(error)
+                await self.recover(error)
             except BaseException:
-                self.disconnect()
+                await self.disconnect()
                 raise
+        return not self.finished
 
-    def read(self, reader: Callable[[Iterator[bytes]], Iterator[T]]) -> Generator[T, None, None]:
-        """Runs `reader` over the blocks of lines of each connection in turn.
+    async def next_block(self) -> bytes:
+        """Gives this connection's next whole lines, and raises when it has no more.
 
-        The reader passes control records to `note`, and keeps `cursor` and `delivered` true of
-        what it has handed out.
+        The caller passes control records to `note`, keeps `cursor` and `delivered` true of what
+        it has handed out, and passes any StreamError to `recover`.
         """
-        try:
-            while True:
-                self.connect()
-                if self.finished:
-                    return
-                try:
-                    yield from reader(self._blocks)
-                    raise self._cut_short()
-                except StreamError as error:
-                    self._recover(error)
-        finally:
-            self.disconnect()
+        block, self._first_block = self._first_block, b""
+        pieces: list[bytes | memoryview] = [self._torn_line]
+        while not block:
+            if not (self._reply and (data := await self._transport.read(self._reply))):
+                raise self._transport.broke_off("stream")
+            if end := data.rfind(b"\n") + 1:
+                block = b"".join([*pieces, memoryview(data)[:end]])
+                self._torn_line = data[end:]
+            pieces.append(data)
+        return block
 
     def note(self, control: dict[str, Any]) -> None:
         """Takes in a control record, once all the data before it has been handed out."""
@@ -121,18 +118,17 @@ class Link:
             raise self._transport.unexpected("sent a line that is not JSON") from None
         return control
 
-    def disconnect(self) -> None:
-        response, self._response = self._response, None
-        if response is not None:
-            response.close()
-            response.release_conn()
+    async def disconnect(self) -> None:
+        reply, self._reply = self._reply, None
+        self._first_block = self._torn_line = b""
+        if reply is not None:
+            await reply.close()
 
     def close(self) -> None:
         """Ends the stream, and wakes a thread that is waiting on it."""
         self._closed.set()
-        if response := self._response:
-            with suppress(OSError, ValueError, RuntimeError):  # the socket has gone already
-                response.shutdown()
+        if reply := self._reply:
+            reply.interrupt()
 
     def rest(self) -> dict[str, Any]:
         """The query for what has not been handed out."""
@@ -145,7 +141,7 @@ class Link:
             query["limit"] = self.limit - self.delivered
         return query
 
-    def _open(self) -> None:
+    async def _open(self) -> None:
         query = self.rest()
         portion = self._portion
         self._asked_for_portion = portion is not None and portion < query.get("limit", math.inf)
@@ -155,8 +151,8 @@ class Link:
         path, body = self._wording(query)
         headers = {} if body is None else {"Content-Type": "application/json"}
         self._cursor_at_start, self._checkpoints = self.cursor, 0
-        self._response = self._transport.open(path, body, headers, heartbeat=self._heartbeat)
-        start = self._read_start(self._response)
+        self._reply = await self._transport.open(path, body, headers, heartbeat=self._heartbeat)
+        start = await self._read_start(self._reply)
         self.terms.hold("samples", start.get("samples"))
         self.start, self.has_begun = self.start or start, True
         self.cursor = self._cursor_at_start = start["cursor"]
@@ -164,24 +160,18 @@ class Link:
             if name in query and start.get(name) is not None:
                 self.times[name] = start[name]
 
-    def _read_start(self, response: BaseHTTPResponse) -> dict[str, Any]:
-        blocks = self._transport.whole_lines(response)
-        line, newline, rest = next(blocks, b"").partition(b"\n")
-        if not newline:
-            raise self._cut_short()
+    async def _read_start(self, reply: Reply) -> dict[str, Any]:
+        line, _, self._first_block = (await self.next_block()).partition(b"\n")
         if not line.startswith(CONTROL + b'"start"'):
             raise self._transport.unexpected("did not answer with a stream")
-        self._blocks = chain([rest], blocks) if rest else blocks
         return self.parse(line)
 
-    def _cut_short(self) -> StreamError:
-        return StreamError("unavailable", f"the stream from {self._transport.url} broke off")
-
-    def _recover(self, error: StreamError) -> None:
-        was_cut = self._response is not None and error.code == "unavailable"
-        if self._response is not None:
+    async def recover(self, error: StreamError) -> None:
+        """Hangs up, and waits until it is time to connect again. Raises if it never will be."""
+        was_cut = self._reply is not None and error.code == "unavailable"
+        if self._reply is not None:
             error = self._transport.renewing(error)
-        self.disconnect()
+        await self.disconnect()
         if self.finished or self._has_portion:
             return
         if self.cursor != self._cursor_at_start:
@@ -189,11 +179,25 @@ class Link:
         elif was_cut and not self._checkpoints:
             self._portion = max(1, self._portion // 4) if self._portion else _FIRST_PORTION
         try:
-            self._closed.wait(self._backoff.delay_after(error, self._transport.patience))
+            await self._closed.wait_for(self._backoff.delay_after(error, self._transport.patience))
         except StreamError as final:
             self._backoff.reset()
             final.cursor = self.cursor
             raise
+
+
+def read_blocking(
+    link: Link, reader: Callable[[Iterator[bytes]], Iterator[T]]
+) -> Generator[T, None, None]:
+    """Runs `reader` over the blocks of each connection in turn."""
+    try:
+        while finish(link.connect()):
+            try:
+                yield from reader(iter(lambda: finish(link.next_block()), None))
+            except StreamError as error:
+                finish(link.recover(error))
+    finally:
+        finish(link.disconnect())
 
 
 def _number(query: Query, name: str, kind: Callable[[str], T]) -> T | None:

@@ -6,8 +6,8 @@ FILE is at most ahead of the state, and the next run cuts the excess off and fet
 Before it cuts or appends, checksums of FILE's two ends show that it is still the same file.
 """
 
-import fcntl
 import os
+import sys
 import time
 import zlib
 from contextlib import ExitStack
@@ -15,6 +15,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
+import filelock
 import orjson
 
 from streamapi.client.download import Batch, Place
@@ -53,10 +54,8 @@ class ResumableFile:
         self._created = not self._path.exists()
         with ExitStack() as undo:
             self._file = undo.enter_context(self._path.open("a+b", buffering=0))
-            try:
-                fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise ConfigError(f"another download is writing {self._path}") from None
+            if not filelock.lock_descriptor(self._file.fileno(), blocking=False):
+                raise ConfigError(f"another download is writing {self._path}")
             undo.callback(self._remove_if_unused)
             self._adopt(self._load())
             undo.pop_all()
@@ -83,6 +82,8 @@ class ResumableFile:
 
     def _remove_if_unused(self) -> None:
         if self._created and self._saved is None:
+            if sys.platform == "win32":  # which removes no open file
+                self._file.close()
             self._path.unlink(missing_ok=True)
 
     def _load(self) -> _State | None:
@@ -127,8 +128,8 @@ class ResumableFile:
         return ConfigError(f"{why}; choose another output file, or remove it to start over")
 
     def _crc_before(self, end: int) -> int:
-        start = max(0, end - _SAMPLE)
-        return zlib.crc32(os.pread(self._file.fileno(), end - start, start))
+        start = self._file.seek(max(0, end - _SAMPLE))  # writes go to the end regardless
+        return zlib.crc32(self._file.read(end - start))
 
     def _save(self, *, writing: bool) -> None:
         state = replace(self._state, writing=writing, tail_crc=self._crc_before(self.place.size))

@@ -1,79 +1,71 @@
 """The rest of a stream as one Arrow table. Importing this module needs pyarrow."""
 
 import warnings
-from collections import deque
-from collections.abc import Iterator
-from contextlib import suppress
 from typing import Any
 
 import pyarrow
-from urllib3 import BaseHTTPResponse
 
 from streamapi.client.link import Link
+from streamapi.client.wire import Reply
 from streamapi.errors import StreamError, StreamWarning
 
 _KEY = b"streamapi"
 
 
 class _Body:
-    """A file for pyarrow. It reads no further than the stream's `end`, so it must never run out."""
+    """This file for pyarrow raises the connection's fault if it runs out before the `end`."""
 
     closed = False
 
-    def __init__(self, pieces: Iterator[bytes], cut_short: StreamError) -> None:
-        self._pieces = pieces
-        self._cut_short = cut_short
-        self._rest = memoryview(b"")
+    def __init__(self, data: bytearray, fault: StreamError) -> None:
+        self._rest = memoryview(data)
+        self._fault = fault
 
-    def read(self, size: int) -> bytes:
-        parts = []
-        while len(self._rest) < size:
-            parts.append(self._rest)
-            size -= len(self._rest)
-            if not (piece := next(self._pieces, b"")):
-                raise self._cut_short
-            self._rest = memoryview(piece)
-        parts.append(self._rest[:size])
-        self._rest = self._rest[size:]
-        return b"".join(parts)
-
-    def drain(self) -> None:
-        with suppress(StreamError):
-            deque(self._pieces, 0)
+    def read(self, size: int) -> memoryview:
+        if len(self._rest) < size:
+            raise self._fault
+        part, self._rest = self._rest[:size], self._rest[size:]
+        return part
 
 
 class TableLink(Link):
-    """Takes a batch whole or not at all, since its checkpoint is part of it."""
+    """This link takes a batch whole or not at all, since its checkpoint is part of it.
 
-    def read_table(self) -> Any:
+    pyarrow's reader cannot wait for a coroutine, so each connection is read to its end first. The
+    table then shares those bytes.
+    """
+
+    async def read_table(self) -> Any:
         self._tables: list[Any] = []
         try:
-            while not self.finished:
-                self.connect()
-                if not self.finished:
-                    self._read_connection()
+            while await self.connect():
+                await self._read_connection()
         finally:
-            self.disconnect()
+            await self.disconnect()
         return pyarrow.concat_tables(self._tables or [pyarrow.table({})])
 
-    def _read_start(self, response: BaseHTTPResponse) -> dict[str, Any]:
-        if response.headers.get("Content-Type") != "application/vnd.apache.arrow.stream":
+    async def _read_start(self, reply: Reply) -> dict[str, Any]:
+        if reply.headers.get("Content-Type") != "application/vnd.apache.arrow.stream":
             raise self._transport.unexpected("did not answer with an Arrow stream")
-        self._body = _Body(self._transport.pieces(response), self._cut_short())
-        self._reader = pyarrow.ipc.open_stream(self._body)
+        data, fault = bytearray(), self._transport.broke_off("stream")
+        try:
+            while piece := await self._transport.read(reply):
+                data += piece
+        except StreamError as error:
+            fault = error
+        self._reader = pyarrow.ipc.open_stream(_Body(data, fault))
         schema = self._reader.schema
         self.terms.hold("columns", schema.remove_metadata().serialize().to_pybytes())
         return self.parse(schema.metadata[_KEY])
 
-    def _read_connection(self) -> None:
+    async def _read_connection(self) -> None:
         batches: list[Any] = []
         try:
             while not self._read_batch(batches):
                 pass
-            self._body.drain()  # The server frees the stream's slot before it ends the body.
-            self.disconnect()
+            await self.disconnect()
         except StreamError as error:
-            self._recover(error)
+            await self.recover(error)
         if batches or not self._tables:
             self._tables.append(pyarrow.Table.from_batches(batches, self._reader.schema))
 
@@ -85,7 +77,7 @@ class TableLink(Link):
             self.delivered += batch.num_rows
         for control in map(self.parse, metadata[_KEY].splitlines()):
             if control["_stream"] == "warning":
-                warnings.warn(StreamWarning(control["code"], control["detail"]), stacklevel=5)
+                warnings.warn(StreamWarning(control["code"], control["detail"]), stacklevel=7)
             else:
                 self.note(control)
         return self.end is not None or self._has_portion
