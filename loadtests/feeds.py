@@ -1,10 +1,13 @@
 """A key/value feed through HTTP to curl, beside programs that only convert it."""
 
+import asyncio
+import subprocess
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import orjson
 
@@ -25,7 +28,7 @@ from loadtests.harness import (
     under,
     verdict,
 )
-from loadtests.server import dataset_toml, serving, stream_path
+from loadtests.server import HOST, dataset_toml, serving, stream_path
 from streamapi.demo.feed import SOURCES
 
 WHOLE_FEED = stream_path("flights")
@@ -134,6 +137,34 @@ def sealed_cursors(bench: Bench) -> Iterator[Figure]:
     yield speedup("Whole feed, with sealed cursors", "Unsealed", medians, target=0.7)
 
 
+def client(bench: Bench) -> Iterator[Figure]:
+    with serving(feed_toml(bench.data["feed.tsv"])) as server:
+        url = f"http://{HOST}:{server.port}"
+        command = server.curl_command(stream_path("flights", control="false"))
+        lines = subprocess.run(command, capture_output=True, check=True).stdout.splitlines()
+
+        def blocking(take: Callable[[Iterable[Any]], object] = _drain) -> object:
+            with streamapi.Client(url) as connected:
+                return take(connected.stream("flights"))
+
+        async def awaited() -> None:
+            async with streamapi.AsyncClient(url) as connected:
+                async for _ in connected.stream("flights"):
+                    pass
+
+        blocking(lambda records: require_same(map(orjson.dumps, records), lines))
+        peer = timed(lambda: _drain(map(orjson.loads, lines)))
+        for name, ours in ("Client", blocking), ("AsyncClient", lambda: asyncio.run(awaited())):
+            medians = race(timed(ours), peer, bench.runs)
+            target = 1 / 1.2 if ours is blocking else None
+            yield speedup(f"Whole feed into dicts, `{name}`", "orjson alone", medians, target)
+
+
+def _drain(records: Iterable[Any]) -> None:
+    for _ in records:
+        pass
+
+
 def evaluator(bench: Bench) -> Iterator[Figure]:
     records = islice(feed_records(bench.data["feed.tsv"]), EVALUATIONS)
     pairs = [(record["pedigree"], record["views"]) for record in records]
@@ -185,6 +216,7 @@ main = benchmark(
         "pedigrees": pedigrees,
         "filter": filtered,
         "sealed": sealed_cursors,
+        "client": client,
         "evaluator": evaluator,
         "memory": memory,
     },

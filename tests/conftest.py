@@ -4,7 +4,6 @@ from pathlib import Path
 
 import pytest
 
-from streamapi import _native
 from tests.support.postgres import Postgres
 from tests.support.seaweed import WEED, running_seaweed
 from tests.support.server import Server
@@ -62,6 +61,8 @@ def seaweed(tmp_path_factory):
 
 @pytest.fixture
 def kernels():
+    from streamapi import _native  # absent from the pure wheel, which runs the clients' tests
+
     chosen = _native.current_kernel()
     yield _native.available_kernels()
     _native.use_kernel(chosen)

@@ -1,6 +1,10 @@
 """Small, fixed-size stand-ins for big sets and counts. See docs/sketches.md."""
 
-from streamapi._native import (
+from streamapi import extras
+
+extras.require_server(__name__)
+
+from streamapi._native import (  # noqa: E402
     BloomFilter,
     CountingBloomFilter,
     CountMin,

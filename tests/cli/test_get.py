@@ -1,7 +1,6 @@
 import itertools
 import json
 import os
-import pty
 import subprocess
 from contextlib import suppress
 
@@ -123,7 +122,7 @@ def test_a_mistake_gets_one_line(server, path, output, message):
 
 
 def test_a_terminal_gets_a_progress_bar(server, out):
-    screen, terminal = pty.openpty()
+    screen, terminal = os.openpty()
     command = [*COMMAND, "get", server.url + PATH, "-o", out]
     shown = b""
     with subprocess.Popen(command, stderr=terminal), os.fdopen(screen, "rb", 0) as reader:

@@ -110,9 +110,7 @@ def test_resumable_through_a_killed_server(Client, serve, tmp_path):
         restart.join()
 
 
-def test_a_follower_gets_records_at_once_and_can_be_closed_from_outside(
-    Client, serve, tmp_path
-):
+def test_a_follower_gets_records_at_once_and_can_be_closed_from_outside(Client, serve, tmp_path):
     append(tmp_path, RECORDS[:1])
     with Client(serve(CONFIG).url, timeout=1000) as client:
         # With no heartbeat to push it through, a record held in a buffer would hang the test.

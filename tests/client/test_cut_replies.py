@@ -45,9 +45,10 @@ def test_a_table_is_asked_for_again(Client, server):
 
 
 def test_a_batch_is_sent_again_and_stored_once(Client, server):
+    before = server.records("f")
     with CuttingProxy(server.url, CUTS) as proxy, Client(proxy.url, retry_for=60) as client:
         assert client.publish("f", flights(2)) == {"records": 2, "repeated": True}
-    assert server.records("f") == flights(2)
+    assert server.records("f") == before + flights(2)
 
 
 def test_a_refusal_keeps_its_code(Client, server):

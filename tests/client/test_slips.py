@@ -5,7 +5,7 @@ from click.testing import CliRunner
 
 from streamapi import Client, StreamError
 from streamapi.cli.get import get
-from streamapi.engine.site import hash_key
+from tests.support.server import hash_key
 
 VCF = """\
 ##fileformat=VCFv4.3

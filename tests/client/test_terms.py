@@ -91,9 +91,7 @@ def test_records_go_on_under_a_grant_with_the_same_samples(Client, regranted, ke
     ("key", "connections", "what"),
     [("samples", 1, "samples"), ("samples", 2, "samples"), ("fields", 2, "columns")],
 )
-def test_a_table_has_one_kind_of_batch(
-    Client, regranted, method, key, connections, what
-):
+def test_a_table_has_one_kind_of_batch(Client, regranted, method, key, connections, what):
     with Client(regranted(key, connections)) as client:
         stream = client.stream("g")
         with pytest.raises(StreamError, match=what) as raised:

@@ -1,6 +1,8 @@
 """A real server process, and plain HTTP calls to it."""
 
+import hashlib
 import json
+import os
 import re
 import signal
 import subprocess
@@ -11,9 +13,13 @@ from urllib.parse import urlencode
 
 import urllib3
 
-from streamapi.engine.service import hash_key
-
 COMMAND = [sys.executable, "-m", "streamapi"]
+# .ci/clients tests an installation that has no server against one that has.
+SERVER_PYTHON = os.environ.get("STREAMAPI_SERVER_PYTHON")
+
+
+def hash_key(key):
+    return hashlib.sha256(key.encode()).hexdigest()
 
 
 def user(name, body=""):
@@ -40,7 +46,8 @@ class Server:
 
     def start(self):
         with self.log.open("wb") as log:
-            command = [*COMMAND, "serve", *self.arguments, "--port", str(self.port)]
+            program = [SERVER_PYTHON, "-m", "streamapi"] if SERVER_PYTHON else COMMAND
+            command = [*program, "serve", *self.arguments, "--port", str(self.port)]
             self.process = subprocess.Popen(command, stdout=log, stderr=log)
 
         def announcement():
