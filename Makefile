@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 NATIVE := $(shell find native -name '*.cpp' -o -name '*.hpp')
 
-.PHONY: demo test lint format dist clean
+.PHONY: demo test lint format dist release clean
 
 demo: .venv/installed
 	$(BIN)/streamapi demo
@@ -29,7 +29,15 @@ dist:
 	build/dist/bin/python -m build --outdir build/dist/raw
 	PATH="$(CURDIR)/build/dist/bin:$$PATH" auditwheel repair --wheel-dir dist build/dist/raw/*.whl
 	cp build/dist/raw/*.tar.gz dist
+	build/dist/bin/pip wheel --quiet --no-deps -Cwheel.cmake=false --wheel-dir dist dist/*.tar.gz
 	build/dist/bin/twine check --strict dist/*
+
+release: dist .venv/installed
+	.ci/clients dist/*-none-any.whl
+	$(PYTHON) -m venv --clear build/release
+	build/release/bin/pip install --quiet dist/*manylinux*.whl
+	STREAMAPI_INSTALLATION=build/release $(BIN)/pytest -q tests/deployment/test_installation.py
+	.ci/image dist/*.tar.gz $(BASE)
 
 clean:
 	rm -rf .venv build dist

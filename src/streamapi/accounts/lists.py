@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from streamapi.config import Config, suggest
-from streamapi.config.lists import Form, SharedList, Values
+from streamapi.config.lists import SharedList, Values
 from streamapi.errors import ConfigError
+from streamapi.list_files import Form
 from streamapi.query.references import WHOLE_VALUE_RULES, whole_reference
 
 

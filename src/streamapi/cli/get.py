@@ -38,7 +38,16 @@ from streamapi.errors import Error, StreamError
     metavar="COMMAND",
     help="A shell command that prints a token. It runs again whenever the last has ended.",
 )
-def get(url: str, output: Path, retry_for: float | None, key_command: str | None) -> None:
+@click.option(
+    "--param",
+    "options",
+    multiple=True,
+    metavar="NAME=VALUE",
+    help="A query parameter, sent by POST. NAME=@FILE reads a list, or BED for region.",
+)
+def get(
+    url: str, output: Path, retry_for: float | None, key_command: str | None, options: list[str]
+) -> None:
     """Download the data records of the stream at URL, each exactly once.
 
     The API key comes from STREAMAPI_KEY.
@@ -47,8 +56,8 @@ def get(url: str, output: Path, retry_for: float | None, key_command: str | None
     streamapi get 'http://127.0.0.1:8080/v1/datasets/flights/stream?since=-1h' -o hour.ndjson
     """
     key = functools.partial(_run, key_command) if key_command else os.environ.get("STREAMAPI_KEY")
-    download = Download(url, key, retry_for=retry_for)
-    _warn_of_misleading_name(output, url)
+    download = Download(url, key, retry_for=retry_for, options=options)
+    _warn_of_misleading_name(output, download.format)
     to_stdout = str(output) in ("-", "/dev/stdout")
     # A bar would garble records that go to the same terminal.
     with_bar = sys.stderr.isatty() and not (to_stdout and sys.stdout.isatty())
@@ -87,10 +96,10 @@ def _run(key_command: str) -> str:
     return ran.stdout.decode(errors="replace")
 
 
-def _warn_of_misleading_name(output: Path, url: str) -> None:
+def _warn_of_misleading_name(output: Path, format: str) -> None:
     if output.suffix in (".gz", ".bgz", ".zst", ".bcf"):
         _tell(f"warning: {output.name} will be plain text; get does not compress")
-    if ".vcf" in output.suffixes and "format=vcf" not in url:
+    if ".vcf" in output.suffixes and not format.startswith("vcf"):
         _tell(f"warning: {output.name} will hold JSON; for VCF, add format=vcf to the URL")
 
 

@@ -8,6 +8,7 @@ from typing import Any, Self
 from streamapi.client import calls
 from streamapi.client.async_stream import AsyncStream
 from streamapi.client.async_wire import AsyncWire
+from streamapi.client.genotypes import Genotypes, MatrixBuilder, genotype_query
 from streamapi.client.transport import TIMEOUT, AsyncKey, Transport
 
 
@@ -45,6 +46,14 @@ class AsyncClient:
     async def summary(self, name: str, **query: Any) -> dict[str, Any]:
         """Counts and estimates over a query. The keywords are the HTTP parameters."""
         return await calls.summary(self._transport, name, query)
+
+    async def genotypes(self, name: str, **query: Any) -> Genotypes:
+        """Reads variants into an int8 NumPy matrix of ALT alleles, with -1 for a missing call."""
+        async with self.stream(name, **genotype_query(query)) as stream:
+            builder = MatrixBuilder(stream.start)
+            async for site in stream:
+                builder.add(site)
+        return builder.finish()
 
     async def publish(
         self, name: str, records: Iterable[Mapping[str, Any]], idempotency_key: str | None = None

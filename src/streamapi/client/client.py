@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from streamapi.client import calls
 from streamapi.client.blocking_wire import BlockingWire
+from streamapi.client.genotypes import Genotypes, MatrixBuilder, genotype_query
 from streamapi.client.stream import Stream
 from streamapi.client.transport import TIMEOUT, Key, Transport
 from streamapi.client.wire import finish
@@ -52,6 +53,14 @@ class Client:
     def summary(self, name: str, **query: Any) -> dict[str, Any]:
         """Counts and estimates over a query. The keywords are the HTTP parameters."""
         return finish(calls.summary(self._transport, name, query))
+
+    def genotypes(self, name: str, **query: Any) -> Genotypes:
+        """Reads variants into an int8 NumPy matrix of ALT alleles, with -1 for a missing call."""
+        with self.stream(name, **genotype_query(query)) as stream:
+            builder = MatrixBuilder(stream.start)
+            for site in stream:
+                builder.add(site)
+        return builder.finish()
 
     def publish(
         self, name: str, records: Iterable[Mapping[str, Any]], idempotency_key: str | None = None

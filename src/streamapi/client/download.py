@@ -1,11 +1,15 @@
 """A stream as batches of bytes, each ending at a checkpoint. Data records are never parsed."""
 
+import hashlib
 import re
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
-from urllib.parse import parse_qs, urlencode
+from urllib.parse import urlencode
 
+import orjson
+
+from streamapi.client import params
 from streamapi.client.blocking_wire import BlockingWire
 from streamapi.client.link import CONTROL, Link, Query, read_blocking
 from streamapi.client.terms import Terms
@@ -14,9 +18,10 @@ from streamapi.client.wire import finish
 from streamapi.errors import ConfigError, StreamWarning
 
 _LINE_FORMATS = ("ndjson", "vcf", "ga4gh")
-_REPEATABLE = ("where", "region", "fields", "samples", "topics")
 # These change when records come, not which, so a download may continue with other values.
 _PACING = ("follow", "heartbeat", "speed")
+# The identity is saved at every checkpoint, and a BED file may hold megabytes.
+_LONGEST_IDENTITY = 1000
 _VCF_HEADER = re.compile(rb"(?:#[^\n]*\n)*+")
 
 
@@ -43,20 +48,23 @@ class Batch:
 class Download:
     """The stream at a URL. A `key` in the URL moves to a header, and so is never saved."""
 
-    def __init__(self, url: str, key: Key, *, retry_for: float | None = None) -> None:
+    def __init__(
+        self, url: str, key: Key, *, retry_for: float | None = None, options: Sequence[str] = ()
+    ) -> None:
         # Not urlsplit: a `#` here is a topic wildcard, not a fragment.
         address, _, text = url.strip().partition("?")
-        try:
-            given = parse_qs(text, keep_blank_values=True, errors="strict")
-        except UnicodeError:
-            raise ConfigError("the URL's query is not UTF-8; write a literal % as %25") from None
+        in_url = params.from_url(text)
+        given = params.from_options(in_url, options) if options else in_url
+        self._wording = _as_post if options else _as_get
         key = given.pop("key")[-1] if "key" in given else key
         given.pop("control", None)
         for name, values in given.items():
-            if len(values) > 1 and name not in _REPEATABLE:
-                raise ConfigError(f"the URL gives {name!r} more than once")
-        self.query = {name: v if name in _REPEATABLE else v[0] for name, v in given.items()}
-        self.format = self.query.get("format", "ndjson")
+            if len(values) > 1 and name not in params.REPEATABLE:
+                raise ConfigError(
+                    f"the {'query' if options else 'URL'} gives {name!r} more than once"
+                )
+        self.query = {name: v if name in params.REPEATABLE else v[0] for name, v in given.items()}
+        self.format = given.get("format", ["ndjson"])[0]
         if self.format not in _LINE_FORMATS:
             raise ConfigError(
                 f"format={self.format} cannot be resumed; use one of {', '.join(_LINE_FORMATS)}"
@@ -65,11 +73,14 @@ class Download:
         if not self._transport.url.endswith("/stream"):
             raise ConfigError("the URL must name a stream: http://HOST/v1/datasets/NAME/stream")
         chosen = sorted(item for item in given.items() if item[0] not in _PACING)
-        self.identity = f"{self._transport.url}?{urlencode(chosen, doseq=True)}".rstrip("?")
+        spelt = urlencode(chosen, doseq=True)
+        if options and len(spelt) > _LONGEST_IDENTITY:
+            spelt = f"sha256={hashlib.sha256(spelt.encode()).hexdigest()}"
+        self.identity = f"{self._transport.url}?{spelt}".rstrip("?")
 
     def batches(self, place: Place) -> Generator[Batch, None, None]:
         """All that follows `place`."""
-        link = Link(self._transport, self.query, _wording)
+        link = Link(self._transport, self.query, self._wording)
         link.cursor, link.has_begun = place.cursor or link.cursor, place.cursor is not None
         link.delivered, link.times = place.records, dict(place.times)
         link.terms, size = Terms(place.terms), place.size
@@ -107,7 +118,11 @@ class Download:
             finish(self._transport.wire.close())
 
 
-def _wording(query: Query) -> tuple[str, None]:
+def _as_post(query: Query) -> tuple[str, bytes]:
+    return "", orjson.dumps({**query, "control": True})
+
+
+def _as_get(query: Query) -> tuple[str, None]:
     return "?" + urlencode({**query, "control": "true"}, doseq=True), None
 
 

@@ -5,8 +5,9 @@ import re
 from collections.abc import Iterator, Mapping
 
 from streamapi.config import DatasetSettings, Grant
-from streamapi.config.lists import NAME_PATTERN, Form, Values
+from streamapi.config.lists import NAME_PATTERN, Values
 from streamapi.errors import StreamError
+from streamapi.list_files import Form
 from streamapi.query.expression import (
     Combination,
     Node,
