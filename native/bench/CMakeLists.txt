@@ -25,7 +25,7 @@ endif()
 
 add_executable(fanout_test fanout_test.cpp)
 target_link_libraries(fanout_test PRIVATE core Threads::Threads)
-foreach(test envelopes sharing passing_over shortfalls budget concurrency)
+foreach(test envelopes sharing passing_over shortfalls crowd budget concurrency)
   add_test(NAME fanout.${test} COMMAND fanout_test ${test})
   set_tests_properties(fanout.${test} PROPERTIES TIMEOUT 120)
 endforeach()

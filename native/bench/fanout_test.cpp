@@ -1,6 +1,7 @@
 // Tests of the fan-out, through real sockets. The one argument names the test to run.
 #include "fanout/fanout.hpp"
 
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -178,6 +179,30 @@ void test_shortfalls() {
           "what was taken and what is owed make the whole");
 }
 
+void test_crowd() {
+  rlimit files;
+  getrlimit(RLIMIT_NOFILE, &files);
+  files.rlim_cur = files.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &files);
+  const std::vector<Pipe> pipes(1301);
+  std::vector<int> sockets;
+  std::vector<ShortWrite> gone;
+  for (const Pipe& pipe : pipes) {
+    if (sockets.size() % 100 == 0) {
+      shutdown(pipe.client, SHUT_RDWR);
+      gone.emplace_back(pipe.server, 0);
+    }
+    sockets.push_back(pipe.server);
+  }
+  for (const std::size_t threads : {1, 2, 64}) {
+    const std::string text = std::to_string(threads);
+    require(write_to_all(sockets, text, threads) == gone, "those that have gone are reported");
+  }
+  for (std::size_t n = 0; n < pipes.size(); ++n) {
+    require(pipes[n].read() == (n % 100 ? "1264" : ""), "the rest get each write once, in order");
+  }
+}
+
 void test_budget() {
   Rig rig;
   rig.add();
@@ -256,6 +281,7 @@ int main(int argc, char** argv) {
                                                         {"sharing", test_sharing},
                                                         {"passing_over", test_passing_over},
                                                         {"shortfalls", test_shortfalls},
+                                                        {"crowd", test_crowd},
                                                         {"budget", test_budget},
                                                         {"concurrency", test_concurrency}};
   require(argc == 2 && tests.contains(argv[1]), "the argument names a test");

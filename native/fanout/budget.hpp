@@ -10,14 +10,15 @@ namespace streamapi {
 //
 // It counts the thread's processor time, so waiting for a core is not held against a plan. A
 // virtual machine's pauses do count, so no single pass is enough to overdraw it.
+// Reading that time is a system call, so it uses the wall clock until a pass seems to overrun.
 class Budget {
  public:
-  void start() { started_ = thread_seconds(); }
+  void start() { started_ = seconds(); }
 
   // After a pass over `bytes`, on the thread that called `start`. True while it is overdrawn.
   bool charge(std::size_t bytes) {
     const double allowed = kSecondsPerPass + kSecondsPerByte * static_cast<double>(bytes);
-    const double excess = std::min(thread_seconds() - started_ - allowed, kMostPerPass);
+    const double excess = std::min(seconds() - started_ - allowed, kMostPerPass);
     debt_ = std::clamp(debt_ + excess, 0.0, 2 * kMostDebt);
     return debt_ > kMostDebt;
   }
@@ -28,9 +29,9 @@ class Budget {
   static constexpr double kMostPerPass = 0.01;
   static constexpr double kMostDebt = 0.025;
 
-  static double thread_seconds() {
+  double seconds() const {
     timespec now;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    clock_gettime(debt_ > 0 ? CLOCK_THREAD_CPUTIME_ID : CLOCK_MONOTONIC, &now);
     return static_cast<double>(now.tv_sec) + 1e-9 * static_cast<double>(now.tv_nsec);
   }
 

@@ -1,7 +1,5 @@
 #include "fanout/fanout.hpp"
 
-#include <sys/socket.h>
-
 #include <algorithm>
 #include <stdexcept>
 
@@ -21,19 +19,25 @@ bool needs_warning(const Outcome& outcome, const AudienceTerms& terms) {
 struct Counts {
   std::size_t records = 0;
   std::size_t denied = 0;
+  Search search;
 };
 
 // Gives nothing where the members must each make these passes, and meet what happened in them.
-std::optional<Counts> select_all(const AudienceTerms& terms, const Round& round) try {
-  Counts counts;
-  const Pass pass{.stages = terms.stages};
+std::optional<Counts> select_all(const AudienceTerms& terms, const Round& round,
+                                 const Search& search) try {
+  Counts counts{.search = search};
+  Pass pass{.stages = terms.stages, .watched = search.unmet};
   for (const auto& [block, cursors] : round.blocks) {
     terms.sink->sealed_cursors = cursors;
     const Outcome outcome = select(*terms.plan, *block, pass, *terms.sink);
     if (outcome.stop != Stop::block_end || needs_warning(outcome, terms)) return std::nullopt;
     counts.records += outcome.records;
     counts.denied += outcome.denied;
+    counts.search.witnesses += outcome.witnesses;
+    for (const FieldId field : outcome.met) std::erase(pass.watched, field);
+    if (!pass.watched.empty() && counts.search.witnesses >= search.enough) return std::nullopt;
   }
+  counts.search.unmet = std::move(pass.watched);
   terms.sink->flush();
   return counts;
 } catch (const std::exception&) {
@@ -55,6 +59,16 @@ void Fanout::remove_audience(AudienceId id) {
     for (const int socket : sockets) places_.erase(socket);
   }
   audiences_.erase(id);
+}
+
+void Fanout::search(AudienceId id, std::vector<FieldId> fields, std::size_t enough) {
+  const Audience& audience = audiences_.at(id);
+  for (const FieldId field : fields) {
+    if (field >= audience.terms.plan->fields.size()) {
+      throw std::invalid_argument("the plan lacks a watched field");
+    }
+  }
+  audience.tally->search = {std::move(fields), 0, enough};
 }
 
 void Fanout::add_socket(AudienceId id, int socket, Envelope envelope) {
@@ -125,11 +139,12 @@ bool Fanout::encode(Audience& audience, const Round& round) {
   // Thousands of audiences need not hold a buffer each.
   body_.resize(0);
   std::swap(body_, terms.sink->out);
-  const std::optional<Counts> counts = select_all(terms, round);
+  std::optional<Counts> counts = select_all(terms, round, audience.tally->search);
   std::swap(body_, terms.sink->out);
   terms.sink->sealed_cursors = nullptr;
   if (!counts) return false;
   Tally& tally = *audience.tally;
+  tally.search = std::move(counts->search);
   tally.denied += counts->denied;
   if (counts->records == 0) {
     body_.resize(0);
@@ -147,15 +162,8 @@ void Fanout::write(const std::vector<int>& sockets, Envelope envelope, RoundRepo
   if (sockets.empty()) return;
   wire_.clear();
   wrap(envelope, body_.view(), wire_);
-  RoundReport::Shortfall shortfall;
-  for (const int socket : sockets) {
-    const ssize_t sent = send(socket, wire_.data(), wire_.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
-    const auto taken = static_cast<std::size_t>(std::max<ssize_t>(sent, 0));
-    if (taken < wire_.size()) shortfall.sockets.emplace_back(socket, taken);
-  }
-  if (shortfall.sockets.empty()) return;
-  shortfall.wire = wire_;
-  report.shortfalls.push_back(std::move(shortfall));
+  std::vector<ShortWrite> short_writes = write_to_all(sockets, wire_, threads_);
+  if (!short_writes.empty()) report.shortfalls.push_back({wire_, std::move(short_writes)});
 }
 
 }  // namespace streamapi

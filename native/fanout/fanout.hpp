@@ -17,10 +17,18 @@
 
 #include "fanout/budget.hpp"
 #include "fanout/envelope.hpp"
+#include "fanout/writer.hpp"
 #include "select/sealed_cursors.hpp"
 #include "select/select.hpp"
 
 namespace streamapi {
+
+// The search for fields that a query names; see query/unknown_fields.py.
+struct Search {
+  std::vector<FieldId> unmet;
+  std::size_t witnesses = 0;
+  std::size_t enough = 0;  // witnesses, for a warning of the fields that are then unmet
+};
 
 // What each member of an audience has been given since the audience was formed.
 struct Tally {
@@ -28,6 +36,7 @@ struct Tally {
   std::atomic<std::uint64_t> bytes = 0;  // of the records alone
   std::atomic<std::uint64_t> denied = 0;
   std::atomic<double> sent_at = 0;  // the time of the last round that had something for it
+  Search search;                    // Only the Fanout's thread may read this.
 };
 
 using AudienceId = TopicMatcher::Subscriber;
@@ -59,7 +68,7 @@ struct RoundReport {
   // Bytes that some sockets did not take whole. They count as given, and the caller owes the rest.
   struct Shortfall {
     std::string wire;
-    std::vector<std::pair<int, std::size_t>> sockets;  // each with how much it took
+    std::vector<ShortWrite> sockets;
   };
 
   // For a warning or the like. They were given nothing, and must be removed before the next round.
@@ -71,8 +80,13 @@ struct RoundReport {
 
 class Fanout {
  public:
+  // A large audience's sockets are written by up to this many threads.
+  explicit Fanout(std::size_t threads = 1) : threads_(threads) {}
+
   std::shared_ptr<Tally> add_audience(AudienceId id, AudienceTerms terms);
   void remove_audience(AudienceId id);
+  // The audience is passed over in the round that would bring enough witnesses.
+  void search(AudienceId id, std::vector<FieldId> fields, std::size_t enough);
 
   // The socket stays open until it is removed.
   void add_socket(AudienceId id, int socket, Envelope envelope);
@@ -99,6 +113,7 @@ class Fanout {
   bool encode(Audience& audience, const Round& round);
   void write(const std::vector<int>& sockets, Envelope envelope, RoundReport& report);
 
+  std::size_t threads_;
   std::unordered_map<AudienceId, Audience> audiences_;
   std::unordered_map<int, Place> places_;
   TopicMatcher matcher_;

@@ -28,6 +28,8 @@ void register_report(py::module_& module) {
       .def_property_readonly("records", [](const Tally& tally) { return tally.records.load(); })
       .def_property_readonly("bytes", [](const Tally& tally) { return tally.bytes.load(); })
       .def_property_readonly("denied", [](const Tally& tally) { return tally.denied.load(); })
+      .def_property_readonly("unmet", [](const Tally& tally) { return tally.search.unmet; })
+      .def_property_readonly("witnesses", [](const Tally& tally) { return tally.search.witnesses; })
       .def_property_readonly("sent_at", [](const Tally& tally) { return tally.sent_at.load(); });
   py::class_<RoundReport>(module, "RoundReport")
       .def_readonly("passed_over", &RoundReport::passed_over)
@@ -65,7 +67,7 @@ void register_fanout(py::module_& module) {
       .def("charge", &Budget::charge, "bytes"_a);
 
   py::class_<Fanout>(module, "Fanout")
-      .def(py::init())
+      .def(py::init<std::size_t>(), "threads"_a)
       .def(
           "add_audience",
           [](Fanout& fanout, AudienceId id, const Plan& plan, Sink& sink,
@@ -79,6 +81,7 @@ void register_fanout(py::module_& module) {
           },
           "id"_a, "plan"_a, "sink"_a, "patterns"_a, "checkpoint"_a, "warned"_a, "stages"_a)
       .def("remove_audience", &Fanout::remove_audience, "id"_a)
+      .def("search", &Fanout::search, "id"_a, "fields"_a, "enough"_a)
       .def("add_socket", &Fanout::add_socket, "id"_a, "socket"_a, "envelope"_a)
       .def("remove_socket", &Fanout::remove_socket, "id"_a, "socket"_a)
       .def("set_relayed", &Fanout::set_relayed, "id"_a, "is_relayed"_a)

@@ -446,6 +446,8 @@ class Tally:
     bytes: int
     denied: int
     sent_at: float
+    unmet: list[int]
+    witnesses: int
 
 class RoundReport:
     passed_over: list[int]
@@ -454,6 +456,7 @@ class RoundReport:
     relayed: list[tuple[int, bytes]]
 
 class Fanout:
+    def __init__(self, threads: int) -> None: ...
     def add_audience(
         self,
         id: int,
@@ -465,6 +468,7 @@ class Fanout:
         stages: Sequence[Stage],
     ) -> Tally: ...
     def remove_audience(self, id: int) -> None: ...
+    def search(self, id: int, fields: Sequence[int], enough: int) -> None: ...
     def add_socket(self, id: int, socket: int, envelope: Envelope) -> None: ...
     def remove_socket(self, id: int, socket: int) -> None: ...
     def set_relayed(self, id: int, is_relayed: bool) -> None: ...

@@ -220,15 +220,33 @@ def test_an_interrupted_member_gets_its_error_with_the_cursor_that_the_rounds_re
     assert revoked.stream.counts.records == 2
 
 
-def test_a_follower_is_seated_only_once_its_fields_are_met_or_warned_of(feed):
-    sound = feed.follow(where="has(extra)", is_seated=False)
-    misspelt = feed.follow(where="has(extar) or n = 1001", is_seated=False)
-    assert not (sound.is_seated or misspelt.is_seated)
-    feed.append(*range(1, 1002), pad="\textra\t1")
-    assert misspelt.numbers(1001) == [1001]
-    assert [code for code, _ in misspelt.reply.warnings] == ["unknown_field"]
-    assert (len(sound.numbers(1001)), sound.reply.warnings) == (1001, [])
-    wait_until(lambda: sound.is_seated and misspelt.is_seated)
+def test_an_audience_looks_for_its_fields_and_is_warned_of_those_it_never_meets(feed, monkeypatch):
+    sound = feed.follow(where="has(extra)")
+    misspelt = feed.follow(where="has(extar) or n > 0")
+    stepped = set()
+    step = Stream.step
+    monkeypatch.setattr(Stream, "step", lambda stream: stepped.add(stream) or step(stream))
+    feed.append(*range(1, 600))
+    misspelt.numbers(599)
+    feed.append(*range(600, 1000), pad="\textra\t1")
+    assert (len(misspelt.numbers(999)), misspelt.reply.warnings, stepped) == (999, [], set())
+
+    late = feed.follow(where="has(extar) or n > 0")
+    feed.append(1000, pad="\textra\t1")
+    assert misspelt.numbers(1000) == list(range(1, 1001))
+    [(code, detail)] = misspelt.reply.warnings
+    assert code == "unknown_field" and "'extar'" in detail and "extra" in detail
+    assert (late.numbers(1000), late.reply.warnings) == ([1000], [])
+    assert sound.stream not in stepped
+
+    # Its own stream takes over at a malformed line, and must know what the rounds have met.
+    with feed.path.open("a") as file:
+        file.write("n\tcut\tk\n")
+    feed.append(*range(1001, 2100))
+    feed.append(2100, pad="\textra\t1")
+    for client, codes in (sound, set()), (late, {"unknown_field"}):
+        client.numbers(2100)
+        assert sorted(code for code, _ in client.reply.warnings) == ["malformed_line", *codes]
 
 
 def test_rules_with_state_are_stepped_beside_the_audiences(feed):

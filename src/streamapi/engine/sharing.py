@@ -8,6 +8,7 @@ from streamapi import _native
 from streamapi.config import Grant
 from streamapi.engine.events import Batch
 from streamapi.query.plan import Plan
+from streamapi.query.unknown_fields import Search
 from streamapi.sources.cursor import Position
 from streamapi.sources.seal import Seal, write_cursor
 
@@ -45,6 +46,7 @@ class Sharing:
     stages: Sequence[_native.Stage] = field(compare=False)
     seal: Seal | None = field(compare=False)
     is_restricted: bool = field(compare=False)
+    search: Search
 
     def checkpoint(
         self, frame: Callable[[Batch], Sequence[bytes | memoryview]], position: Position

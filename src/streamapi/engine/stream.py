@@ -209,8 +209,8 @@ class Stream:
         return min(heartbeat, self._due_at)
 
     def sharing(self) -> Sharing | None:
-        """None where a rule carries state from record to record, or a field is yet to be met."""
-        if self._plan_key is None or self._passes.unknown.watched or self._due_at < math.inf:
+        """None where a rule carries state from record to record."""
+        if self._plan_key is None or self._due_at < math.inf:
             return None
         passes = self._passes
         warned, notices = frozenset(passes.warned), tuple(passes.warned.values())
@@ -222,6 +222,7 @@ class Stream:
             passes.stages.all,
             passes.seal,
             passes.is_restricted,
+            passes.unknown.search,
         )
 
     def hand_over(self, mark: Mark, tally: _native.Tally) -> bool:
@@ -230,6 +231,7 @@ class Stream:
         if not (subscription and subscription.window.suspend(subscription, mark)):
             return False
         self.counts.share(tally)
+        self._passes.unknown.share(tally)
         return True
 
     def take_back(self, mark: Mark) -> None:
@@ -237,6 +239,7 @@ class Stream:
         assert self._subscription
         self._next_heartbeat = self.heartbeat_due()
         self.counts.stop_sharing()
+        self._passes.unknown.stop_sharing()
         self.position = self._reached = mark.position
         self._subscription.window.resume(self._subscription, mark)
         if self._subscription.pending:

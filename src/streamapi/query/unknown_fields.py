@@ -7,6 +7,7 @@ or without an index, and tells nothing of hidden records.
 """
 
 import itertools
+from typing import NamedTuple
 
 from streamapi import _native
 from streamapi.config import suggest
@@ -19,6 +20,13 @@ _MOST_DEAD_ENDS = 10
 _ENOUGH_WITNESSES = 1000
 
 
+class Search(NamedTuple):
+    """What is left of a follower's search."""
+
+    fields: tuple[int, ...] = ()
+    enough: int = 0  # further witnesses, for a warning
+
+
 class UnknownFields:
     """One stream's search for them. Passes look for `watched`, at no cost once it is empty."""
 
@@ -29,18 +37,36 @@ class UnknownFields:
         self._witnesses = 0
         self._first_names: list[str] = []  # the first witness's, to suggest from
         self._has_caught_up = False
+        self._tally: _native.Tally | None = None
 
     def note(self, outcome: _native.Outcome) -> list[StreamWarning]:
         """Takes each pass in turn. A follower has no end, so it is warned on the way."""
         if not self.watched:
             return []
-        if not self._witnesses:
+        if not self._first_names:
             names = outcome.first_witness_names[:_MOST_WATCHED]
             self._first_names = [name.decode(errors="replace") for name in names]
         self._witnesses += outcome.witnesses
         met = set(outcome.met)
         self.watched = tuple(field for field in self.watched if field not in met)
         return self._warn(_ENOUGH_WITNESSES) if self._has_caught_up else []
+
+    @property
+    def search(self) -> Search:
+        return (
+            Search(self.watched, _ENOUGH_WITNESSES - self._witnesses) if self.watched else Search()
+        )
+
+    def share(self, tally: _native.Tally) -> None:
+        """The fan-out takes the search over, and stops short of any warning."""
+        if self.watched:
+            self._tally = tally
+            self._witnesses -= tally.witnesses
+
+    def stop_sharing(self) -> None:
+        if tally := self._tally:
+            self._witnesses += tally.witnesses
+            self.watched, self._tally = tuple(tally.unmet), None
 
     def conclude(self) -> list[StreamWarning]:
         """Call it at the stream's limit, or at the present end of the data."""

@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from typing import cast
 
 from streamapi import _native
+from streamapi.engine.pool import usable_cores
 from streamapi.engine.sharing import Sharing, wakeful_topics
 from streamapi.engine.tail import Mark, Window
 from streamapi.server.channel import Channel
@@ -48,7 +49,7 @@ class Audiences:
         self.followers: set[Follower] = set()  # seated or not
         self._window = window
         self._tap = window.open_tap(wake)
-        self._native = _native.Fanout()
+        self._native = _native.Fanout(usable_cores())
         self._numbers = itertools.count()
         self._by_sharing: dict[tuple[Sharing, Hashable], _Audience] = {}
         self._by_number: dict[int, _Audience] = {}
@@ -158,6 +159,7 @@ class Audiences:
             sharing.notices,
             sharing.stages,
         )
+        self._native.search(number, *sharing.search)
         self._checkpoints[key] = checkpoint
         checkpoint.audiences += 1
         audience = _Audience(number, sharing, sink, checkpoint, tally)
