@@ -42,8 +42,11 @@ class Datasets:
             click.echo(f"Making {path}", err=True)
             self.folder.mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory(dir=self.folder) as scratch:
-                write = write_indexed_vcf if name.endswith(".vcf.gz") else _write_text
-                write(Path(scratch, name), _CONTENTS[name](self))
+                if name in _PARQUET:
+                    _write_parquet(Path(scratch, name), self, *_PARQUET[name])
+                else:
+                    write = write_indexed_vcf if name.endswith(".vcf.gz") else _write_text
+                    write(Path(scratch, name), _CONTENTS[name](self))
                 # The data goes last, so an interrupted run leaves nothing that looks finished.
                 for made in sorted(Path(scratch).iterdir(), reverse=True):
                     made.replace(self.folder / made.name)
@@ -76,6 +79,20 @@ def feed_lines(lines: int) -> Iterator[str]:
 def _write_text(path: Path, lines: Iterable[str]) -> None:
     with path.open("w", encoding="utf-8") as file:
         file.writelines(lines)
+
+
+def _write_parquet(path: Path, data: Datasets, repeats: int, group_rows: int) -> None:
+    """The time is an integer and the rest is text. Each repeat is later, with other flights."""
+    import polars
+    import pyarrow.parquet
+
+    feed = polars.read_ndjson(data["feed.jsonl"], infer_schema_length=None)
+    feed = feed.cast({"_c": polars.Int64})
+    with pyarrow.parquet.ParquetWriter(path, feed.to_arrow().schema, store_schema=False) as writer:
+        for turn in range(repeats):
+            later = polars.col("_c") + turn * FEED_LINES // LINES_PER_SECOND
+            moved = feed.with_columns(later, polars.col("id") + str(turn or ""))
+            writer.write_table(moved.to_arrow(), group_rows)
 
 
 def _table(data: Datasets, lines: int = FEED_LINES) -> Iterator[str]:
@@ -146,13 +163,19 @@ _CONTENTS: dict[str, Callable[[Datasets], Iterator[str]]] = {
     "tenfold-cohort.vcf.gz": partial(_repeated, variants=10 * COHORT_VARIANTS),
     "long-feed.tsv": lambda _: feed_lines(LONG_FEED_LINES),
 }
+# How often the feed is repeated, and the rows in a group.
+_PARQUET = {
+    "feed.parquet": (1, 125_000),
+    "tenfold-feed.parquet": (10, 125_000),
+    "one-group-feed.parquet": (1, FEED_LINES),
+}
 
 
 @click.command(help=__doc__)
-@click.argument("names", nargs=-1, type=click.Choice(list(_CONTENTS)))
+@click.argument("names", nargs=-1, type=click.Choice([*_CONTENTS, *_PARQUET]))
 @data_option
 def main(names: tuple[str, ...], data: Datasets) -> None:
-    for name in names or _CONTENTS:
+    for name in names or [*_CONTENTS, *_PARQUET]:
         click.echo(f"{data[name].stat().st_size:>15,} {data[name]}")
 
 

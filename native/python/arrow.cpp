@@ -32,6 +32,13 @@ void register_arrow(py::module_& module) {
   py::class_<Shape, std::shared_ptr<Shape>>(module, "ArrowShape")
       .def_static("scalar", &Shape::scalar, "type"_a)
       .def_static("list", &Shape::list, "element"_a)
+      .def_static("map", &Shape::map, "key"_a, "value"_a)
+      .def_static(
+          "stored_as",
+          [](const py::capsule& type) {
+            return Shape::stored_as(*type.get_pointer<ArrowSchema>());
+          },
+          "type"_a)
       .def_static("struct", &Shape::structure, "members"_a);
   py::class_<arrow::BatchSink, Sink>(module, "ArrowSink")
       .def(py::init([](std::shared_ptr<Shape> shape, bool for_variants) {

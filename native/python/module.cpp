@@ -17,5 +17,7 @@ PYBIND11_MODULE(_native, module) {
   streamapi::register_checks(module);
   streamapi::register_variants(module);
   streamapi::register_arrow(module);
+  streamapi::register_columnar(module);
+  streamapi::register_csv(module);
   streamapi::register_sketches(module);
 }

@@ -9,6 +9,8 @@ import json
 import re
 import time
 
+import pyarrow
+import pyarrow.parquet
 import pytest
 
 from streamapi.engine.formats import FORMATS
@@ -87,6 +89,8 @@ def server(serve_for_module):
         *([row.get(column, "") for column in COLUMNS] for row in ROWS),
     ]
     (folder / "table.tsv").write_text("".join("\t".join(row) + "\n" for row in table))
+    columns = {column: [row.get(column) for row in ROWS] for column in COLUMNS}
+    pyarrow.parquet.write_table(pyarrow.table(columns), folder / "rows.parquet", row_group_size=2)
     lines = (
         line if line.startswith("##") else line.replace(" ", "\t") for line in VCF.splitlines(True)
     )
@@ -95,13 +99,16 @@ def server(serve_for_module):
         '[server]\nstore = "state.db"\ntoken_secret = "sixteen characters"\n'
         f'[datasets.feed]\nkind = "feed"\npath = "feed.tsv"{SETTINGS}'
         f'[datasets.table]\nkind = "table"\npath = "table.tsv"{SETTINGS}'
+        f'[datasets.parquet]\nkind = "parquet"\npath = "rows.parquet"{SETTINGS}'
         '[datasets.vcf]\nkind = "vcf"\npath = "vcf.vcf"\n'
         '[datasets.SECRET_dataset]\nkind = "vcf"\npath = "vcf.vcf"\n'
         + user("narrow")
         + f"[users.narrow.grants.feed]\npublish = true{NARROW}[users.narrow.grants.table]{NARROW}"
+        + f"[users.narrow.grants.parquet]{NARROW}"
         + '[users.narrow.grants.vcf]\nregions = ["1:1-500"]\nsamples = ["wren"]\ninfo = ["VT"]\n'
         + user("wide", "metrics = true\nadmin = true\ngrants.vcf = {}\ngrants.SECRET_dataset = {}")
         + f"[users.wide.grants.feed]\n{WIDE}[users.wide.grants.table]\n{WIDE}"
+        + f"[users.wide.grants.parquet]\n{WIDE}"
     )
     stored = json.dumps({"vars": {"note": "SECRET_var"}})
     assert server.request(STORED_USER, method="PUT", key="wide", body=stored).status == 200
@@ -109,7 +116,7 @@ def server(serve_for_module):
     return server
 
 
-DATASETS = ("feed", "table", "vcf")
+DATASETS = ("feed", "table", "parquet", "vcf")
 QUERIES = [
     {},
     {"cursors": "true"},
@@ -218,7 +225,17 @@ def revocation(ask):
     ask(f"{STORED_USER}/keys/{made['id']}", method="DELETE")
 
 
-PROBED_FORMATS = ("ndjson", "sse", "protobuf", "flatbuffers", "thrift", "vcf", "ga4gh", "arrow")
+PROBED_FORMATS = [
+    "ndjson",
+    "sse",
+    "protobuf",
+    "flatbuffers",
+    "thrift",
+    "vcf",
+    "ga4gh",
+    "arrow",
+    "csv",
+]
 # Each route's probes, and whether they find secrets when the grant is wide.
 TABLE = {
     "/": (lambda ask: ask("/"), False),

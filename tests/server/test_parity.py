@@ -5,12 +5,15 @@ Whatever the narrow grant hides holds the word SECRET.
 """
 
 import contextlib
+import csv
 import io
 import json
 from collections.abc import Callable
 from typing import NamedTuple
 
 import grpc
+import pyarrow
+import pyarrow.parquet
 import pytest
 from google.protobuf.proto import serialize_length_prefixed
 
@@ -32,7 +35,7 @@ from tests.support.sockets import (
 )
 
 pytestmark = needs_program("openssl")
-DATASETS = ("feed", "table", "vcf")
+DATASETS = ("feed", "table", "parquet", "vcf")
 COLUMNS = ["t", "id", "type", "airline", "squawk", "alt", "lat", "heavy", "note", "reg", "pedigree"]
 
 
@@ -95,6 +98,11 @@ def site(serve_for_module):
     (folder / "feed.tsv").write_text(feed_text(ROWS[:70]) + "SECRET_odd\n" + feed_text(ROWS[70:]))
     table = [COLUMNS, *(record.values() for record in ROWS)]
     (folder / "table.tsv").write_text("".join("\t".join(cells) + "\n" for cells in table))
+    stored = [
+        each | {"alt": int(each["alt"]) if each["alt"] else None, "lat": float(each["lat"])}
+        for each in ROWS
+    ]
+    pyarrow.parquet.write_table(pyarrow.Table.from_pylist(stored), folder / "rows.parquet", 40)
     (folder / "vcf.vcf").write_text(VCF_HEADER + "".join(map(variant, range(60))))
     context = make_certificate(folder)
     config = (
@@ -102,16 +110,19 @@ def site(serve_for_module):
         + GRPC
         + f'[datasets.feed]\nkind = "feed"\npath = "feed.tsv"{CELLS}'
         + f'[datasets.table]\nkind = "table"\npath = "table.tsv"\nquoted = false{CELLS}'
+        + f'[datasets.parquet]\nkind = "parquet"\npath = "rows.parquet"{CELLS}'
         + '[datasets.vcf]\nkind = "vcf"\npath = "vcf.vcf"\n'
         + user("narrow")
         + f"[users.narrow.grants.feed]\n{NARROW}[users.narrow.grants.table]\n{NARROW}"
+        + f"[users.narrow.grants.parquet]\n{NARROW}"
         + '[users.narrow.grants.vcf]\nregions = ["1:1-495"]\nsamples = ["wren"]\ninfo = ["VT"]\n'
         + user("wide", "grants.vcf = {}")
         + f"[users.wide.grants.feed]\n{WIDE}[users.wide.grants.table]\n{WIDE}"
+        + f"[users.wide.grants.parquet]\n{WIDE}"
         + user("stranger")
     )
     servers = {name: serve_for_module(firehose_settings(name) + config) for name in DATASETS[:2]}
-    return Site(servers | {"vcf": servers["feed"]}, context)
+    return Site(dict.fromkeys(DATASETS, servers["feed"]) | servers, context)
 
 
 class Refused(Exception):
@@ -183,6 +194,29 @@ def from_ga4gh(body):
     ]
 
 
+def from_csv(body):
+    """No value here holds a line break."""
+    lines = body.decode().split("\n")[:-1]
+    names = next(csv.reader([header := lines.pop(1)]))
+    assert header.endswith("\r")
+    return [
+        json.loads(line) if line[0] == "{" else dict(zip(names, *csv.reader([line]), strict=True))
+        for line in lines
+    ]
+
+
+def as_cells(record):
+    """CSV has only text, and tests/engine/test_csv.py checks a variant's other columns."""
+
+    def spelt(value):
+        if isinstance(value, list):
+            return ",".join(value)
+        return value if isinstance(value, str) else json.dumps(value)
+
+    names = ("chrom", "pos", "id", "ref", "alt", "qual") if "chrom" in record else record
+    return {name: spelt(record[name]) for name in names if record[name] not in (None, "")}
+
+
 def without_gaps(record):
     """A column cannot tell a missing value from null."""
     if not isinstance(record, dict):
@@ -200,6 +234,7 @@ ENCODINGS = {
     "ndjson": Encoding(from_ndjson),
     "sse": Encoding(from_events),
     "arrow": Encoding(lambda body: list(arrow_lines(body)), without_gaps),
+    "csv": Encoding(from_csv, as_cells),
     # These two have shapes of their own, which tests/variants and tests/compat check in full.
     "vcf": Encoding(from_vcf, site_of, ("vcf",)),
     "ga4gh": Encoding(from_ga4gh, site_of, ("vcf",)),
@@ -218,7 +253,7 @@ class Way(NamedTuple):
     dataset: str
 
     def body(self, site, key, **query):
-        if self.format in ("vcf", "arrow"):
+        if self.format in ("vcf", "arrow", "csv"):
             query["control"] = "true"
         fetch, _ = TRANSPORTS[self.transport]
         return fetch(site, self.dataset, key, query | {"format": self.format})

@@ -104,6 +104,8 @@ class CellSink final : public BatchSink {
       column.end_text();
       return fit;
     }
+    if (shape.is_map)
+      return is_nested && json::is_object(value.text) ? put_map(column, value) : Fit::lost;
     if (!is_nested || !json::is_list(value.text)) return Fit::lost;
     Column& elements = column.element();
     const std::size_t arrays = elements.shape().array_count();
@@ -111,6 +113,22 @@ class CellSink final : public BatchSink {
       const std::size_t place = elements.size();
       fit = std::max(fit, put(elements, place, json::value_of(element, decoded_)));
       elements.pad_to(place + 1);
+      nested_values_ += arrays;
+    });
+    column.end_list();
+    return fit;
+  }
+
+  Fit put_map(Column& column, Value object) {
+    Column& entries = column.element();
+    Column &keys = *entries.member("key"), &values = *entries.member("value");
+    const std::size_t arrays = entries.shape().array_count();
+    Fit fit = Fit::whole;
+    json::for_each_member(object.text, [&](std::string_view key, std::string_view member) {
+      const std::size_t place = entries.size();
+      entries.end_struct();
+      fit = std::max({fit, keys.add(json::decode_string(key, decoded_)),
+                      put(values, place, json::value_of(member, decoded_))});
       nested_values_ += arrays;
     });
     column.end_list();

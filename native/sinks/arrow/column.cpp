@@ -81,6 +81,19 @@ Shape Shape::structure(const std::vector<std::pair<std::string, Shape>>& members
   return shape;
 }
 
+Shape Shape::map(const Shape& key, const Shape& value) {
+  Shape shape = list(structure({{"key", key}, {"value", value}}));
+  shape.is_map = true;
+  return shape;
+}
+
+Shape Shape::stored_as(const ArrowSchema& schema) {
+  Shape shape = scalar(Type::null);
+  shape.stored = columnar::Scalar::of(schema);
+  if (!shape.stored) throw std::invalid_argument("not the type of a scalar");
+  return shape;
+}
+
 std::size_t Shape::array_count() const {
   std::size_t count = 1;
   for (const Shape& child : children) count += child.array_count();
@@ -97,7 +110,7 @@ Column::Column(const Shape& shape)
 
 bool Column::has_offsets() const {
   return shape_->kind == Shape::Kind::list || shape_->type == Type::string ||
-         shape_->type == Type::json;
+         shape_->type == Type::json || (shape_->stored && shape_->stored->width == 0);
 }
 
 std::size_t Column::last_offset() const {
@@ -122,7 +135,8 @@ void Column::add_nulls(std::size_t count) {
     const auto offset = static_cast<std::uint32_t>(last_offset());
     while (count-- > 0) append(offset, offsets_);
   } else if (shape_->kind == Shape::Kind::scalar) {
-    append_bytes(0, shape_->type == Type::boolean ? count : 8 * count, values_);
+    const std::size_t usual = shape_->type == Type::boolean ? 1 : 8;
+    append_bytes(0, count * (shape_->stored ? shape_->stored->width : usual), values_);
   }
 }
 
@@ -140,10 +154,21 @@ Fit Column::add(std::string_view text) {
     return is_whole ? Fit::whole : Fit::mended;
   } else if (const auto truth = type == Type::boolean ? parse_boolean(text) : std::nullopt) {
     add_fixed(*truth);
+  } else if (shape_->stored) {
+    return add_stored(text);
   } else {
     add_nulls(1);
     return text.empty() ? Fit::whole : Fit::lost;
   }
+  return Fit::whole;
+}
+
+Fit Column::add_stored(std::string_view text) {
+  if (!shape_->stored->read(text, values_)) {
+    add_nulls(1);
+    return Fit::lost;
+  }
+  has_offsets() ? end_text() : static_cast<void>(++size_);
   return Fit::whole;
 }
 

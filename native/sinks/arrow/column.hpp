@@ -3,6 +3,7 @@
 //   string, json      offsets: i32 x (size + 1)   values: UTF-8
 //   integer, number                               values: 8 bytes each
 //   boolean                                       values: a byte each, packed on export
+//   stored            offsets, if its width varies   values: as columnar::Scalar has them
 //   list              offsets: i32 x (size + 1)   one child
 //   struct                                        a child for each member
 #pragma once
@@ -10,9 +11,9 @@
 #include <atomic>
 #include <string>
 
+#include "formats/columnar/scalar.hpp"
 #include "formats/format.hpp"
 #include "scan/strings.hpp"
-#include "sinks/arrow/abi.hpp"
 
 namespace streamapi::arrow {
 
@@ -29,6 +30,9 @@ struct Shape {
   static Shape scalar(Type type) { return {Kind::scalar, type, {}, {}}; }
   static Shape list(const Shape& element) { return {Kind::list, Type::null, {element}, {}}; }
   static Shape structure(const std::vector<std::pair<std::string, Shape>>& members);
+  static Shape map(const Shape& key, const Shape& value);
+  // A scalar that goes back to the type that it was stored with.
+  static Shape stored_as(const ArrowSchema& schema);
 
   std::size_t array_count() const;
 
@@ -36,6 +40,8 @@ struct Shape {
   Type type;  // null unless a scalar
   std::vector<Shape> children;
   StringMap<std::size_t> places;  // of a struct's members
+  std::optional<columnar::Scalar> stored = {};
+  bool is_map = false;  // a list of structs, each a key and a value, which an object fills
   std::shared_ptr<LastSizes> last_sizes = std::make_shared<LastSizes>();
 };
 
@@ -105,6 +111,7 @@ class Column {
     append(static_cast<std::uint32_t>(offset), offsets_);
   }
   Fit add_mending(std::string_view text);
+  Fit add_stored(std::string_view text);
   bool has_offsets() const;
   std::size_t last_offset() const;
   Buffer validity() const;

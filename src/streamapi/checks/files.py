@@ -12,6 +12,7 @@ from streamapi.config import DatasetSettings, Level, Limits, suggest
 from streamapi.errors import StreamError
 from streamapi.sources import file_class
 from streamapi.sources.base import Hints
+from streamapi.sources.cursor import Space
 from streamapi.sources.files.datafile import DataFile
 from streamapi.sources.files.found import Found
 from streamapi.sources.files.handle import Handle
@@ -84,7 +85,11 @@ def _check_records(
     counter = LineCounter(file, handle)
 
     def place(address: int, describe: Callable[[int], str]) -> str:
-        return describe(address) if is_binary else f"line {counter.line_at(address)}"
+        return (
+            describe(address)
+            if is_binary or file.space == Space.ROWS
+            else f"line {counter.line_at(address)}"
+        )
 
     address = file.first_address
     scanner = file.scan(handle, address, Hints())

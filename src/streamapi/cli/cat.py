@@ -20,6 +20,9 @@ from streamapi.engine.stream import Stream
 @click.option("--cursors", is_flag=True, help="Give each record its _cursor.")
 @click.option("--follow", is_flag=True, help="Wait for more at the end.")
 @click.option("--format", metavar="FORMAT", help="[default: ndjson]")
+@click.option(
+    "--escape-formulas", metavar="true|false", help="false leaves CSV's text just as it is."
+)
 def cat(**options: Any) -> None:
     """Print the records of files, or with --config of one dataset. Warnings go to stderr."""
     target = find_target(**options)

@@ -71,6 +71,8 @@ def _dataset(name: str, table: dict[str, Any]) -> Iterator[str]:
     yield from _time(time, columns, has_order="date_order" in table)
     yield _setting("key", key, "names the entity, for every and shard")
     yield from _sources(columns.get("pedigree", ()))
+    if settings.kind.traits.is_columnar:
+        return
     if is_typed:
         yield from _own_types(name, records)
         return

@@ -17,7 +17,7 @@ from streamapi.client.transport import Key, Transport
 from streamapi.client.wire import finish
 from streamapi.errors import ConfigError, StreamWarning
 
-_LINE_FORMATS = ("ndjson", "vcf", "ga4gh")
+_LINE_FORMATS = ("ndjson", "vcf", "ga4gh", "csv")
 # These change when records come, not which, so a download may continue with other values.
 _PACING = ("follow", "heartbeat", "speed")
 # The identity is saved at every checkpoint, and a BED file may hold megabytes.
@@ -92,13 +92,15 @@ class Download:
         def reader(blocks: Iterator[bytes]) -> Iterator[Batch]:
             nonlocal size
             yield Batch(b"", here())  # pins `cursor=now` and relative times
-            for data, warnings, control in _between_checkpoints(link, blocks):
+            for number, (data, warnings, control) in enumerate(_between_checkpoints(link, blocks)):
                 header = _VCF_HEADER.match(data) if self.format == "vcf" else None
                 start = header.end() if header else 0
+                if self.format == "csv" and number == 0:  # A checkpoint follows the header.
+                    start = len(data)
                 if start:
                     link.terms.hold("header", data[:start])
                 if link.limit is not None:
-                    link.delivered += data.count(b"\n", start)
+                    link.delivered += _count_records(data[start:], is_csv=self.format == "csv")
                 if size:  # every response repeats the header
                     data = data[start:]
                 size += len(data)
@@ -120,6 +122,11 @@ class Download:
 
 def _as_post(query: Query) -> tuple[str, bytes]:
     return "", orjson.dumps({**query, "control": True})
+
+
+def _count_records(data: bytes, *, is_csv: bool) -> int:
+    unquoted = data.split(b'"')[::2] if is_csv else [data]
+    return sum(part.count(b"\n") for part in unquoted)
 
 
 def _as_get(query: Query) -> tuple[str, None]:

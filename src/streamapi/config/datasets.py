@@ -155,6 +155,8 @@ class DatasetSettings(Section):
                     raise ValueError(f"{name} is for {other}s, not for kind {self.kind}")
         if self.header_row == 0 and self.columns is None:
             raise ValueError("header_row = 0 says that there is no header, so columns is needed")
+        if self.kind.traits.is_columnar and self.encoding:
+            raise ValueError(f"encoding is not for kind {self.kind}, whose text is always UTF-8")
         if self.kind.is_variants and (self.encoding or self.date_order or self.time_unit):
             raise ValueError("encoding, date_order and time_unit are not for kind vcf")
         if self.kind.is_variants:

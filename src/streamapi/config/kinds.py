@@ -15,6 +15,8 @@ class Traits(NamedTuple):
     # Values bring their own types, and a dotted name reaches into any of them.
     is_typed: bool = False
     is_variants: bool = False
+    # Rows are not lines of text, and a file has statistics that stand in for the block index.
+    is_columnar: bool = False
     own_settings: tuple[str, ...] = ()  # No other kind takes these.
 
 
@@ -26,6 +28,7 @@ class Kind(StrEnum):
 
     FEED = "feed", Traits("tabular.feed_file:FeedFile", _native.FeedFormat)
     JSONL = "jsonl", Traits("tabular.jsonl_file:JsonlFile", _native.JsonlFormat, is_typed=True)
+    PARQUET = "parquet", Traits("parquet.parquet_file:ParquetFile", is_typed=True, is_columnar=True)
     TABLE = "table", Traits("tabular.table_file:TableFile", own_settings=_TABLE_SETTINGS)
     VCF = "vcf", Traits("variants.vcf_file:VcfFile", is_variants=True)
 

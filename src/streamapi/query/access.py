@@ -9,6 +9,7 @@ from streamapi.query.expression import Test, check_numeric_bound
 from streamapi.query.params import Query
 from streamapi.query.variants import VariantAccess
 from streamapi.sources.base import Hints, Layout
+from streamapi.sources.timestamps import respell_timestamp
 from streamapi.sources.variants.vcf_header import VcfLayout
 
 
@@ -50,13 +51,23 @@ def forbidden(field: str) -> StreamError:
     return StreamError("forbidden", f"your grant does not show the field {field[:80]!r}")
 
 
+def _with_stored_times(test: Test, *, is_zoned: bool) -> Test:
+    """A stored timestamp is compared as text, so each literal is spelt as that text would be."""
+    try:
+        texts = [respell_timestamp(text, is_zoned=is_zoned) for text in test.literals]
+    except (ValueError, OverflowError):
+        detail = f"where: {test.field[:80]!r} holds timestamps; write one as 2024-03-05T14:30:00Z"
+        raise StreamError("bad_query", detail) from None
+    return test._replace(literals=tuple(texts), is_quoted=True)
+
+
 class CellAccess:
     """For every kind but variants."""
 
     def __init__(self, settings: DatasetSettings, grant: Grant, layout: Layout) -> None:
         self._layout = layout
         self._settings = settings
-        self._types = settings.types
+        self._types = {**layout.types, **settings.types}
         self._hidden = set(grant.hide) | ({"views"} if settings.sources else set())
         self._allowed = None if grant.fields is None else set(grant.fields)
         self._make_mask()
@@ -96,10 +107,10 @@ class CellAccess:
         return self._sight(field) == _native.Sight.whole
 
     def declares(self, field: str) -> bool:
-        return field in self._known
+        return field in self._known or field in self._layout.types
 
     def suggest(self, field: str) -> str:
-        return suggest(field, filter(self.shows, self._known))
+        return suggest(field, filter(self.shows, {**self._known, **self._layout.types}))
 
     def interpret(self, test: Test) -> Test:
         if test.operator == "list" and self._root(test.field) is None:
@@ -107,6 +118,8 @@ class CellAccess:
             raise StreamError("bad_query", detail)
         if self._types.get(test.field) in ("integer", "number"):
             check_numeric_bound(test)
+        if self._types.get(test.field) in ("timestamp", "instant") and test.operator != "~":
+            return _with_stored_times(test, is_zoned=self._types[test.field] == "instant")
         return test
 
     def dead_ends(self, test: Test) -> list[str]:
@@ -118,9 +131,19 @@ class CellAccess:
         self.check_exists(field)
 
     def check_exists(self, field: str) -> None:
-        if self._layout.is_exhaustive and not self._known.keys() & {field, self._root(field)}:
+        is_known = self.declares(field) or self._root(field) in self._known
+        if self._layout.is_exhaustive and not (is_known or self._is_in_open_column(field)):
             hint = self.suggest(field)
             raise StreamError("bad_query", f"there is no column {field[:80]!r}{hint}")
+
+    def _is_in_open_column(self, field: str) -> bool:
+        """Whether it lies in a stored value whose members only the rows can tell."""
+        flat = {name for name, stored in self._layout.columns.items() if not stored.num_fields}
+        return any(
+            kind == "map" or (name in flat and self._types[name] == "json")
+            for name, kind in self._layout.types.items()
+            if field.startswith(f"{name}.")
+        )
 
     def restrict(self, plan: _native.Plan, query: Query, hints: Hints) -> Hints:
         if query.region or query.samples is not None or not query.calls:

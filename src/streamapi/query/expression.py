@@ -57,7 +57,7 @@ _OPERATORS = {
 }
 _MOST_LISTED_KEYS = 1000  # Asking an index for more takes longer than it saves.
 ORDERINGS = ("<", "<=", ">", ">=")
-_NUMBER = re.compile(r"[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?")
+NUMBER = re.compile(r"[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?")
 _SPOKEN = {
     "WORD": "a name or value",
     "OPERATOR": "an operator (= != < <= > >= ~)",
@@ -129,7 +129,7 @@ class _Builder:
 
     def count(self, parts: list[Any]) -> Node:
         name, term, operator, bound = parts
-        if operator == "~" or not _NUMBER.fullmatch(_text(bound)):
+        if operator == "~" or not NUMBER.fullmatch(_text(bound)):
             raise StreamError("bad_query", "where: compare a count with a number, as in >= 2")
         counted = self.quantified(["any", name, term])
         return counted._replace(word="count", operator=str(operator), bound=float(_text(bound)))
@@ -254,7 +254,7 @@ def check_numeric_bound(test: Test) -> None:
     """For a field that holds numbers, where `30000ft` would order as text and pass 379."""
     if test.operator in ORDERINGS and not test.is_quoted:
         bound = test.literals[0]
-        if not _NUMBER.fullmatch(bound):
+        if not NUMBER.fullmatch(bound):
             detail = f"where: {test.field[:80]!r} holds numbers, and {bound[:80]!r} is not one"
             raise StreamError("bad_query", f"{detail}; quote it to order as text")
 

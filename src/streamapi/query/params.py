@@ -164,6 +164,8 @@ class StreamQuery(Query):
     """What a malformed line does. The default is skip, or abort without control records."""
     format: str = "ndjson"
     """The encoding of the body."""
+    escape_formulas: bool = True
+    """In CSV, put an apostrophe before text that a spreadsheet would run as a formula."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:

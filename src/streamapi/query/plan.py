@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import math
 import re
 import time
@@ -12,6 +13,7 @@ from streamapi import _native
 from streamapi.config import DatasetSettings, Grant, Kind, Limits
 from streamapi.errors import ConfigError, StreamError
 from streamapi.query.access import Access, make_access
+from streamapi.query.bounds import may_hold
 from streamapi.query.expression import (
     Combination,
     Node,
@@ -26,6 +28,7 @@ from streamapi.query.expression import (
 from streamapi.query.needles import may_warn, needle_of
 from streamapi.query.params import Query, StreamQuery, check_topics
 from streamapi.query.references import dataset_condition, granted_condition
+from streamapi.query.summary import SummaryQuery
 from streamapi.query.topics import impossible_patterns
 from streamapi.query.withholding import Exclusions, withholds
 from streamapi.sources.base import Hints, Layout
@@ -81,6 +84,7 @@ class Plan:
         self.undeclared: dict[int, str] = {}  # fields that the query names and may have misspelt
         self._topic_fields: list[str] = []
         self._conditions: list[Node] = []
+        self._granted: Node | None = None
         self._asked: Node | None = None
         with _blaming_the_configuration():
             widest = grant.narrowing.makers_grant if grant.narrowing else grant
@@ -116,7 +120,9 @@ class Plan:
             facts["sources"] = [s for s in self.settings.sources if s in (self.grant.sources or ())]
         if self.grant.delay:
             facts["delay"] = self.grant.delay
-        types = self.settings.types
+        plain = ("integer", "number", "boolean")
+        types = {name: kind for name, kind in self.layout.types.items() if kind in plain}
+        types |= self.settings.types
         if typed := {name: types[name] for name in facts.get("fields", ()) if name in types}:
             facts["types"] = typed
         return facts
@@ -154,7 +160,7 @@ class Plan:
         self._narrow()
         rules.needle = self.native.witnesses.needle = ""
         self.native.witnesses.where = None
-        self.hints = dataclasses.replace(self.hints, keys=None)
+        self.hints = dataclasses.replace(self.hints, keys=None, admits=None)
         return other
 
     def _raw_field(self, name: str) -> int:
@@ -204,6 +210,7 @@ class Plan:
             self.native.set_pedigrees(evaluator)
         if condition := granted_condition(self.settings, grant, self._limits.expression_depth):
             self._conditions.append(condition := with_tests(condition, self.access.interpret))
+            self._granted = condition
             rules.where = compile_expression(condition, self._raw_field)
             rules.needle = self._needle(condition)
             tested.update(fields_in(condition))
@@ -330,4 +337,15 @@ class Plan:
             since=since - margin if math.isfinite(since) else None,
             until=until + margin if math.isfinite(until) else None,
             keys=keys and Exclusions(self.settings, self.grant).possible_keys(keys),
+            needs=functools.partial(
+                _native.needed_columns, self.native, sends=not isinstance(self.query, SummaryQuery)
+            ),
+            admits=functools.partial(may_hold, self._bounding_condition()),
         )
+
+    def _bounding_condition(self) -> Node:
+        """Where records are withheld, skipping by the user's own would tell of their values."""
+        on_records = self.grant.model_copy(update={"hide": (), "fields": None})
+        if self.layout.columns and not withholds(self.settings, on_records):
+            return Combination("and", tuple(self._conditions))
+        return Combination("and", (self._granted,) if self._granted else ())

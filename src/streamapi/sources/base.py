@@ -1,12 +1,19 @@
 """What the engine needs of any source."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Protocol, runtime_checkable
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 from streamapi import _native
 from streamapi.errors import StreamError, StreamWarning
 from streamapi.sources.cursor import Position
+
+
+class Bounds(NamedTuple):
+    """No value of a field lies outside these, within some stretch of data. Texts are in UTF-8."""
+
+    least: float | bytes
+    most: float | bytes
 
 
 @dataclass(frozen=True)
@@ -18,6 +25,12 @@ class Hints:
     keys: frozenset[str] | None = None
     # Of variants: contigs as the files spell them, with 1-based inclusive bounds.
     regions: Sequence[tuple[str, int, int]] | None = None
+    # Picks, from a file's columns, those that the stream tests or sends.
+    needs: Callable[[list[str]], list[str]] | None = field(default=None, compare=False)
+    # Says whether a wanted record can lie in a stretch, given a way to ask for a field's bounds.
+    admits: Callable[[Callable[[str], Bounds | None]], bool] | None = field(
+        default=None, compare=False
+    )
 
 
 @dataclass(frozen=True)
@@ -26,6 +39,10 @@ class Layout:
 
     fields: Sequence[str]
     is_exhaustive: bool  # false for a feed, any line of which may bring new keys
+    # Where the files store types: pyarrow's for each column, and a word for each dotted name. The
+    # words are those of the `types` setting, and others such as struct, map, timestamp and instant.
+    columns: Mapping[str, Any] = field(default_factory=dict, kw_only=True)
+    types: Mapping[str, str] = field(default_factory=dict, kw_only=True)
 
 
 class DataGone(StreamError):

@@ -26,6 +26,7 @@ class Space(bytes, Enum):
     BEGINNING = b"^"
     BYTES = b"B"  # of the file's content once decompressed
     VIRTUAL = b"V"  # BGZF's virtual offsets
+    ROWS = b"R"  # of Parquet, each of which counts as ROW_BYTES
     MESSAGES = b"K"  # of a Kafka topic's only partition
     PARTITIONS = b"P"  # messages of one partition among several
 

@@ -21,7 +21,8 @@ from streamapi.sources.tabular.line_fields import parse_json, split_pairs
 from streamapi.sources.tabular.spelling import BOM, Head, is_blank, read_head
 
 _MOST_FILES = 20
-_ASK = "say which with --kind feed, --kind jsonl, --kind table or --kind vcf"
+_PARQUET = b"PAR1\x15"  # with the first byte of a page's header, since a column may be named PAR1
+_ASK = "say which with --kind feed, --kind jsonl, --kind parquet, --kind table or --kind vcf"
 
 
 class Choice(NamedTuple):
@@ -68,6 +69,8 @@ def _sniff(file: Found, settings: DatasetSettings) -> Choice | None:
     suffixes = {suffix.lower() for suffix in Path(file.name).suffixes}
     if suffixes & {".vcf", ".bcf", ".gvcf"}:
         return Choice(Kind.VCF, "variants (vcf)")
+    if suffixes & {".parquet", ".parq", ".pq"} or _open(file).read(0, 5) == _PARQUET:
+        return Choice(Kind.PARQUET, "Parquet")
     line_bytes = Limits().line_bytes
     head = read_head(_open(file), settings.encoding, 3, line_bytes)
     filled = (text.removeprefix(BOM) for text in head.lines.texts if not is_blank(text))

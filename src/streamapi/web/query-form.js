@@ -7,7 +7,7 @@ import { expressionWord, grouped, sentence } from "./text.js";
  * @typedef {import("./client.js").Query} Query
  * @typedef {object} Dataset As /v1/datasets/{name} describes it.
  * @property {string} name
- * @property {"feed" | "jsonl" | "table" | "vcf"} kind
+ * @property {"feed" | "jsonl" | "parquet" | "table" | "vcf"} kind
  * @property {boolean} live
  * @property {string[]} fields
  * @property {Record<string, string>} [types]

@@ -15,7 +15,7 @@ import { counted, sentence } from "./text.js";
 // A summary covers what the filters match, however much of it is downloaded.
 const FILTERS = ["where", "topics", "since", "until", "every", "region"];
 // So that a look at a dataset does not have the server read all of it. A variant may be very wide.
-const FIRST_RECORDS = { feed: 1_000_000, jsonl: 1_000_000, table: 1_000_000, vcf: 100_000 };
+const FIRST_RECORDS = { variants: 100_000, others: 1_000_000 };
 
 /** @param {string} key @param {unknown} value @param {{source: string}} context */
 function keepDigitsOfValues(key, value, { source }) {
@@ -50,7 +50,7 @@ export class SummaryPanel {
    */
   async load(subject, wanted, draw, coversAll = false) {
     const { summarise, dataset, query } = subject;
-    const limit = coversAll ? undefined : FIRST_RECORDS[dataset.kind];
+    const limit = coversAll ? undefined : FIRST_RECORDS[dataset.kind === "vcf" ? "variants" : "others"];
     this.say("Counting…");
     const { signal } = (this.#request = new AbortController());
     const filters = Object.fromEntries(FILTERS.map((name) => [name, query[name]]));

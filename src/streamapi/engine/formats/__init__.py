@@ -6,6 +6,7 @@ from typing import Any
 from streamapi.config import suggest
 from streamapi.engine.formats.arrow import Arrow
 from streamapi.engine.formats.batches import FlatBuffers, Protobuf, Thrift
+from streamapi.engine.formats.csv import Csv
 from streamapi.engine.formats.framing import Asked, Framing, Header, Part, dump_json
 from streamapi.engine.formats.ga4gh import Ga4ghVariants
 from streamapi.engine.formats.ndjson import Ndjson
@@ -26,6 +27,7 @@ FORMATS: dict[str, type[Framing]] = {
     "vcf": Vcf,
     "ga4gh": Ga4ghVariants,
     "arrow": Arrow,
+    "csv": Csv,
 }
 
 

@@ -14,7 +14,14 @@ from typing import Any
 
 from streamapi import _native, extras
 from streamapi.engine.events import Batch, End
-from streamapi.engine.formats.arrow_columns import ListOf, Shape, columns_of, native_shape
+from streamapi.engine.formats.arrow_columns import (
+    ListOf,
+    MapOf,
+    Shape,
+    Stored,
+    columns_of,
+    native_shape,
+)
 from streamapi.engine.formats.framing import Framing, Part
 from streamapi.engine.passes import Terms
 from streamapi.errors import ConfigError, StreamError
@@ -122,6 +129,10 @@ class Arrow(Framing):
             return self._pyarrow.type_for_alias(_ARROW_TYPES[shape])
         if isinstance(shape, ListOf):
             return self._pyarrow.list_(self._type(shape.element))
+        if isinstance(shape, MapOf):
+            return self._pyarrow.map_(self._type(shape.key), self._type(shape.value))
+        if isinstance(shape, Stored):
+            return shape.type
         return self._pyarrow.struct(self._fields(shape))
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from streamapi import _native
 from streamapi.errors import StreamError
@@ -19,8 +19,19 @@ class ListOf(NamedTuple):
     element: "Shape"
 
 
-# A type as the `types` setting names it, a list, or a struct.
-Shape = str | ListOf | dict[str, "Shape"]
+class MapOf(NamedTuple):
+    key: "Shape"
+    value: "Shape"
+
+
+class Stored(NamedTuple):
+    """A scalar with the type of pyarrow's that a file stores it as."""
+
+    type: Any
+
+
+# A str is a type as the `types` setting names it, and a dict is a struct.
+Shape = str | ListOf | MapOf | Stored | dict[str, "Shape"]
 
 _FIXED: dict[str, Shape] = {
     "chrom": "string",
@@ -32,6 +43,7 @@ _FIXED: dict[str, Shape] = {
     "qual": "number",
     "filter": ListOf("string"),
 }
+_USUAL = {"string": "string", "int64": "integer", "double": "number", "bool": "boolean"}
 _RECOUNTED: dict[str, Shape] = {"AC": ListOf("integer"), "AN": "integer", "AF": ListOf("number")}
 
 
@@ -40,7 +52,9 @@ def columns_of(plan: Plan) -> dict[str, Shape]:
     if len(plan.query.fields or ()) > _MOST_NAMED_FIELDS:
         raise StreamError("bad_query", f"fields: format=arrow takes at most {_MOST_NAMED_FIELDS}")
     if isinstance(plan.access, VariantAccess):
-        columns = dict(_variant_columns(plan, plan.access))
+        columns = dict(variant_columns(plan, plan.access))
+    elif plan.layout.columns:
+        columns = _stored_columns(plan)
     else:
         columns = _cell_columns(plan)
     if not columns:
@@ -55,22 +69,72 @@ def native_shape(shape: Shape) -> _native.ArrowShape:
         return _native.ArrowShape.scalar(_native.Type.__members__[shape])
     if isinstance(shape, ListOf):
         return _native.ArrowShape.list(native_shape(shape.element))
+    if isinstance(shape, MapOf):
+        return _native.ArrowShape.map(native_shape(shape.key), native_shape(shape.value))
+    if isinstance(shape, Stored):
+        return _native.ArrowShape.stored_as(shape.type.__arrow_c_schema__())
     return _native.ArrowShape.struct([(name, native_shape(each)) for name, each in shape.items()])
+
+
+def field_names(plan: Plan, format: str) -> list[str]:
+    """Returns the fields that the query asks for, or else the header's that the grant shows."""
+    if plan.query.fields is not None:
+        return plan.query.fields
+    if not plan.settings.kind.has_header:
+        need = f"format={format} needs fields, as in fields=ident,alt"
+        raise StreamError("bad_query", f"a feed has no fixed columns, so {need}")
+    names: list[str] = plan.access.describe()["fields"]
+    return names
+
+
+def _stored_columns(plan: Plan) -> dict[str, Shape]:
+    """The files' own types, less each member that does not go out."""
+    import pyarrow
+
+    settings, mask = plan.settings, _native.Mask(plan.native, projects=True)
+
+    def shape_of(stored: Any, path: str, is_keyed: bool = False) -> Shape | None:
+        """What `is_keyed` lies in a map, where a member's path depends on the data."""
+        sight = _native.Sight.whole if is_keyed else mask.sight(path, 0)
+        if sight == _native.Sight.nothing:
+            return None
+        if pyarrow.types.is_list(stored):
+            element = shape_of(stored.value_type, path, is_keyed)
+            return None if element is None else ListOf(element)
+        if pyarrow.types.is_struct(stored):
+            shapes = {f.name: shape_of(f.type, f"{path}.{f.name}", is_keyed) for f in stored}
+            return {name: shape for name, shape in shapes.items() if shape is not None} or None
+        if pyarrow.types.is_map(stored):
+            key, value = (shape_of(each, "", True) for each in (stored.key_type, stored.item_type))
+            return MapOf(
+                key if isinstance(key, Stored) or key == "integer" else "string", value or "json"
+            )
+        if not is_keyed and (path in settings.types or path in settings.extract):
+            return settings.types.get(path, "string")
+        if getattr(stored, "extension_name", "") == "arrow.json":
+            return "json"
+        return "string" if str(stored) == "null" else _USUAL.get(str(stored), Stored(stored))
+
+    types = dict(plan.layout.columns) | dict.fromkeys(settings.extract, pyarrow.string())
+    names = (
+        name
+        for field in field_names(plan, "arrow")
+        for name in ([field] if field in types else types)
+        if f"{field}.".startswith(f"{name}.")
+    )
+    shapes = {outward(name): shape_of(types[name], name) for name in names}
+    return {name: shape for name, shape in shapes.items() if shape is not None}
 
 
 def _cell_columns(plan: Plan) -> dict[str, Shape]:
     settings = plan.settings
-    if not settings.kind.has_header and plan.query.fields is None:
-        detail = "a feed has no fixed columns, so format=arrow needs fields, as in fields=ident,alt"
-        raise StreamError("bad_query", detail)
-    names = plan.access.describe()["fields"] if plan.query.fields is None else plan.query.fields
     columns: dict[str, Shape] = {}
-    for name in names:
+    for name in field_names(plan, "arrow"):
         if name not in plan.layout.fields and name not in settings.extract:
             name = settings.json_root(name) or name
         is_path = settings.kind.is_typed and name not in settings.extract
         first, *rest = name.split(".", _DEEPEST_STRUCT) if is_path else [name]
-        _add_column(columns, [_outward(first), *rest], settings.types.get(name, "string"))
+        _add_column(columns, [outward(first), *rest], settings.types.get(name, "string"))
     return columns
 
 
@@ -83,11 +147,11 @@ def _add_column(members: dict[str, Shape], path: list[str], shape: Shape) -> Non
         _add_column(inner, rest, shape)
 
 
-def _outward(name: str) -> str:
+def outward(name: str) -> str:
     return f"_{name}" if re.fullmatch("_+(stream|cursor)", name) else name
 
 
-def _variant_columns(plan: Plan, access: VariantAccess) -> Iterator[tuple[str, Shape]]:
+def variant_columns(plan: Plan, access: VariantAccess) -> Iterator[tuple[str, Shape]]:
     sent = access.sent(plan.query)
     named = [field.partition(".") for field in plan.query.fields or ()]
     for member in sent.members:

@@ -13,6 +13,10 @@ from streamapi.sources.cursor import Position, Space, make_prefix
 from streamapi.sources.files.handle import Handle
 
 
+class Unfinished(StreamError):
+    """The file is bad as it is, but would look just so while being written."""
+
+
 class Scanner(Protocol):
     """Reads one file onward from an address that it has checked."""
 
@@ -41,6 +45,9 @@ class DataFile(ABC):
     is_first_record_whole = True
     space = Space.BYTES
     first_address = 0
+    # These two are for a file that cannot grow, and whose head tells them.
+    end_address: int | None = None
+    period: tuple[float, float] | None = None  # its earliest and latest time
     has_own_index = False  # such as a .tbi, which leaves nothing for the block index to do
 
     def __init__(self, handle: Handle, settings: DatasetSettings, limits: Limits) -> None:

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from streamapi.config import DatasetSettings
 from streamapi.errors import StreamError
-from streamapi.sources.files.datafile import DataFile
+from streamapi.sources.files.datafile import DataFile, Unfinished
 from streamapi.sources.files.identities import Identities
 from streamapi.sources.files.layouts import Layouts
 from streamapi.sources.files.listing import Listing
@@ -86,7 +86,11 @@ class Editor:
         return {
             *changes,
             *(path for path in packed if path in self.files),
-            *(path for path in held_back if self.files[path].facts.origin),
+            *(
+                path
+                for path in held_back
+                if self.files[path].facts.origin or self.files[path].fault
+            ),
         }
 
     def _in_order(self, paths: Iterable[str]) -> list[StoredFile]:
@@ -117,7 +121,9 @@ class Editor:
         for stored in files:
             key = self._key(stored)
             is_growing = self._settings.live and key == newest and not stored.storage.is_remote
-            if fault := self._fault(stored, is_growing=is_growing):
+            if self._settings.live and key > newest and isinstance(stored.fault, Unfinished):
+                self._waiting[stored.path] = key
+            elif fault := self._fault(stored, is_growing=is_growing):
                 self._faulty[stored.path] = Entry(key, stored, None, fault)
             elif (
                 not stored.facts.origin

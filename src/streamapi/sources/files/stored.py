@@ -11,7 +11,7 @@ from streamapi.config import DatasetSettings, Limits
 from streamapi.errors import StreamError
 from streamapi.sources.base import Layout
 from streamapi.sources.files import times
-from streamapi.sources.files.datafile import DataFile
+from streamapi.sources.files.datafile import DataFile, Unfinished
 from streamapi.sources.files.handle import Handle
 from streamapi.sources.storage import Denied, Stamp, Storage
 
@@ -38,6 +38,7 @@ class Facts(NamedTuple):
     is_compressed: bool = False
     layout: str = ""  # the same for files that add the same to the dataset's layout
     first_time: float | None = None
+    end_address: int | None = None
 
 
 _NO_FACTS = Facts()
@@ -58,6 +59,8 @@ class StoredFile:
     @property
     def end(self) -> int | None:
         """The address after its last record, if known; one short if that record has no newline."""
+        if self.facts.end_address is not None:
+            return self.facts.end_address
         if self.span and self.span.end is not None:
             return self.span.end
         return None if self.facts.is_compressed else self.stamp.size
@@ -79,7 +82,9 @@ class Opener:
             layout = file.layout_of([file])
             # Such an object has been downloaded whole by now.
             is_at_hand = stored.storage.is_remote and stored.stamp.size <= _FETCHED_AT_ONCE
-            if is_at_hand and file.identity and self._settings.time:
+            if file.period:
+                stored.span = times.Span(*file.period, file.end_address)
+            elif is_at_hand and file.identity and self._settings.time:
                 stored.span = times.measure(file, handle)
         except StreamError as error:
             if error.code == "data_changed":
@@ -88,7 +93,8 @@ class Opener:
                 raise
             # logrotate makes the new file first, and lets others read it after.
             if stored.stamp.size or error.code == "bad_file":
-                stored.fault = StreamError(error.code, _naming(stored, error.detail))
+                kind = Unfinished if isinstance(error, Unfinished) else StreamError
+                stored.fault = kind(error.code, _naming(stored, error.detail))
             return
         # A layout of any other class holds more than its fields, so each file has a share in it.
         described = repr(layout) if type(layout) is Layout else stored.path
@@ -100,6 +106,7 @@ class Opener:
             file.compression is not None,
             hashlib.blake2b(described.encode(errors="replace"), digest_size=8).hexdigest(),
             first_time,
+            file.end_address,
         )
         self._keep(stored, file)
 
@@ -118,8 +125,9 @@ class Opener:
         handle, file = self.handle(stored), stored.parsed
         stamp = handle.stamp()
         # A deleted file's inode is soon used again, so only growth passes without another look.
+        is_fixed = stored.facts.is_compressed or stored.facts.end_address is not None
         if stamp != stored.stamp and (
-            stamp.size <= stored.stamp.size or not self._settings.live or stored.facts.is_compressed
+            stamp.size <= stored.stamp.size or not self._settings.live or is_fixed
         ):
             raise Moved(stored.path)
         if file is None:

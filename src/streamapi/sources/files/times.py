@@ -1,5 +1,6 @@
 """The times of a file's records."""
 
+import functools
 import math
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -22,7 +23,7 @@ class Span(NamedTuple):
     end: int | None = None  # the address after its last record
 
 
-def _time_plan(file: DataFile) -> _native.Plan:
+def time_plan(file: DataFile) -> _native.Plan:
     assert file.settings.time
     plan = _native.Plan()
     plan.longest_line = file.limits.line_bytes
@@ -35,7 +36,8 @@ def _chunks(
 ) -> Iterator[Chunk]:
     """Ends with a chunk that holds the fault, if the file is bad."""
     try:
-        scanner = file.scan(handle, address, Hints())
+        needs = functools.partial(_native.needed_columns, time_plan(file), sends=False)
+        scanner = file.scan(handle, address, Hints(needs=needs))
         while piece := scanner.next(size, is_final=is_final):
             yield piece()
             size = min(4 * size, _BLOCK_BYTES)
@@ -49,7 +51,7 @@ def first_time(file: DataFile, handle: Handle) -> float | None:
     """Returns the time of the first record that has one, within about the first megabyte."""
     if not file.settings.time:
         return None
-    plan = _time_plan(file)
+    plan = time_plan(file)
     is_final = not file.settings.live
     for chunk in _chunks(file, handle, file.first_address, _FIRST_BYTES, is_final=is_final):
         if block := chunk.block:
@@ -66,7 +68,7 @@ def first_time(file: DataFile, handle: Handle) -> float | None:
 
 def measure(file: DataFile, handle: Handle, known: Span | None = None) -> Span:
     """Reads on from the end of what is `known`."""
-    plan, (earliest, latest, end) = _time_plan(file), known or (math.inf, -math.inf, None)
+    plan, (earliest, latest, end) = time_plan(file), known or (math.inf, -math.inf, None)
     for chunk in _chunks(file, handle, end or file.first_address, _BLOCK_BYTES, is_final=True):
         if chunk.warnings or chunk.fault:
             return Span()

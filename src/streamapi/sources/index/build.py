@@ -29,7 +29,8 @@ _TICK_SECONDS = 0.02
 
 
 def is_outlined(settings: DatasetSettings) -> bool:
-    return settings.index and (settings.kind.is_variants or bool(settings.time or settings.key))
+    has_terms = settings.kind.is_variants or bool(settings.time or settings.key)
+    return settings.index and has_terms and not settings.kind.traits.is_columnar
 
 
 def is_indexed(file: DataFile) -> bool:

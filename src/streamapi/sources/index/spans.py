@@ -10,6 +10,7 @@ from streamapi.sources.files.catalog import Catalog
 from streamapi.sources.files.snapshot import Entry
 from streamapi.sources.files.stored import Moved
 from streamapi.sources.index import entry as block_index
+from streamapi.sources.index.build import is_outlined
 
 _FILES_AT_ONCE = 64
 _REMOTE_THREADS = 8
@@ -39,7 +40,8 @@ def _measure(catalog: Catalog, entry: Entry) -> None:
     # Streams read a file that has no span, and report its faults. The next round tries it again.
     with contextlib.suppress(Moved, StreamError):
         file, handle = catalog.open(entry)
-        known, outlines = None, block_index.Entry.load(file)
+        known = None
+        outlines = block_index.Entry.load(file) if is_outlined(file.settings) else None
         if outlines and outlines.describes(handle, may_grow=False):
             rows = [outlines[number] for number in range(len(outlines))]
             if any(row.may_warn for row in rows):

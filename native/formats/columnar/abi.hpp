@@ -1,7 +1,19 @@
-// The array structure of Arrow's C data interface, whose layout is fixed for all implementations.
+// The structures of Arrow's C data interface, whose layout is fixed for all implementations.
 #pragma once
 
 #include <cstdint>
+
+extern "C" struct ArrowSchema {
+  const char* format;
+  const char* name;
+  const char* metadata;
+  std::int64_t flags;
+  std::int64_t n_children;
+  ArrowSchema** children;
+  ArrowSchema* dictionary;
+  void (*release)(ArrowSchema*);
+  void* private_data;
+};
 
 extern "C" struct ArrowArray {
   std::int64_t length;
