@@ -3,18 +3,21 @@
 import gzip
 import json
 import random
+import time
 
 import pytest
 
 import streamapi
 from streamapi import _native
 from streamapi.demo.variants import vcf_lines, write_indexed_vcf
+from streamapi.engine.requester import Requester
 from streamapi.engine.summary import Summary
+from streamapi.errors import StreamError
 from streamapi.query.summary import SummaryQuery
 from tests.guarantees.test_resumable import resume_points
 from tests.reference import feed as reference
 from tests.server.site import append, flights
-from tests.support.engine import Engine
+from tests.support.engine import Engine, Reading
 from tests.support.scenarios import Scenario, random_dataset, random_grant, random_lines
 from tests.support.writer import FeedWriter
 
@@ -131,6 +134,28 @@ def test_last_reads_only_the_end(tmp_path, monkeypatch, grant):
     assert numbers(engine.records(grant, last=31_000)) == [*range(59_000, 90_000)]
     assert numbers(engine.records(grant, last=2, where="n < 10")) == [8, 9]
     assert numbers(engine.records(grant, last=2, until=1010)) == [8, 9]
+
+
+@pytest.mark.parametrize("latest", [False, True])
+def test_a_long_search_ends_when_its_client_leaves_or_the_server_stops(
+    tmp_path, monkeypatch, latest
+):
+    append(tmp_path / "a.tsv", flights(2000))
+    engine, passes, select = Engine(tmp_path, KEYED, block_bytes=200), [], _native.select
+
+    def slowly(*arguments, **options):
+        passes.append(time.sleep(0.005))
+        return select(*arguments, **options)
+
+    monkeypatch.setattr(_native, "select", slowly)
+    query = {"last": 1, "latest": latest, "where": "n < 0"}
+    gone = engine.service.authenticate(None, Requester("http", None, has_left=lambda: True))
+    with pytest.raises(StreamError, match="the client closed"):
+        Reading(engine, gone, query)
+    engine.service.stop()
+    assert engine.refusal(**query).code == "shutting_down"
+    assert len(passes) < 100
+    assert engine.service.open_stream_count() == engine.service.buffers.total == 0
 
 
 def test_last_keeps_after_a_cursor_in_a_file_that_the_period_passes_over(tmp_path):

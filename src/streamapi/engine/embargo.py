@@ -11,6 +11,7 @@ from streamapi import _native
 from streamapi.engine.batching import Placed
 from streamapi.engine.stretches import SAMPLE_BYTES, blocks_between, precedes, typical_time
 from streamapi.engine.tail import Tail
+from streamapi.engine.turns import step_aside
 from streamapi.query.plan import Plan
 from streamapi.sources.base import Source
 from streamapi.sources.cursor import BEGINNING, Position, interleaved
@@ -26,6 +27,7 @@ def present_end(source: Source, tail: Tail, plan: Plan) -> Position:
     # A tail has the answer at hand, which matters when thousands connect at once.
     if position := tail.position_if_current(time.monotonic() - _FRESH_SECONDS):
         return position
+    step_aside()
     if (end := source.end()).is_interleaved:
         raise interleaved("your grant's delay")
     return Embargo(source, plan, plan.grant.delay).end_before(end)

@@ -1,6 +1,7 @@
 """Where a request came from, for the audit log."""
 
 import random
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 _LONGEST_FORWARDED_FOR = 200
@@ -16,6 +17,7 @@ class Requester:
     request_id: str = field(default_factory=lambda: f"{random.getrandbits(64):016x}")
     user: str | None = None
     is_counted: bool = False  # as usage
+    has_left: Callable[[], bool] = lambda: False
 
     def audit_fields(self) -> dict[str, str | None]:
         fields = {

@@ -1,5 +1,6 @@
 """The current site and its open streams: what every transport is an adapter to."""
 
+import functools
 import logging
 import math
 import threading
@@ -127,6 +128,7 @@ class Service:
                 self.buffers,
                 caller.name,
                 self._forget,
+                functools.partial(self._check_awaited, caller),
                 on_batch=accounting.charge if caller.user.monthly_bytes else None,
             )
         except BaseException:
@@ -143,6 +145,13 @@ class Service:
         elif self._has_reloaded or caller.identity:
             self._review([session])
         return stream
+
+    def _check_awaited(self, caller: Caller) -> None:
+        """A stream that is still searching for its start has no driver, and is no session yet."""
+        if self._refusal:
+            raise StreamError(self._refusal.code, self._refusal.detail)
+        if caller.requester and caller.requester.has_left():
+            raise StreamError("bad_request", "the client closed its side of the connection")
 
     def sessions(self) -> list[Session]:
         with self._lock:

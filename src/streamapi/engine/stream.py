@@ -1,5 +1,6 @@
 """One request's way through a source: a state machine that never waits for its client."""
 
+import contextlib
 import functools
 import math
 import threading
@@ -20,6 +21,7 @@ from streamapi.engine.stretches import clip
 from streamapi.engine.survey import Extent, Survey
 from streamapi.engine.tail import POLL_SECONDS, Mark, Subscription, Tail, Window
 from streamapi.engine.thinning import rebuild
+from streamapi.engine.turns import step_aside
 from streamapi.errors import StreamError, StreamWarning
 from streamapi.query.plan import Plan
 from streamapi.sources.base import Chunk, DataGone, Piece, Reader, RemoteReader, Source
@@ -28,6 +30,7 @@ from streamapi.sources.seal import is_sealed, read_cursor, write_cursor
 
 _SLOWEST_POLL_SECONDS = 0.05
 _RETRY_SECONDS = 0.25
+_SHORT_SEARCH_SECONDS = 0.02
 _LIGHT_BYTES = 128 << 10
 _FIRST_STALL_SECONDS = 0.3
 _SKIPPING = ("malformed_line", "torn_line")
@@ -71,6 +74,7 @@ class Stream:
         buffers: Buffers,
         owner: str,
         on_close: Callable[["Stream"], None],
+        check_awaited: Callable[[], None],
         on_batch: Callable[["Stream"], None] | None = None,
     ) -> None:
         self._on_batch = on_batch
@@ -101,7 +105,7 @@ class Stream:
         self._due_at = math.inf  # when the record that a stage has stopped it at falls due
         self._stop: Position | None = None  # how far a survey read, unless it is to follow
         try:
-            self._events = self._open(plan.query.cursor or "")
+            self._events = self._open(plan.query.cursor or "", check_awaited)
         except BaseException:
             self._holding.close()
             raise
@@ -127,7 +131,7 @@ class Stream:
         passes = self._passes
         return write_cursor(self.position, passes.seal, is_salted=passes.is_restricted)
 
-    def _open(self, cursor: str) -> Generator[Event, None, None]:
+    def _open(self, cursor: str, check_awaited: Callable[[], None]) -> Generator[Event, None, None]:
         source, plan = self._source, self.plan
         if cursor == "now":
             start = given = present_end(source, self._tail, plan)
@@ -135,7 +139,7 @@ class Stream:
             start = given = read_cursor(cursor, self._passes.seal) if cursor else BEGINNING
         try:
             if plan.query.last is not None:
-                start = self._find_last(start, plan.query.last)
+                start = self._find_last(start, plan.query.last, check_awaited)
             reader = source.open(start, plan.hints, follow=self._terms.follow)
         except DataGone as gone:
             raise self._saying_where_data_starts(gone) from None
@@ -148,13 +152,29 @@ class Stream:
         self.first_cursor = cursor if is_as_given else self.cursor()
         return self._run(reader, start)
 
-    def _find_last(self, start: Position, count: int) -> Position:
+    def _find_last(
+        self, start: Position, count: int, check_awaited: Callable[[], None]
+    ) -> Position:
         """This comes before the first cursor, so that a client resumes without `last`."""
         survey = Survey(self._source, self.plan, self._workers, self._holding)
         self._require_order(end := present_end(self._source, self._tail, self.plan))
         if self.plan.query.latest:
-            return self._keep_to(survey.find_last_of_latest(start, count, self._passes.unknown))
-        return self._keep_to(survey.find_last(start, end, count))
+            search = survey.find_last_of_latest(start, count, self._passes.unknown)
+        else:
+            search = survey.find_last(start, end, count)
+        patient_until = time.monotonic() + _SHORT_SEARCH_SECONDS
+        try:
+            with contextlib.closing(search):
+                while not self.interruption:
+                    next(search)
+                    if time.monotonic() > patient_until:
+                        step_aside()
+                        check_awaited()
+                raise self.interruption
+        except StopIteration as done:
+            return self._keep_to(done.value)
+        except OSError as error:
+            raise reading_fault(error, "a search") from None
 
     def _find_latest(self, start: Position) -> Generator[Event, None, Position]:
         survey = Survey(self._source, self.plan, self._workers, self._holding)

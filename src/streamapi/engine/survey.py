@@ -81,17 +81,16 @@ class Survey:
         # Throttles must meet the same records in both readings.
         return Extent(start, end, latest)
 
-    def find_last_of_latest(self, start: Position, count: int, unknown: UnknownFields) -> Extent:
-        search = self.find_latest(start, unknown, lambda: None)
-        while True:
-            try:
-                next(search)
-            except StopIteration as done:
-                _, end, latest = done.value
-                found = latest.position_before(count)
-                return Extent(Position(*found) if found else start, end, latest)
+    def find_last_of_latest(
+        self, start: Position, count: int, unknown: UnknownFields
+    ) -> Generator[None, None, Extent]:
+        _, end, latest = yield from self.find_latest(start, unknown, lambda: None)
+        found = latest and latest.position_before(count)
+        return Extent(Position(*found) if found else start, end, latest)
 
-    def find_last(self, start: Position, end: Position, count: int) -> Extent:
+    def find_last(
+        self, start: Position, end: Position, count: int
+    ) -> Generator[None, None, Extent]:
         """Reads ever longer stretches, backwards from `end`, for the record before the last few."""
         source, stop, distance, found = self._source, end, SAMPLE_BYTES, 0
         while precedes(source, start, stop):
@@ -102,6 +101,7 @@ class Survey:
             passes: deque[tuple[bytes, list[int]]] = deque()
             held = 0
             for step in self._read(back, stop, _native.Sink):
+                yield
                 if not (step.outcome and step.block):
                     continue
                 if step.outcome.records:

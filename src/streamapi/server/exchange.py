@@ -112,6 +112,7 @@ class Request(RequestHead):
         self.metrics = metrics
         self.reloads = reloads
         self.wire: Wire = environ[WIRE_KEY]
+        self.requester.has_left = self.wire.departure_check()
         self._held: Stream | None = None
 
     def hold(self, stream: Stream) -> Stream:

@@ -2,6 +2,7 @@
 
 import contextlib
 import fcntl
+import functools
 import io
 import logging
 import math
@@ -10,6 +11,7 @@ import ssl
 import termios
 import threading
 import time
+from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
 
@@ -121,6 +123,10 @@ class Wire:
 
     def has_left(self, within_seconds: float = 0) -> bool:
         return has_left(self._request.conn.socket, seconds=within_seconds)
+
+    def departure_check(self) -> Callable[[], bool]:
+        """It holds only the socket, since a follower keeps it long after the request is gone."""
+        return functools.partial(has_left, self._request.conn.socket)
 
     def abort(self) -> None:
         """Closes without the last chunk, so that any HTTP client sees the body is incomplete."""

@@ -19,7 +19,7 @@ from streamapi.engine.requester import Requester
 from streamapi.engine.service import Service
 from streamapi.errors import StreamError
 from streamapi.server.audit import refusals
-from streamapi.server.channel import Channel
+from streamapi.server.channel import Channel, has_left
 from streamapi.server.listeners.base import Listener
 from streamapi.server.ports import Tls
 from streamapi.server.scheduler import Scheduler
@@ -167,7 +167,7 @@ class SocketListener(Listener):
 
     def _handle(self, accepted: tuple[socket.socket, str]) -> None:
         connection, address = accepted
-        requester = Requester(self.transport, address)
+        requester = Requester(self.transport, address, has_left=lambda: has_left(connection))
         try:
             seconds = self.service.limits.request_seconds
             deadline = time.monotonic() + seconds

@@ -47,7 +47,8 @@ class Call:
         self._requester = _requester(context)
         self._service = service
         self._scheduler = scheduler
-        self._outlet = CallOutlet(service.limits.stalled_seconds)
+        outlet = self._outlet = CallOutlet(service.limits.stalled_seconds)
+        self._requester.has_left = lambda: outlet.has_left
         self._opened: tuple[Delivery, _Events] | None = None
         self._refusal: StreamError | None = None
 

@@ -25,7 +25,7 @@ class CallOutlet(Outlet):
         self._messages: deque[bytes] = deque()  # The first stays until it has been written.
         self._bytes = 0
         self._last: bytes | None = None
-        self._is_awaited = self._is_closed = self._has_left = False
+        self._is_awaited = self._is_closed = self.has_left = False
         self._wake: Callable[[], None] | None = None
 
     @property
@@ -58,11 +58,11 @@ class CallOutlet(Outlet):
         self.write_some()
         while self.has_backlog:
             with self._room:
-                self._room.wait_for(lambda: self._has_left or not self.has_backlog, _LOOK_SECONDS)
+                self._room.wait_for(lambda: self.has_left or not self.has_backlog, _LOOK_SECONDS)
             self.write_some()
 
     def check_present(self) -> None:
-        if self._has_left:
+        if self.has_left:
             raise ConnectionResetError
 
     def watch(self, wake: Callable[[], None] | None) -> None:
@@ -99,7 +99,7 @@ class CallOutlet(Outlet):
 
     def leave(self) -> None:
         """The call is over, and takes no more."""
-        self._has_left = True
+        self.has_left = True
         self._tell_driver()
 
     def _tell_driver(self) -> None:
