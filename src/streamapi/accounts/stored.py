@@ -1,6 +1,5 @@
 """This process's copy of the stored users, so that no request waits for the database."""
 
-import sys
 from collections.abc import Callable, Set
 from typing import TYPE_CHECKING
 
@@ -36,36 +35,40 @@ class StoredUsers:
         self.settings: dict[str, str] = {}  # by name
         self.owners: dict[str, str] = {}  # by a key's hash
         self.on_change: Callable[[Set[str]], None] = lambda names: None
-        self.refresher = Refresher("reading the store", self._refresh, _POLL_SECONDS, _GAP_SECONDS)
-        self._hashes: dict[str, tuple[str, ...]] = {}
+        self.refresher = Refresher("reading the store", self.refresh, _POLL_SECONDS, _GAP_SECONDS)
         self._revision = 0
-        self._refresh()
+        self.refresh()
         store.disconnect()
 
-    def _refresh(self) -> None:
+    def refresh(self) -> None:
         revision = self.store.users_revision()
         if revision == self._revision:
             return
-        is_restored = revision < self._revision  # from a backup
-        settings: dict[str, str | None] = dict.fromkeys(self.settings if is_restored else ())
-        hashes: dict[str, tuple[str, ...]] = {}
-        for name, text, sha256 in self.store.users_since(0 if is_restored else self._revision):
-            name = sys.intern(name)
-            settings[name] = text and sys.intern(text)
+        is_whole = not 0 < self._revision < revision  # It goes back when a backup is restored.
+        names: dict[str, str] = {}  # so that a user's keys share one text
+        settings: dict[str, str] = {}
+        owners: dict[str, str] = {}
+        for name, text, sha256 in self.store.users_since(0 if is_whole else self._revision):
+            name = names.setdefault(name, name)
+            if text is not None:
+                settings[name] = text
             if sha256:
-                hashes[name] = (*hashes.get(name, ()), sha256)
-        for name, text in settings.items():
-            self._replace(name, text, hashes.get(name, ()))
-        self._revision = revision
-        self.on_change(settings.keys())
-
-    def _replace(self, name: str, settings: str | None, hashes: tuple[str, ...]) -> None:
-        """Requests read these meanwhile, so a key that stays is never absent."""
-        for sha256 in self._hashes.pop(name, ()):
-            if sha256 not in hashes and self.owners.get(sha256) == name:
-                del self.owners[sha256]
-        if settings is None:
-            self.settings.pop(name, None)
+                owners[sha256] = name
+        changed = {*names, *self.settings} if is_whole and self.settings else names.keys()
+        if is_whole:
+            self.settings, self.owners = settings, owners
         else:
-            self.settings[name], self._hashes[name] = settings, hashes
-            self.owners.update(dict.fromkeys(hashes, name))
+            self._merge(changed, settings, owners)
+        self._revision = revision
+        self.on_change(changed)
+
+    def _merge(self, names: Set[str], settings: dict[str, str], owners: dict[str, str]) -> None:
+        """Requests read these meanwhile, so a key that stays is never absent."""
+        # Changes are rare, and an index of keys by name would take a fifth more memory.
+        for sha256 in [key for key, name in self.owners.items() if name in names]:
+            if sha256 not in owners:
+                del self.owners[sha256]
+        for name in names - settings.keys():
+            self.settings.pop(name, None)
+        self.settings.update(settings)
+        self.owners.update(owners)
