@@ -38,7 +38,9 @@ class MockProvider:
     def add_key(self, key_id: str) -> None:
         self.keys[key_id] = ec.generate_private_key(ec.SECP256R1())
 
-    def sign(self, sub: str | None, key_id: str = "rsa", ttl: int = 600, named: str = "", **claims: Any) -> str:
+    def sign(
+        self, sub: str | None, key_id: str = "rsa", ttl: int = 600, named: str = "", **claims: Any
+    ) -> str:
         """A claim of None is left out. `named` is a key id for the header to give instead."""
         usual = {"iss": self.url, "aud": "streamapi", "sub": sub, "exp": int(time.time()) + ttl}
         claims = {name: value for name, value in (usual | claims).items() if value is not None}

@@ -8,8 +8,16 @@ import pytest
 
 import streamapi
 from streamapi.engine.service import hash_key
-from tests.accounts.vendor import admin, configuration, make_token, onboard, put_user, status, used
-from tests.checks.test_grants import run
+from tests.accounts.vendor import (
+    admin,
+    configuration,
+    make_token,
+    onboard,
+    put_user,
+    run,
+    status,
+    used,
+)
 from tests.server.site import STREAM, Follower, append, audit, flights
 from tests.support.server import user, wait_until
 
@@ -135,10 +143,13 @@ def test_usage_adds_up_over_replicas_tokens_and_compression(replicas, server):
 
 def test_a_stream_ends_at_its_quota_and_resumes_exactly_once_that_is_raised(replicas, server):
     key = onboard(server, "thrifty", monthly_bytes=1000)
-    *lines, error = server.lines("f", key=key)
-    numbers = [int(line["n"]) for line in lines if "_stream" not in line]
+    numbers, follower = [], Follower(server, key=key)
+    while (error := follower.until(bool)).get("_stream") != "error":
+        numbers += [int(error["n"])] if "n" in error else []
     assert (error["code"], error["retry"], 0 < len(numbers) < COUNT) == ("quota", False, True)
-    wait_until(lambda: replicas[1].request("/v1/usage", key=key).json()["account"]["bytes_this_month"])
+    wait_until(
+        lambda: replicas[1].request("/v1/usage", key=key).json()["account"]["bytes_this_month"]
+    )
     refusal = replicas[1].request(STREAM, key=key)
     assert refusal.json()["code"] == "quota"
     assert 0 < int(refusal.headers["Retry-After"]) <= 31 * 86400
@@ -148,7 +159,9 @@ def test_a_stream_ends_at_its_quota_and_resumes_exactly_once_that_is_raised(repl
     ):
         list(client.stream("f"))
     put_user(replicas[1], "thrifty", plan="full")
-    numbers += [int(each["n"]) for each in replicas[1].records("f", key=key, cursor=error["cursor"])]
+    numbers += [
+        int(each["n"]) for each in replicas[1].records("f", key=key, cursor=error["cursor"])
+    ]
     assert numbers == list(range(COUNT))
 
 

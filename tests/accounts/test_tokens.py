@@ -11,8 +11,7 @@ import pytest
 import streamapi
 from loadtests.provider import MockProvider
 from tests.accounts.shop import COHORT, VCF
-from tests.accounts.vendor import configuration, make_token, onboard, put_user
-from tests.checks.test_grants import run
+from tests.accounts.vendor import configuration, make_token, onboard, put_user, run
 from tests.server.site import STREAM, Follower, append, flights
 from tests.support import grpc_client, sockets
 from tests.support.server import user

@@ -3,6 +3,9 @@
 import json
 from urllib.parse import quote
 
+from click.testing import CliRunner
+
+from streamapi.cli import main
 from tests.server.site import FEED, STREAM
 from tests.support.server import user
 
@@ -17,6 +20,10 @@ grants.f = {}
 def configuration(store, server=""):
     settings = f'[server]\nstore = "{store}"\ntoken_secret = "sixteen characters"\n{server}\n'
     return settings + FEED + PLANS + user("boss", "admin = true\nmetrics = true\ngrants.f = {}")
+
+
+def run(*arguments):
+    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
 
 
 def admin(server, method, path, body=None, **query):

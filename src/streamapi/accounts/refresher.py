@@ -17,17 +17,19 @@ class Refresher:
         self.outage = Outage(subject)
         self._refresh, self._period, self._gap = refresh, period, gap
         self._changed = threading.Condition()
-        self._thread = threading.Thread(target=self._run, name=subject, daemon=True)
+        self._subject = subject
+        self._is_started = False
         self._is_stopped = self._is_hurried = False
         self._hurried_at = self._fresh_from = -math.inf
 
     @property
     def is_running(self) -> bool:
-        return self._thread.is_alive()
+        return self._is_started and not self._is_stopped
 
     def start(self) -> None:
-        if not self._thread.ident:
-            self._thread.start()
+        if not self._is_started:
+            self._is_started = True
+            threading.Thread(target=self._run, name=self._subject, daemon=True).start()
 
     def stop(self) -> None:
         with self._changed:

@@ -170,7 +170,7 @@ class Store:
             changed = _months.c.revision > (since if since <= revision else 0)
             query = sql.select(_months.c.name, _months.c.bytes)
             rows = connection.execute(query.where(changed, _months.c.month == month))
-            return Totals(revision, dict(rows.tuples().all()))
+            return Totals(revision, {row.name: row.bytes for row in rows})
 
     def usage(self, month: str, user: str | None) -> list[UsageRow]:
         columns = _usage.c

@@ -92,7 +92,7 @@ class VariantAccess:
     def dead_ends(self, test: Test) -> list[str]:
         if test.field != "chrom" or test.operator not in ("=", "!=") or not self.layout.contigs:
             return []
-        if not (contigs := self.contigs).keys().isdisjoint(test.literals):
+        if not (test.literals and (contigs := self.contigs).keys().isdisjoint(test.literals)):
             return []
         name = test.literals[0]
         return [f"where: your dataset lists no contig {name[:80]!r}{suggest(name, contigs)}"]

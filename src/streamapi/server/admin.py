@@ -30,7 +30,7 @@ def list_users(request: Request) -> Response:
 
 
 def user(request: Request, name: str) -> Response:
-    store = _store(request, name)
+    store = _store(request, name := _with_slashes(name))
     if request.method == "PUT":
         return _put_user(request, store, name)
     if request.method == "DELETE":
@@ -41,13 +41,13 @@ def user(request: Request, name: str) -> Response:
 
 def make_key(request: Request, name: str) -> Response:
     digest = hash_key(key := new_key())
-    _store(request, name).add_key(name, digest)
+    _store(request, name := _with_slashes(name)).add_key(name, digest)
     _changed(request, "make_key", {"name": name, "id": _key_id(digest)})
     return request.json_response({"id": _key_id(digest), "key": key})
 
 
 def revoke_key(request: Request, name: str, id: str) -> Response:
-    store = _store(request, name)
+    store = _store(request, name := _with_slashes(name))
     for key in store.user(name).keys:
         if _key_id(key.sha256) == id:
             store.delete_key(name, key.sha256)
@@ -86,6 +86,11 @@ def _put_user(request: Request, store: "Store", name: str) -> Response:
     _changed(request, "put_user", {"name": name, "settings": settings, **keys})
     shown = _shown(store.user(name))
     return request.json_response(shown | {"warnings": warnings} if warnings else shown)
+
+
+def _with_slashes(name: str) -> str:
+    """The HTTP server decodes all of a path but these, and a sign-in's name may be a URL."""
+    return name.replace("%2F", "/")
 
 
 def _store(request: Request, name: str | None = None) -> "Store":

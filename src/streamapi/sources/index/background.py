@@ -50,7 +50,7 @@ class Indexer:
         self._catalogs = catalogs  # A reload may change them.
         self._is_busy = is_busy
         self._stopping = threading.Event()
-        self._thread = threading.Thread(target=self._run, name="indexer", daemon=True)
+        self._thread: threading.Thread | None = None
         self._progress = weakref.WeakKeyDictionary[Catalog, _Progress]()
         self._next_review = 0.0
         self._has_written = False
@@ -58,12 +58,14 @@ class Indexer:
         self._resumed = 0.0  # the thread's own time when it last gave way
 
     def start(self) -> None:
+        # One that was made before a fork could not be joined after it.
+        self._thread = threading.Thread(target=self._run, name="indexer", daemon=True)
         self._thread.start()
 
     def stop(self) -> None:
         """Waits only for the block in hand. A draft left behind is taken over by the next run."""
         self._stopping.set()
-        if self._thread.is_alive():
+        if self._thread:
             self._thread.join(_STOP_SECONDS)
 
     def _run(self) -> None:
