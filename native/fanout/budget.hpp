@@ -2,7 +2,8 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <ctime>
+
+#include "select/timer.hpp"
 
 namespace streamapi {
 
@@ -30,9 +31,7 @@ class Budget {
   static constexpr double kMostDebt = 0.025;
 
   double seconds() const {
-    timespec now;
-    clock_gettime(debt_ > 0 ? CLOCK_THREAD_CPUTIME_ID : CLOCK_MONOTONIC, &now);
-    return static_cast<double>(now.tv_sec) + 1e-9 * static_cast<double>(now.tv_nsec);
+    return seconds_on(debt_ > 0 ? CLOCK_THREAD_CPUTIME_ID : CLOCK_MONOTONIC);
   }
 
   double started_ = 0;

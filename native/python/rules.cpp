@@ -62,6 +62,7 @@ void register_rules(py::module_& module) {
       .def("set_topics", &set_topics);
   py::class_<Plan>(module, "Plan")
       .def(py::init())
+      .def("copy", [](const Plan& plan) { return plan; })
       .def("add_field", &Plan::add_field, "name"_a, "raw"_a)
       .def_readwrite("time", &Plan::time)
       .def_readwrite("key", &Plan::key)

@@ -128,16 +128,16 @@ void register_select(py::module_& module) {
       "select",
       [](const Plan& plan, const Block& block, Sink& sink, std::size_t begin,
          std::optional<std::size_t> limit, bool look_ahead, bool stop_at_malformed,
-         std::vector<Stage*> stages, std::size_t end, std::vector<FieldId> watched,
-         bool is_costly) {
+         std::vector<Stage*> stages, std::size_t end, std::vector<FieldId> watched, bool is_costly,
+         double seconds) {
         return run_pass(plan, block, sink,
                         {begin, end, limit.value_or(SIZE_MAX), look_ahead, stop_at_malformed,
-                         std::move(stages), std::move(watched)},
+                         std::move(stages), std::move(watched), seconds},
                         is_costly);
       },
       "plan"_a, "block"_a, "sink"_a, "begin"_a = 0, "limit"_a = py::none(), "look_ahead"_a = false,
       "stop_at_malformed"_a = false, "stages"_a = py::tuple(), "end"_a = SIZE_MAX,
-      "watched"_a = std::vector<FieldId>(), "is_costly"_a = false);
+      "watched"_a = std::vector<FieldId>(), "is_costly"_a = false, "seconds"_a = Pass().seconds);
   module.def("line_times", &line_times, "plan"_a, "block"_a);
   module.def("median_time", &median_time, "plan"_a, "block"_a, "end"_a);
   module.def("find_subscribers", &find_subscribers, "plan"_a, "block"_a, "matcher"_a);

@@ -6,6 +6,7 @@
 
 #include "scan/crc32.hpp"
 #include "scan/sieve.hpp"
+#include "select/timer.hpp"
 #include "select/topic.hpp"
 
 namespace streamapi {
@@ -50,7 +51,8 @@ class Selection {
          line != lines.end() && line->begin < pass_.end; ++line) {
       line_ = &*line;
       if (!visit(static_cast<std::size_t>(line - lines.begin()))) return false;
-      if (sink_.out.size() >= kFullBytes || outcome.notices.size() >= kFullNotices) {
+      if (sink_.out.size() >= kFullBytes || outcome.notices.size() >= kFullNotices ||
+          timer_.has_run_out()) {
         return stop(Stop::full, line->end);
       }
     }
@@ -209,6 +211,7 @@ class Selection {
   Candidate candidate_;
   std::array<std::vector<Stage*>, Stage::kPlaces> stages_;
   std::vector<FieldId> unmet_;
+  PassTimer timer_{pass_.seconds};
   const Line* line_ = nullptr;
   std::string topic_;
   std::unordered_set<FieldId> met_text_;

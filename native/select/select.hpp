@@ -21,6 +21,8 @@ struct Pass {
   std::vector<Stage*> stages = {};
   // Fields to look for among the plan's witnesses; see query/unknown_fields.py.
   std::vector<FieldId> watched = {};
+  // Of processor time. Past it the pass stops as if full, though never within a record.
+  double seconds = std::numeric_limits<double>::infinity();
 };
 
 enum class Stop { block_end, full, limit, wait, end, malformed };

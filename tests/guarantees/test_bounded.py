@@ -68,7 +68,7 @@ def test_a_stalled_reader_has_few_blocks_read_ahead(is_sparse, most_mib):
             self.bytes_read += size
             return lambda: Chunk("", block=SimpleNamespace(begin=0, end=size))
 
-    def work(piece):
+    def work(piece, is_ahead):
         chunk = piece()
         return chunk, (None, b"" if is_sparse else bytes(chunk.block.end))
 

@@ -60,7 +60,7 @@ class Reading:
     def __init__(self, engine, caller, options):
         query = parse_query(StreamQuery, options)
         dataset, grant = engine.service.find(caller, "feed")
-        plan = dataset.plan(grant, query)
+        plan = engine.service.plans.get(caller.name, dataset, grant, query)
         self._output = make_format("feed", plan, query)
         self.stream = engine.service.open(caller, dataset, plan, self._output.terms())
         self.reply = Reply()
@@ -132,7 +132,8 @@ class Engine:
         while True:
             query = parse_query(PageQuery, options)
             terms = Terms(lambda: _native.NdjsonSink(False), query.page_size, look_ahead=True)
-            stream = self.service.open(caller, dataset, dataset.plan(granted, query), terms)
+            plan = self.service.plans.get(caller.name, dataset, granted, query)
+            stream = self.service.open(caller, dataset, plan, terms)
             with contextlib.closing(stream):
                 page = read_page(stream)
             yield json.loads(page.json_array())

@@ -180,7 +180,7 @@ class Ga4gh:
     ) -> Stream:
         """A page has no place for warnings, so a malformed line fails one that is strict."""
         dataset, grant = find_variants(self.service, self.caller, name)
-        plan = dataset.plan(grant, parse_query(Query, query))
+        plan = self.service.plans.get(self.caller.name, dataset, grant, parse_query(Query, query))
         terms = Terms(
             ga4gh_sinks(name, plan),
             limit,

@@ -102,10 +102,11 @@ class Embargo:
 
     def _judge(self, block: _native.Block) -> tuple[int, bool]:
         """Returns the end of the last due record, and whether one that is not due ends the data."""
-        admitted, begin = 0, block.begin
+        admitted, begin, plan = 0, block.begin, self._plan.native.copy()
+        plan.query.where = None  # It has no say in what is due, and may be dear.
         while begin < block.end:
             sink = _native.Sink()
-            outcome = _native.select(self._plan.native, block, sink, begin, stages=self._stages)
+            outcome = _native.select(plan, block, sink, begin, stages=self._stages)
             admitted, begin = outcome.admitted or admitted, outcome.consumed
             if outcome.stop == "end":
                 return admitted, True

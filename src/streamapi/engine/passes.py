@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 from streamapi import _native
 from streamapi.engine.batching import Placed
+from streamapi.engine.pool import PASS_SECONDS
 from streamapi.engine.stages import Stages
 from streamapi.errors import StreamWarning
 from streamapi.query.plan import Plan
@@ -54,7 +55,7 @@ class Passes:
         self._exclusions = functools.cache(lambda: Exclusions(plan.settings, plan.grant))
         self._can_extract = not plan.settings.kind.has_header
         self._terms = terms
-        self._is_long = terms.is_costly or sum(map(len, plan.query.where)) > LONGEST_SHARING_FILTER
+        self.is_long = terms.is_costly or sum(map(len, plan.query.where)) > LONGEST_SHARING_FILTER
         self.warned: dict[tuple[str, str], _native.Notice] = {}  # those that are given only once
         self._budget: _native.Budget | None = None
         self._costly_until = 0.0
@@ -100,6 +101,7 @@ class Passes:
             self.stages.for_pass(),
             watched=self.unknown.watched,
             is_costly=self.is_costly,
+            seconds=PASS_SECONDS,
         )
         if budget and budget.charge(block.end - begin):
             self.note_costly()
@@ -116,7 +118,7 @@ class Passes:
     @property
     def is_costly(self) -> bool:
         """Whether its passes would hold up others, on a thread that they share or with the GIL."""
-        return self._is_long or (self._costly_until > 0 and time.monotonic() < self._costly_until)
+        return self.is_long or (self._costly_until > 0 and time.monotonic() < self._costly_until)
 
     def is_withheld(self, notice: _native.Notice) -> bool:
         """Whether it is of a malformed line that shows itself to be outside the grant."""

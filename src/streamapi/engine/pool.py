@@ -1,8 +1,10 @@
 """The threads that run blocks through the core."""
 
+import itertools
 import os
 import threading
-from collections import OrderedDict, deque
+import time
+from collections import Counter, OrderedDict, deque
 from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any, TypeVar
@@ -10,7 +12,13 @@ from typing import Any, TypeVar
 from streamapi.engine.turns import step_aside
 
 T = TypeVar("T")
+# A pass stops after this much processor time, and the next goes on from there.
+PASS_SECONDS = 0.1
 _IDLE_SECONDS = 5
+_OVERRUN_SECONDS = 0.025
+_MOST_OVERRUNS_PER_THREAD = 4
+# Thousands may be waiting, so each looks up less and less often.
+_LONGEST_LOOK_SECONDS = 0.4
 
 
 def usable_cores() -> int:
@@ -20,29 +28,64 @@ def usable_cores() -> int:
 class FairPool:
     """Serves owners in turn, so that a user with many replays gets no more than one with few.
 
-    Threads start when there is work, and end when there has been none for a while.
+    No owner has more than `threads` tasks running. A task that overruns stops counting against
+    other owners, who get a further thread meanwhile. Threads start when there is work, and end when
+    there has been none for a while.
     """
 
     def __init__(self, threads: int) -> None:
         self.threads = threads
-        self._running = 0
+        self._living = 0
         self._changed = threading.Condition(threading.Lock())
         self._queues: OrderedDict[str, deque[tuple[Future[Any], Callable[[], Any]]]] = OrderedDict()
+        self._started: dict[Future[Any], float] = {}  # the running tasks, oldest first
+        self._running: Counter[str] = Counter()
 
     def submit(self, owner: str, task: Callable[[], T]) -> Future[T]:
         future: Future[T] = Future()
         with self._changed:
             self._queues.setdefault(owner, deque()).append((future, task))
-            if self._running < self.threads:
-                threading.Thread(target=self._work, name="block", daemon=True).start()
-                self._running += 1
-            self._changed.notify()
+            self._call_thread()
         return future
 
-    @staticmethod
-    def wait(future: Future[T]) -> T:
+    def run(self, owner: str, task: Callable[[], T], heed: Callable[[], None] = lambda: None) -> T:
+        return self.wait(self.submit(owner, task), heed)
+
+    def wait(self, future: Future[T], heed: Callable[[], None] = lambda: None) -> T:
+        """Calls `heed` now and then. If that raises, the task is given up."""
         step_aside()
+        seconds = _OVERRUN_SECONDS
+        try:
+            while not _has_ended(future, seconds):
+                heed()
+                with self._changed:
+                    self._call_thread()
+                seconds = min(2 * seconds, _LONGEST_LOOK_SECONDS)
+        except BaseException:
+            future.cancel()
+            raise
         return future.result()
+
+    def _call_thread(self) -> None:
+        if self._next_owner() is None:
+            return
+        if self._living <= len(self._started) or self._living < self.threads:
+            threading.Thread(target=self._work, name="block", daemon=True).start()
+            self._living += 1
+        self._changed.notify()
+
+    def _next_owner(self) -> str | None:
+        """Whose task may start now."""
+        if (excess := len(self._started) - self.threads) >= 0:
+            # More tasks than the excess must have overrun.
+            started = next(itertools.islice(self._started.values(), excess, None))
+            is_crowded = excess >= _MOST_OVERRUNS_PER_THREAD * self.threads
+            if is_crowded or time.monotonic() < started + _OVERRUN_SECONDS:
+                return None
+        for owner in self._queues:
+            if self._running[owner] < self.threads:
+                return owner
+        return None
 
     def _work(self) -> None:
         while self._run_one():
@@ -50,16 +93,33 @@ class FairPool:
 
     def _run_one(self) -> bool:
         with self._changed:
-            if not self._changed.wait_for(lambda: self._queues, _IDLE_SECONDS):
-                self._running -= 1
+            self._changed.wait_for(lambda: self._next_owner() is not None, _IDLE_SECONDS)
+            if (owner := self._next_owner()) is None:
+                self._living -= 1
                 return False
-            owner, queue = self._queues.popitem(last=False)
+            queue = self._queues.pop(owner)
             future, task = queue.popleft()
             if queue:
                 self._queues[owner] = queue
-        if future.set_running_or_notify_cancel():
-            try:
+            self._started[future] = time.monotonic()
+            self._running[owner] += 1
+        try:
+            if future.set_running_or_notify_cancel():
                 future.set_result(task())
-            except Exception as error:
-                future.set_exception(error)
+        except Exception as error:
+            future.set_exception(error)
+        finally:
+            with self._changed:
+                del self._started[future]
+                self._running[owner] -= 1
+                if not self._running[owner]:
+                    del self._running[owner]
         return True
+
+
+def _has_ended(future: Future[Any], within_seconds: float) -> bool:
+    try:
+        future.exception(within_seconds)
+    except TimeoutError:
+        return False
+    return True

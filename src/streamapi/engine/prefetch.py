@@ -17,6 +17,8 @@ from streamapi.sources.cursor import Position
 Loaded = tuple[Chunk, Pass | None]
 
 _FIRST_BLOCK_BYTES = 64 << 10
+LIGHT_BYTES = 128 << 10  # A pass over so little is not worth handing to the pool.
+_SHORT_REQUEST_SIZES = (_FIRST_BLOCK_BYTES, *[LIGHT_BYTES] * 6)
 _SMALLEST_BLOCK_BYTES = 16 << 10
 _MOST_IN_FLIGHT = 16
 _SPARSE_STRETCH = 3
@@ -57,14 +59,23 @@ def _sizes(loaded: Loaded) -> tuple[int, int]:
 class Prefetch:
     """Gives `work`'s result for each piece up to the reader's present end, in order.
 
-    It starts with one small block on the caller's thread, so that a first record or a short page
-    costs little. While results are sparse, blocks are larger, to have fewer to hand round.
+    It starts with small blocks on the caller's thread, so that a first record or a short page costs
+    little; `work` is told which blocks are read ahead instead. While results are sparse, blocks are
+    larger, to have fewer to hand round.
     """
 
     def __init__(
-        self, reader: Reader, work: Callable[[Piece], Loaded], workers: Workers, holding: Holding
+        self,
+        reader: Reader,
+        work: Callable[[Piece, bool], Loaded],
+        workers: Workers,
+        holding: Holding,
+        heed: Callable[[], None] = lambda: None,
+        may_end_soon: bool = False,
     ) -> None:
         self.reader = reader
+        self._heed = heed
+        self._first_sizes = _SHORT_REQUEST_SIZES if may_end_soon else (_FIRST_BLOCK_BYTES,)
         self._work, self._workers, self._holding = work, workers, holding
         self._jobs: deque[_Job] = deque()
         self._size = self._depth = self._weight_in_hand = 0
@@ -75,13 +86,14 @@ class Prefetch:
         self._end_in_hand: Position | None = None
 
     def __iter__(self) -> Iterator[Loaded]:
-        self._size = min(_FIRST_BLOCK_BYTES, self._workers.fitting_bytes(self._holding.allowance))
         self._depth, self._is_at_end = 0, False
-        if (piece := self.reader.next(self._size)) is None:
-            return
         try:
-            yield self._hand_over(self._work(piece))
-            del piece
+            for size in self._first_sizes:
+                self._size = min(size, self._workers.fitting_bytes(self._holding.allowance))
+                if (piece := self.reader.next(self._size)) is None:
+                    return
+                yield self._hand_over(self._work(piece, False))
+                del piece
             while self._read_on():
                 yield self._hand_over(self._take())
         finally:
@@ -139,7 +151,7 @@ class Prefetch:
         """Runs on the pool. Once a block is far larger than was asked for, the rest wait."""
         if self._has_long_lines and not job.is_awaited:
             return None
-        loaded = self._work(job.piece)
+        loaded = self._work(job.piece, True)
         sizes = _sizes(loaded)
         self._has_long_lines = sizes[0] > max(2 * job.weight, self._workers.block_bytes)
         job.weight = sum(sizes)
@@ -148,7 +160,7 @@ class Prefetch:
     def _take(self) -> Loaded:
         job = self._jobs.popleft()
         job.is_awaited = True
-        while not (job.future and (loaded := self._workers.pool.wait(job.future))):
+        while not (job.future and (loaded := self._workers.pool.wait(job.future, self._heed))):
             self._submit(job)
         job.future = None
         return loaded

@@ -14,6 +14,7 @@ from streamapi.accounts.stored import open_store
 from streamapi.config import Config, Grant, Limits
 from streamapi.engine.accounting import Accounting
 from streamapi.engine.buffers import Buffers
+from streamapi.engine.compiled import CompiledPlans
 from streamapi.engine.dataset import Dataset
 from streamapi.engine.formats import Framing
 from streamapi.engine.passes import Terms
@@ -55,6 +56,7 @@ class Service:
         self.accounting = Accounting(stored.store if stored else MemoryLedger())
         self.workers = workers or Workers(FairPool(usable_cores()))
         self.slots = Slots()
+        self.plans = CompiledPlans(self.workers.pool)
         self.buffers = Buffers(lambda: self.limits.buffer_bytes)
         self.on_session_end: Callable[[Session], None] = lambda _: None
         # Only a server starts it.
@@ -108,7 +110,7 @@ class Service:
         """From a request to its framing and its stream: all that a transport needs."""
         dataset, grant = self.find(caller, name)
         query = parse_query(StreamQuery, parameters)
-        plan = dataset.plan(grant, query)
+        plan = self.plans.get(caller.name, dataset, grant, query)
         framing = make_framing(name, plan, query)
         framing.check_resumption(parameters.get("cursor") or "")
         return framing, self.open(caller, dataset, plan, framing.terms())
@@ -164,6 +166,7 @@ class Service:
         """Raises ConfigError, and changes nothing, unless the whole configuration is good."""
         self._has_reloaded = True
         old, self.site = self.site, Site(config, self.site, self._stored)
+        self.plans.clear()
         before, after = old.directory.provider, self.site.directory.provider
         if before and before is not after:
             before.refresher.stop()

@@ -6,6 +6,7 @@ import math
 import threading
 import time
 from collections.abc import Callable, Generator, Iterator, Sequence
+from typing import TypeVar
 
 from streamapi import _native
 from streamapi.engine.batching import Batcher, LineRegrouper, SinkRegrouper
@@ -15,7 +16,7 @@ from streamapi.engine.embargo import Embargo, present_end
 from streamapi.engine.events import Batch, End, Event, Idle
 from streamapi.engine.faults import reading_fault
 from streamapi.engine.passes import Pass, Passes, Terms
-from streamapi.engine.prefetch import Loaded, Prefetch, Workers
+from streamapi.engine.prefetch import LIGHT_BYTES, Loaded, Prefetch, Workers
 from streamapi.engine.sharing import PlanKey, Sharing, wakeful_topics
 from streamapi.engine.stretches import clip
 from streamapi.engine.survey import Extent, Survey
@@ -28,10 +29,10 @@ from streamapi.sources.base import Chunk, DataGone, Piece, Reader, RemoteReader,
 from streamapi.sources.cursor import BEGINNING, Position, interleaved
 from streamapi.sources.seal import is_sealed, read_cursor, write_cursor
 
+T = TypeVar("T")
 _SLOWEST_POLL_SECONDS = 0.05
 _RETRY_SECONDS = 0.25
 _SHORT_SEARCH_SECONDS = 0.02
-_LIGHT_BYTES = 128 << 10
 _FIRST_STALL_SECONDS = 0.3
 _SKIPPING = ("malformed_line", "torn_line")
 # For a stream that is to end rather than go on with a loss.
@@ -156,7 +157,7 @@ class Stream:
         self, start: Position, count: int, check_awaited: Callable[[], None]
     ) -> Position:
         """This comes before the first cursor, so that a client resumes without `last`."""
-        survey = Survey(self._source, self.plan, self._workers, self._holding)
+        survey = Survey(self._source, self.plan, self._workers, self._holding, self._heed)
         self._require_order(end := present_end(self._source, self._tail, self.plan))
         if self.plan.query.latest:
             search = survey.find_last_of_latest(start, count, self._passes.unknown)
@@ -177,7 +178,7 @@ class Stream:
             raise reading_fault(error, "a search") from None
 
     def _find_latest(self, start: Position) -> Generator[Event, None, Position]:
-        survey = Survey(self._source, self.plan, self._workers, self._holding)
+        survey = Survey(self._source, self.plan, self._workers, self._holding, self._heed)
         extent = yield from survey.find_latest(start, self._passes.unknown, lambda: self._pause(0))
         return self._keep_to(extent)
 
@@ -203,8 +204,7 @@ class Stream:
         if self._next_heartbeat == math.inf:
             self._next_heartbeat = time.monotonic() + self._terms.heartbeat
         try:
-            if self.interruption:
-                raise self.interruption
+            self._heed()
             return next(self._events)
         except Exception as error:
             fault = reading_fault(error, "a stream")
@@ -319,6 +319,10 @@ class Stream:
         if on_close:
             on_close(self)
 
+    def _heed(self) -> None:
+        if self.interruption:
+            raise self.interruption
+
     def _wake(self) -> None:
         self.behind_since = self.behind_since or time.monotonic()
         (self._watcher or self._woken.set)()
@@ -332,7 +336,7 @@ class Stream:
                 first = yield from self._find_latest(start)
                 if first != start:
                     reader = source.open(first, self.plan.hints, follow=self._terms.follow)
-            for _ in rebuild(stages.throttles, source, self.plan, start):
+            for _ in rebuild(stages.throttles, source, self.plan, start, self._in_turn):
                 self._charge_stages()
                 yield self._pause(0)
             prefetch = self._read_ahead(reader)
@@ -372,11 +376,12 @@ class Stream:
         return self._read_ahead(self._source.open(self.position, self.plan.hints, follow=True))
 
     def _read_ahead(self, reader: Reader) -> Prefetch:
-        def work(piece: Piece) -> Loaded:
+        def work(piece: Piece, is_ahead: bool) -> Loaded:
             chunk = clip(self._source, piece(), self._stop)
-            return chunk, self._passes.run_ahead(chunk.block) if chunk.block else None
+            return chunk, self._passes.run_ahead(chunk.block) if is_ahead and chunk.block else None
 
-        return Prefetch(reader, work, self._workers, self._holding)
+        may_end_soon = self._terms.limit is not None
+        return Prefetch(reader, work, self._workers, self._holding, self._heed, may_end_soon)
 
     def _replay(self, prefetch: Prefetch) -> Iterator[Event]:
         self._prefetch = prefetch
@@ -394,7 +399,8 @@ class Stream:
         except Exception as ending:
             if isinstance(ending, _Limit):
                 self._batcher.warnings += self._passes.unknown.conclude()
-            yield from self._flush()  # What lies before a limit or a fault is sent first.
+            if ending is not self.interruption:
+                yield from self._flush()  # What lies before a limit or a fault is sent first.
             raise
         finally:
             self._prefetch = None
@@ -462,10 +468,8 @@ class Stream:
         while block:
             sent = self.counts.records + batcher.records
             run = functools.partial(passes.run, block, begin, sent, done, batcher.open_sink())
-            # A pass that could not run ahead still waits its turn among the other users' passes.
-            is_heavy = not (done or self.is_on_tail) and block.end - begin > _LIGHT_BYTES
-            pool = self._workers.pool
-            outcome, data = pool.wait(pool.submit(self._owner, run)) if is_heavy else run()
+            is_large = not self.is_on_tail and block.end - begin > LIGHT_BYTES
+            outcome, data = run() if done else self._in_turn(run, is_large)
             self.counts.denied += outcome.denied
             if passes.stages.throttles:
                 self._charge_stages()
@@ -502,7 +506,14 @@ class Stream:
             if stop in ("wait", "end"):
                 yield from self._flush()
                 yield from self._wait_until(passes.stages.when_due(outcome))
+            self._heed()
             begin = consumed
+
+    def _in_turn(self, run: Callable[[], T], is_large: bool = False) -> T:
+        """A pass that could not run ahead still waits its turn on the pool, unless it is light."""
+        if is_large or self._passes.is_long:
+            return self._workers.pool.run(self._owner, run, self._heed)
+        return run()
 
     def _wait_until(self, moment: float) -> Iterator[Event]:
         self._due_at = moment

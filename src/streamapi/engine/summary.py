@@ -76,7 +76,7 @@ class Summary:
 
     def _plan(self, where: list[str]) -> Plan:
         query = self._query.model_copy(update={"where": where, "fields": None, "calls": True})
-        plan = self._dataset.plan(self._grant, query)
+        plan = self._service.plans.get(self._caller.name, self._dataset, self._grant, query)
         for _, field in query.questions:
             plan.access.check_visible(field)
         return plan

@@ -51,7 +51,15 @@ class Extent(NamedTuple):
 
 
 class Survey:
-    def __init__(self, source: Source, plan: Plan, workers: Workers, holding: Holding) -> None:
+    def __init__(
+        self,
+        source: Source,
+        plan: Plan,
+        workers: Workers,
+        holding: Holding,
+        heed: Callable[[], None],
+    ) -> None:
+        self._heed = heed
         self._source, self._plan, self._workers, self._holding = source, plan, workers, holding
 
     def find_latest(
@@ -125,6 +133,9 @@ class Survey:
             raise StreamError("too_large", f"{detail}; ask for fewer with shard, since or where")
         self._holding.keep("survey", size)
 
+    def _on_pool(self, task: Callable[[], T]) -> T:
+        return self._workers.pool.run(self._holding.owner, task, self._heed)
+
     def _read(
         self,
         start: Position,
@@ -135,23 +146,23 @@ class Survey:
         source, plan, holding = self._source, self._plan, self._holding
         passes = Passes(plan, Terms(make_sink, batches="unseen", seals_records=False))
         passes.unknown = unknown or passes.unknown
-        for _ in rebuild(passes.stages.throttles, source, plan, start):
+        for _ in rebuild(passes.stages.throttles, source, plan, start, self._on_pool):
             holding.keep("stages", passes.stages.held_bytes)
             yield _Step(start, start)
 
-        def work(piece: Piece) -> Loaded:
+        def work(piece: Piece, is_ahead: bool) -> Loaded:
             chunk = clip(source, piece(), stop)
-            return chunk, passes.run_ahead(chunk.block) if chunk.block else None
+            return chunk, passes.run_ahead(chunk.block) if is_ahead and chunk.block else None
 
-        pool = self._workers.pool
-        for chunk, done in Prefetch(source.open(start, plan.hints), work, self._workers, holding):
+        reader = source.open(start, plan.hints)
+        for chunk, done in Prefetch(reader, work, self._workers, holding, self._heed):
             block, end = chunk.block, chunk.end or start
             if chunk.warnings or not block:
                 yield _Step(start, start if block else end, bool(chunk.warnings))
             begin = block.begin if block else 0
             while block and begin < block.end:
                 run = functools.partial(passes.run, block, begin, 0)
-                outcome, data = done or pool.wait(pool.submit(holding.owner, run))
+                outcome, data = done or self._on_pool(run)
                 holding.keep("stages", passes.stages.held_bytes)
                 begin, done, reached = outcome.consumed, None, start
                 if begin > block.begin:

@@ -1,9 +1,11 @@
 """The stages of `every`, and how a resumed stream gets their state back."""
 
+import functools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from streamapi import _native
+from streamapi.engine.pool import PASS_SECONDS
 from streamapi.engine.stretches import SAMPLE_BYTES, blocks_between, typical_time
 from streamapi.query.plan import Plan
 from streamapi.sources.base import Source
@@ -19,7 +21,11 @@ def make_throttles(plan: Plan) -> list[_native.Throttle]:
 
 
 def rebuild(
-    throttles: list[_native.Throttle], source: Source, plan: Plan, position: Position
+    throttles: list[_native.Throttle],
+    source: Source,
+    plan: Plan,
+    position: Position,
+    run: Callable[[Callable[[], _native.Outcome]], _native.Outcome],
 ) -> Iterator[None]:
     """Replays what precedes `position` into the throttles, yielding after each pass."""
     if not throttles or position == BEGINNING:
@@ -27,8 +33,11 @@ def rebuild(
     for block, _ in blocks_between(source, _far_enough_back(source, plan, position), position):
         begin = block.begin
         while begin < block.end:
-            sink = _native.Sink()
-            begin = _native.select(plan.native, block, sink, begin, stages=throttles).consumed
+            arguments = plan.native, block, _native.Sink(), begin
+            task = functools.partial(
+                _native.select, *arguments, stages=throttles, is_costly=True, seconds=PASS_SECONDS
+            )
+            begin = run(task).consumed
             yield
 
 

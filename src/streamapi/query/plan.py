@@ -1,13 +1,14 @@
 """Where a grant and a query meet. No record leaves except through a Plan made here."""
 
 import contextlib
+import copy
 import dataclasses
 import functools
 import math
 import re
 import time
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, Self
 
 from streamapi import _native
 from streamapi.config import DatasetSettings, Grant, Kind, Limits
@@ -37,6 +38,8 @@ from streamapi.sources.base import Hints, Layout
 _DOUBTFUL_LEAD = 366 * 86400
 _DOUBTFUL_SECONDS = 1e11  # even with time_unit: so many seconds are milliseconds
 _LAST_SPREADSHEET_DAY = 2_958_465
+# These differ from one page or poll to the next, and are not compiled.
+_PLACES = {"cursor", "since", "until"}
 
 
 def full_grant(settings: DatasetSettings) -> Grant:
@@ -101,6 +104,21 @@ class Plan:
         for field in query.fields or ():
             if not self.access.declares(field):
                 self.named_field(field)
+        self._finish()
+
+    @staticmethod
+    def rules_of(query: Query) -> str:
+        """Queries for which this is equal can have each other's plans, `renewed`."""
+        rules = query.model_dump_json(exclude=_PLACES, exclude_unset=True)
+        return f"{type(query).__name__} {query.since is None} {query.until is None} {rules}"
+
+    def renewed(self, query: Query) -> Self:
+        """Returns a copy as of now, for a query with the same rules. It shares what is compiled."""
+        plan = copy.copy(self)
+        plan.query = _in_dataset_unit(query, self.settings)
+        plan.native, plan.undeclared = self.native.copy(), self.undeclared.copy()
+        plan._finish()
+        return plan
 
     @property
     def wakeful_topics(self) -> Sequence[str] | None:
@@ -217,12 +235,6 @@ class Plan:
         if grant.topics is not None:
             tested.update(self._topic_fields)
             rules.set_topics(check_topics([*grant.topics]))
-        if grant.history is not None:
-            rules.since = time.time() - grant.history
-        if grant.history is not None or grant.every is not None:
-            is_stated = self.settings.time_unit is not None
-            soon = time.time() + _DOUBTFUL_LEAD
-            self.native.doubtful_from = _DOUBTFUL_SECONDS if is_stated else soon
         if grant.every is not None and self.settings.throttle is not None:
             tested.update(fields_in(self._throttle(self.settings.throttle)))
         origins = {origin for name, (origin, _) in self.settings.extracts.items() if name in tested}
@@ -248,7 +260,6 @@ class Plan:
             rules.set_topics(query.topics)
         if query.since is not None or query.until is not None:
             self.require("since or until", "time")
-            rules.since, rules.until = query.since, query.until
         if query.every is not None:
             self.require("every", "time", "key")
             if self.settings.throttle is not None:
@@ -327,20 +338,32 @@ class Plan:
                     raise StreamError("forbidden", detail)
 
     def _make_hints(self) -> Hints:
-        since, until = self.query.period
-        if self.native.grant.since is not None:
-            since = max(since, self.native.grant.since)
-        # The grant's throttle must see the whole of each window that the period touches.
-        margin = self.grant.every or 0
         keys = self._required_keys(Combination("and", tuple(self._conditions)))
         return Hints(
+            keys=keys and Exclusions(self.settings, self.grant).possible_keys(keys),
+            admits=functools.partial(may_hold, self._bounding_condition()),
+        )
+
+    def _finish(self) -> None:
+        """Sets what copies cannot share: all that depends on the clock, the period or `native`."""
+        grant, native, query = self.grant, self.native, self.query
+        if grant.history is not None or grant.every is not None:
+            is_stated = self.settings.time_unit is not None
+            native.doubtful_from = _DOUBTFUL_SECONDS if is_stated else time.time() + _DOUBTFUL_LEAD
+        native.query.since, native.query.until = query.since, query.until
+        since, until = query.period
+        if grant.history is not None:
+            native.grant.since = oldest = time.time() - grant.history
+            since = max(since, oldest)
+        # The grant's throttle must see the whole of each window that the period touches.
+        margin = grant.every or 0
+        self.hints = dataclasses.replace(
+            self.hints,
             since=since - margin if math.isfinite(since) else None,
             until=until + margin if math.isfinite(until) else None,
-            keys=keys and Exclusions(self.settings, self.grant).possible_keys(keys),
             needs=functools.partial(
-                _native.needed_columns, self.native, sends=not isinstance(self.query, SummaryQuery)
+                _native.needed_columns, native, sends=not isinstance(query, SummaryQuery)
             ),
-            admits=functools.partial(may_hold, self._bounding_condition()),
         )
 
     def _bounding_condition(self) -> Node:

@@ -70,8 +70,8 @@ class Compressor(ABC):
     def _collect(self, most_left: int) -> list[Part]:
         packed: list[Part] = []
         in_flight = self._in_flight
-        while in_flight and (len(in_flight) > most_left or in_flight[0].done()):
-            packed += self._splice(in_flight.popleft().result())
+        while self._pool and in_flight and (len(in_flight) > most_left or in_flight[0].done()):
+            packed += self._splice(self._pool.wait(in_flight.popleft()))
         return packed
 
     def _splice(self, stretch: Stretch) -> list[Part]:

@@ -99,7 +99,8 @@ def records(request: Request, name: str) -> Response:
     if query.page_size > service.limits.page_size:
         raise StreamError("bad_query", f"page_size: at most {service.limits.page_size}")
     terms = Terms(lambda: _native.NdjsonSink(query.cursors), query.page_size, look_ahead=True)
-    opened = service.open(request.caller, dataset, dataset.plan(grant, query), terms)
+    plan = service.plans.get(request.caller.name, dataset, grant, query)
+    opened = service.open(request.caller, dataset, plan, terms)
     page = read_page(request.hold(opened), request.wire.has_left)
     return request.json_response(
         {

@@ -17,6 +17,8 @@ _SAMPLE_MESSAGES = 100
 _SAMPLE_BYTES = 256 << 10
 _TYPICAL_MESSAGE_BYTES = 512
 
+_LAYOUT = Layout((), is_exhaustive=False)
+
 
 class KafkaSource:
     def __init__(self, settings: DatasetSettings, kafka: KafkaSettings, folder: Path) -> None:
@@ -26,7 +28,7 @@ class KafkaSource:
         self._format = line_format(settings)
 
     def layout(self) -> Layout:
-        return Layout((), is_exhaustive=False)
+        return _LAYOUT
 
     def open(self, position: Position, hints: Hints, *, follow: bool = False) -> KafkaReader:
         extent, first = self._locate(position)
