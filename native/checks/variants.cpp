@@ -260,7 +260,7 @@ std::vector<Fault> check_variants(const VariantChecks& checks, const Block& bloc
     const std::string_view text = block.text().substr(line.begin, line.end - line.begin);
     const bool is_ascii = !has_any(text, [](Lanes bytes) { return bytes < 0; });
     if (!is_ascii && !is_utf8(text)) faults.add("", "not UTF-8");
-    checker.check(rows.columns[row], rows.format.sample_count != 0);
+    checker.check(rows.columns[row], rows.format.sample_count() != 0);
   });
   return std::move(faults.found);
 }

@@ -11,9 +11,15 @@ using namespace streamapi::vcf;
 
 namespace {
 
+std::shared_ptr<Roster> roster(std::size_t count) {
+  std::vector<std::string> names = {"S1", "1234567", "Patient3"};
+  names.resize(count);
+  return std::make_shared<Roster>(std::move(names));
+}
+
 std::shared_ptr<VcfFormat> make_format(fuzz::Input& input) {
   auto format = std::make_shared<VcfFormat>();
-  format->sample_count = input.flag() ? 0 : 3;
+  format->samples = roster(input.flag() ? 0 : 3);
   format->has_percent_escapes = input.flag();
   if (input.flag()) return format;
   const Declaration integer{Type::integer, false, true}, integers{Type::integer, true, true};
@@ -22,6 +28,10 @@ std::shared_ptr<VcfFormat> make_format(fuzz::Input& input) {
                   {"END", integer}, {"SVLEN", integers}, {"DB", {Type::boolean, false, true}},
                   {"S", texts}};
   format->calls = {{"GT", {Type::string, false, true}}, {"DP", integer}, {"GL", numbers}};
+  using enum Spread::Kind;
+  format->info_spreads = {
+      {"AC", {per_alt}}, {"END", {one}}, {"S", {by_allele_name, 0, 1}}, {"B", {by_change}}};
+  format->call_spreads = {{"DP", {per_allele}}, {"GL", {per_genotype}}};
   return format;
 }
 
@@ -37,6 +47,7 @@ std::shared_ptr<VariantRules> make_rules(fuzz::Input& input, bool has_samples) {
   if (has_samples) {
     using Columns = std::vector<std::uint32_t>;
     rules->recounts = input.flag();
+    rules->is_subset = rules->recounts;
     rules->carriers_only = rules->recounts && input.flag();
     rules->permitted = SampleSet(rules->recounts ? Columns{0, 2} : Columns{0, 1, 2});
     rules->chosen = input.flag() ? SampleSet({2, 0}) : rules->permitted;
@@ -44,7 +55,17 @@ std::shared_ptr<VariantRules> make_rules(fuzz::Input& input, bool has_samples) {
     std::erase(rules->sent, Member::calls);
   }
   if (input.flag()) {
-    rules->regions.emplace_back(std::vector<Region>{{"1", 10, 20}, {"1", 500, 1000}, {"X", 1, 1}});
+    rules->regions.push_back(std::make_shared<Regions>(
+        std::vector<Region>{{"1", 10, 20}, {"1", 500, 1000}, {"X", 1, 1}}));
+  }
+  if (input.flag()) {
+    const bool withholds_rare = input.flag();
+    rules->cohort =
+        input.flag()
+            ? roster(3)
+            : std::make_shared<Roster>(std::vector<std::string>{"Patient3", "absent", "S1"});
+    rules->consent = std::make_shared<Consent>(
+        Consent{withholds_rare ? 2u : 1u, withholds_rare, true, {true}, roster(0), {true, {}}});
   }
   return rules;
 }
@@ -70,7 +91,7 @@ void check_vcf_output(const fuzz::Input& input, const std::shared_ptr<VcfFormat>
   VcfSink sink;
   select(plan, input.block(format), {}, sink);
   VcfFormat written = *format;
-  written.sample_count = sample_count;
+  written.samples = roster(sample_count);
   VcfRows rows(written);
   rows.parse(sink.out.view(), 0, sink.out.size());
   fuzz::require(std::ranges::count(rows.lines, nullptr, &Line::fault) == records,
@@ -90,10 +111,10 @@ void check_ga4gh_output(const fuzz::Input& input, const std::shared_ptr<VcfForma
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   fuzz::Input input({data, size});
   const auto format = make_format(input);
-  const auto rules = make_rules(input, format->sample_count > 0);
+  const auto rules = make_rules(input, format->sample_count() > 0);
   Plan plan;
   plan.format_rules = rules;
-  if (input.flag()) plan.query.where = condition(plan, format->sample_count > 0);
+  if (input.flag()) plan.query.where = condition(plan, format->sample_count() > 0);
   const std::string records = fuzz::check_reader(input, format, plan);
   if (const auto count = std::ranges::count(records, '\n')) {
     check_vcf_output(input, format, plan, rules->chosen.size(), count);

@@ -24,14 +24,32 @@ StringMap<Declaration> declare(const Declarations& given) {
   return declarations;
 }
 
+using Spreads = std::unordered_map<std::string, Spread>;
+
 std::shared_ptr<VcfFormat> make_format(const Declarations& info, const Declarations& calls,
-                                       std::size_t sample_count, bool has_percent_escapes) {
+                                       const Spreads& info_spreads, const Spreads& call_spreads,
+                                       std::shared_ptr<Roster> samples, bool has_percent_escapes) {
   auto format = std::make_shared<VcfFormat>();
   format->info = declare(info);
   format->calls = declare(calls);
-  format->sample_count = sample_count;
+  format->info_spreads = {info_spreads.begin(), info_spreads.end()};
+  format->call_spreads = {call_spreads.begin(), call_spreads.end()};
+  format->samples = std::move(samples);
   format->has_percent_escapes = has_percent_escapes;
   return format;
+}
+
+std::shared_ptr<Consent> make_consent(std::uint64_t least_count, bool withholds_rare,
+                                      bool hides_names, const std::vector<std::uint32_t>& named,
+                                      Names withdrawn, std::pair<bool, StringSet> shown_info) {
+  std::vector<bool> is_named(named.empty() ? 0 : std::ranges::max(named) + std::size_t{1});
+  for (const std::uint32_t column : named) is_named[column] = true;
+  return std::make_shared<Consent>(Consent{least_count,
+                                           withholds_rare,
+                                           hides_names,
+                                           std::move(is_named),
+                                           std::make_shared<Roster>(std::move(withdrawn)),
+                                           {shown_info.first, std::move(shown_info.second)}});
 }
 
 std::vector<Member> members_named(const Names& names) {
@@ -46,7 +64,7 @@ std::shared_ptr<VariantRules> make_rules(const Names& shown,
                                          std::pair<bool, StringSet> info_keys,
                                          std::pair<bool, StringSet> call_keys,
                                          const std::vector<std::uint32_t>& chosen,
-                                         std::vector<std::vector<Region>> regions) {
+                                         const std::vector<std::shared_ptr<Regions>>& regions) {
   auto rules = std::make_shared<VariantRules>();
   rules->shown = members_named(shown);
   rules->permitted = SampleSet(permitted);
@@ -56,7 +74,7 @@ std::shared_ptr<VariantRules> make_rules(const Names& shown,
   rules->info_keys = {info_keys.first, std::move(info_keys.second)};
   rules->call_keys = {call_keys.first, std::move(call_keys.second)};
   rules->chosen = SampleSet(chosen);
-  for (std::vector<Region>& each : regions) rules->regions.emplace_back(std::move(each));
+  rules->regions.assign(regions.begin(), regions.end());
   return rules;
 }
 
@@ -80,11 +98,39 @@ py::set find_contigs(const Block& block) {
 }  // namespace
 
 void register_variants(py::module_& module) {
+  py::class_<Roster, std::shared_ptr<Roster>>(module, "Roster").def(py::init<Names>(), "names"_a);
+  py::enum_<Spread::Kind>(module, "SpreadKind")
+      .value("unknown", Spread::Kind::unknown)
+      .value("one", Spread::Kind::one)
+      .value("fixed", Spread::Kind::fixed)
+      .value("per_alt", Spread::Kind::per_alt)
+      .value("per_allele", Spread::Kind::per_allele)
+      .value("per_genotype", Spread::Kind::per_genotype)
+      .value("by_allele_name", Spread::Kind::by_allele_name)
+      .value("by_change", Spread::Kind::by_change);
+  py::class_<Spread>(module, "Spread")
+      .def(py::init<Spread::Kind, std::size_t, std::optional<std::size_t>>(), "kind"_a,
+           "place"_a = 0, "number_place"_a = py::none());
   py::class_<VcfFormat, Format, std::shared_ptr<VcfFormat>>(module, "VcfFormat")
-      .def(py::init(&make_format), "info"_a, "calls"_a, "sample_count"_a, "has_percent_escapes"_a);
+      .def(py::init(&make_format), "info"_a, "calls"_a, "info_spreads"_a, "call_spreads"_a,
+           "samples"_a.none(false), "has_percent_escapes"_a);
+  py::class_<Regions, std::shared_ptr<Regions>>(module, "Regions")
+      .def(py::init<std::vector<Region>>(), "regions"_a);
+  py::class_<Consent, std::shared_ptr<Consent>>(module, "Consent")
+      .def(py::init(&make_consent), py::kw_only(), "least_count"_a, "withholds_rare"_a,
+           "hides_names"_a, "named"_a, "withdrawn"_a, "shown_info"_a);
   py::class_<VariantRules, FormatRules, std::shared_ptr<VariantRules>>(module, "VariantRules")
       .def(py::init(&make_rules), py::kw_only(), "shown"_a, "permitted"_a, "recounts"_a,
            "carriers_only"_a, "sent"_a, "info_keys"_a, "call_keys"_a, "chosen"_a, "regions"_a)
+      .def(
+          "set_cohort",
+          [](VariantRules& rules, std::shared_ptr<Roster> cohort,
+             std::shared_ptr<Consent> consent) {
+            rules.cohort = std::move(cohort);
+            rules.consent = std::move(consent);
+          },
+          "cohort"_a.none(false), "consent"_a)
+      .def_readwrite("is_subset", &VariantRules::is_subset)
       .def_readwrite("hides_lengths", &VariantRules::hides_lengths);
   py::class_<VcfSink, Sink>(module, "VcfSink").def(py::init());
   py::class_<Ga4ghSink, Sink>(module, "Ga4ghSink")

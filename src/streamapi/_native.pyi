@@ -138,6 +138,39 @@ class Membership:
 
 class FormatRules: ...
 
+class Roster:
+    def __init__(self, names: Sequence[str]) -> None: ...
+
+class SpreadKind:
+    unknown: SpreadKind
+    one: SpreadKind
+    fixed: SpreadKind
+    per_alt: SpreadKind
+    per_allele: SpreadKind
+    per_genotype: SpreadKind
+    by_allele_name: SpreadKind
+    by_change: SpreadKind
+
+class Spread:
+    def __init__(
+        self, kind: SpreadKind, place: int = 0, number_place: int | None = None
+    ) -> None: ...
+
+class Regions:
+    def __init__(self, regions: Sequence[tuple[str, int, int]]) -> None: ...
+
+class Consent:
+    def __init__(
+        self,
+        *,
+        least_count: int,
+        withholds_rare: bool,
+        hides_names: bool,
+        named: Sequence[int],
+        withdrawn: Sequence[str],
+        shown_info: tuple[bool, frozenset[str]],
+    ) -> None: ...
+
 class VcfFormat(Format):
     """A declaration is a key's type, and whether it is a list."""
 
@@ -145,12 +178,15 @@ class VcfFormat(Format):
         self,
         info: dict[str, tuple[Type, bool]],
         calls: dict[str, tuple[Type, bool]],
-        sample_count: int,
+        info_spreads: dict[str, Spread],
+        call_spreads: dict[str, Spread],
+        samples: Roster,
         has_percent_escapes: bool,
     ) -> None: ...
 
 class VariantRules(FormatRules):
     hides_lengths: bool
+    is_subset: bool
     def __init__(
         self,
         *,
@@ -162,8 +198,9 @@ class VariantRules(FormatRules):
         info_keys: tuple[bool, frozenset[str]],
         call_keys: tuple[bool, frozenset[str]],
         chosen: Sequence[int],
-        regions: Sequence[Sequence[tuple[str, int, int]]],
+        regions: Sequence[Regions],
     ) -> None: ...
+    def set_cohort(self, cohort: Roster, consent: Consent | None) -> None: ...
 
 class Ga4ghSink(Sink):
     def __init__(self, cursors: bool, set_id: str, call_sets: Sequence[bytes]) -> None: ...

@@ -48,10 +48,13 @@ VCF = """\
 ##INFO=<ID=VT,Number=1,Type=String,Description="Kind">
 ##INFO=<ID=AN,Number=1,Type=Integer,Description="Alleles">
 ##INFO=<ID=NOTE,Number=1,Type=String,Description="Note">
+##INFO=<ID=CSQ,Number=.,Type=String,Description="Format: Allele|Gene">
+##FORMAT=<ID=AD,Number=R,Type=Integer,Description="Depths">
 ##FORMAT=<ID=GT,Number=1,Type=String,Description="Genotype">
 ##FORMAT=<ID=FT,Number=1,Type=String,Description="Filter">
 #CHROM POS ID REF ALT QUAL FILTER INFO FORMAT wren SECRET_sample
-1 100 OPEN A G . . VT=SNP;AN=987654321;NOTE=SECRET_info GT:FT 0/1:fine 1/1:SECRET_call
+1 100 OPEN;SECRET_sample A G . . VT=SECRET_sample;AN=987654321;NOTE=SECRET GT:FT 0/1:ok 1/1:SECRET
+1 150 SECRET A <SECRET_allele>,T . . CSQ=SECRET_allele|x,T|OPEN GT:AD 0/2:1,987654321,1 0/1
 1 200 SECRET_site A G . . VT=SNP GT 0/0 0/1
 1 900 SECRET_region A G . . VT=SNP GT 0/1 0/1
 2 100 SECRET_contig A G . . VT=SNP GT 0/1 0/1
@@ -101,12 +104,17 @@ def server(serve_for_module):
         f'[datasets.table]\nkind = "table"\npath = "table.tsv"{SETTINGS}'
         f'[datasets.parquet]\nkind = "parquet"\npath = "rows.parquet"{SETTINGS}'
         '[datasets.vcf]\nkind = "vcf"\npath = "vcf.vcf"\n'
+        '[datasets.consented]\nkind = "vcf"\npath = "vcf.vcf"\nwithdrawn = ["SECRET_sample"]\n'
         '[datasets.SECRET_dataset]\nkind = "vcf"\npath = "vcf.vcf"\n'
         + user("narrow")
         + f"[users.narrow.grants.feed]\npublish = true{NARROW}[users.narrow.grants.table]{NARROW}"
         + f"[users.narrow.grants.parquet]{NARROW}"
-        + '[users.narrow.grants.vcf]\nregions = ["1:1-500"]\nsamples = ["wren"]\ninfo = ["VT"]\n'
+        + '[users.narrow.grants.vcf]\nregions = ["1:1-500"]\nsamples = ["wren"]\n'
+        + 'info = ["VT", "CSQ"]\ntrim_alleles = true\n'
+        + '[users.narrow.grants.consented]\nregions = ["1:1-500"]\nmin_count = 1\n'
+        + 'info = ["VT", "CSQ"]\n'
         + user("wide", "metrics = true\nadmin = true\ngrants.vcf = {}\ngrants.SECRET_dataset = {}")
+        + "[users.wide.grants.consented]\n"
         + f"[users.wide.grants.feed]\n{WIDE}[users.wide.grants.table]\n{WIDE}"
         + f"[users.wide.grants.parquet]\n{WIDE}"
     )
@@ -116,7 +124,7 @@ def server(serve_for_module):
     return server
 
 
-DATASETS = ("feed", "table", "parquet", "vcf")
+DATASETS = ("feed", "table", "parquet", "vcf", "consented")
 QUERIES = [
     {},
     {"cursors": "true"},
@@ -170,7 +178,18 @@ def pages(ask):
 
 
 def summaries(ask):
-    fields = [*COLUMNS, "lat", "pos", "info.NOTE", "info.AN", "calls.FT"]
+    fields = [
+        *COLUMNS,
+        "lat",
+        "pos",
+        "alt",
+        "info.NOTE",
+        "info.AN",
+        "info.CSQ",
+        "info.VT",
+        "calls.FT",
+        "calls.AD",
+    ]
     asked = [{"top": field, "histogram": field, "distinct": field} for field in fields]
     asked += [query | {"top": field} for query in QUERIES for field in ("note", "calls.FT")]
     asked += [{"top": "note", "overlap": "id", "versus": f"has({field})"} for field in fields]
@@ -303,5 +322,5 @@ def test_no_secret_gets_past_the_narrow_grant(server, path):
 
 @pytest.mark.parametrize("name", DATASETS)
 def test_the_narrow_grant_still_shows_its_own_record(server, name):
-    [record] = server.records(name, key="narrow")
-    assert "OPEN" in json.dumps(record)
+    records = server.records(name, key="narrow")
+    assert ["OPEN" in json.dumps(r) for r in records] == [True] * (1 + ("pos" in records[0]))

@@ -57,9 +57,9 @@ class Reply:
 
 
 class Genomes:
-    def __init__(self, path, block_bytes=1 << 20, **grant):
+    def __init__(self, path, block_bytes=1 << 20, withdrawn=(), **grant):
         tables = {
-            "datasets": {"g": {"kind": "vcf", "path": path.name}},
+            "datasets": {"g": {"kind": "vcf", "path": path.name, "withdrawn": list(withdrawn)}},
             "users": {"anonymous": {"grants": {"g": grant}}},
         }
         self.service = Service(make_config(tables, path.parent), Workers(_POOL, block_bytes))

@@ -160,7 +160,7 @@ def test_a_bad_header_is_refused_with_its_cause(genomes, text, cause):
         genomes(text)
 
 
-def test_files_form_one_dataset_only_if_their_samples_agree(tmp_path):
+def test_files_form_one_dataset_in_the_order_of_their_numbers(tmp_path):
     def write(contig, samples):
         text = vcf_text(f"{contig} 1 . A T . . . GT 0 1", samples=samples)
         (tmp_path / f"{contig}.vcf").write_text(text)
@@ -168,7 +168,3 @@ def test_files_form_one_dataset_only_if_their_samples_agree(tmp_path):
     write("chr10", ["a", "b"])
     write("chr2", ["a", "b"])
     assert Genomes(tmp_path / "*.vcf").get().column("chrom") == ["chr2", "chr10"]
-    for samples, cause in ((["b", "a"], "different orders"), (["a", "c"], "different samples")):
-        write("chr10", samples)
-        with pytest.raises(ConfigError, match=f"chr2.vcf and chr10.vcf .*{cause}"):
-            Genomes(tmp_path / "*.vcf")

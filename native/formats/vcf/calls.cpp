@@ -15,18 +15,23 @@ std::string_view take_value(const char*& at, const char* end) {
   return {begin, at - 1};
 }
 
+// Whether the columns are all such as 0|0, as nearly all of a big cohort's are.
+bool are_evenly_spaced(std::string_view columns, std::size_t count) {
+  // The text has count - 1 tabs. If no other byte is one, each fourth is.
+  constexpr Lanes kInside = {-1, -1, -1, 0, -1, -1, -1, 0, -1, -1, -1, 0, -1, -1, -1, 0};
+  return columns.size() + 1 == 4 * count &&
+         !has_any(columns, [&](Lanes bytes) { return (bytes == '\t') & kInside; });
+}
+
 }  // namespace
 
 Calls::Calls(const VcfFormat& format, const VariantRules& rules)
     : rules_(rules),
-      sends_all_samples_(rules.chosen.size() == format.sample_count && rules.chosen.is_in_order),
-      known_(format.calls, rules.call_keys) {
-  for (const SampleSet* samples : {&rules.permitted, &rules.chosen}) {
-    if (samples->size() != 0 && samples->picks.back().column >= format.sample_count) {
-      throw std::invalid_argument("the plan names a sample that the file lacks");
-    }
-  }
-}
+      seating_(rules.seating_in(format.samples)),
+      column_count_(format.sample_count()),
+      sends_all_samples_(seating_->chosen.size() == column_count_ &&
+                         !seating_->chosen.has_absentees() && seating_->chosen.is_in_order),
+      known_(format.calls, rules.call_keys) {}
 
 void Calls::read_keys() {
   if (std::exchange(has_keys_, true) || format_ == columns_->format) return;
@@ -62,7 +67,13 @@ const CallKey* Calls::find_key(std::string_view name) {
 
 void Calls::pick(const SampleSet& samples, std::vector<std::string_view>& picked) const {
   picked.resize(samples.size());
+  if (samples.has_absentees()) std::ranges::fill(picked, kMissing);
   const char* at = columns_->samples.data();
+  if (samples.picks.size() > kLanes && are_evenly_spaced(columns_->samples, column_count_)) {
+    for (const auto [column, place] : samples.picks)
+      picked[place] = {at + std::size_t{4} * column, 3};
+    return;
+  }
   const char* const end = at + columns_->samples.size();
   std::size_t next_column = 0;
   for (const auto [column, place] : samples.picks) {
@@ -78,7 +89,7 @@ std::span<const std::string_view> Calls::texts(const CallKey& key) {
   if (!key.key->is_sent) throw std::logic_error("a sink asked for a key that is not sent");
   const std::size_t count = rules_.chosen.size();
   if (!std::exchange(has_cells_, true)) {
-    pick(rules_.chosen, chosen_);
+    pick(seating_->chosen, chosen_);
     const std::size_t places = std::ranges::max(sent_keys_, {}, &CallKey::place).place + 1;
     cells_.resize(places * count);
     for (std::size_t sample = 0; sample < count; ++sample) {
@@ -93,7 +104,7 @@ std::span<const std::string_view> Calls::texts(const CallKey& key) {
 }
 
 std::span<const std::string_view> Calls::permitted_texts(const CallKey& key) {
-  if (!std::exchange(has_permitted_, true)) pick(rules_.permitted, permitted_);
+  if (!std::exchange(has_permitted_, true)) pick(seating_->permitted, permitted_);
   permitted_texts_.resize(permitted_.size());
   std::ranges::transform(permitted_, permitted_texts_.begin(), [&](std::string_view column) {
     const char* at = column.data();

@@ -15,11 +15,14 @@ class Calls {
     has_keys_ = has_cells_ = has_permitted_ = false;
   }
 
+  const Seating& seating() const { return *seating_; }
+
   // For sinks: what goes out.
 
   // The line's FORMAT keys that are sent, each once.
   std::span<const CallKey> keys();
-  // One key's text for each chosen sample, in their order; a dot where a sample leaves it out.
+  // One key's text for each chosen sample, in their order; a dot where a sample leaves it out,
+  // or the file lacks the sample.
   std::span<const std::string_view> texts(const CallKey& key);
   // The line's sample columns as they are, where all are chosen, in their order. Of their keys,
   // some may not be sent.
@@ -39,6 +42,8 @@ class Calls {
   void pick(const SampleSet& samples, std::vector<std::string_view>& picked) const;
 
   const VariantRules& rules_;
+  const std::shared_ptr<const Seating> seating_;
+  const std::size_t column_count_;
   const bool sends_all_samples_;
   const Columns* columns_ = nullptr;
   Keys known_;

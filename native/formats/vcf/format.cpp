@@ -59,7 +59,7 @@ void VcfRows::parse(std::string_view block, std::size_t begin, std::size_t end) 
     while (line.ends_with('\r')) line.remove_suffix(1);
     if (std::ranges::all_of(line, [](char byte) { return byte == ' ' || byte == '\t'; })) continue;
     lines.push_back({static_cast<std::uint32_t>(begin), static_cast<std::uint32_t>(next),
-                     cut(line, format.sample_count, columns.emplace_back())});
+                     cut(line, format.sample_count(), columns.emplace_back())});
   }
 }
 

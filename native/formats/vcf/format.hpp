@@ -5,6 +5,7 @@
 #pragma once
 
 #include "formats/format.hpp"
+#include "formats/vcf/roster.hpp"
 #include "scan/strings.hpp"
 
 namespace streamapi::vcf {
@@ -16,13 +17,36 @@ struct Declaration {
   bool is_declared = false;
 };
 
+// How the parts of a key's value go with the line's alleles.
+struct Spread {
+  enum class Kind : std::uint8_t {
+    unknown,
+    one,
+    fixed,
+    per_alt,
+    per_allele,
+    per_genotype,
+    // Annotations, whose subfield at `place` is such as T, or such as 100A>T.
+    by_allele_name,
+    by_change,
+  };
+
+  bool is_annotation() const { return kind >= Kind::by_allele_name; }
+
+  Kind kind = Kind::unknown;
+  std::size_t place = 0;
+  std::optional<std::size_t> number_place{};  // of VEP's ALLELE_NUM
+};
+
 class VcfFormat final : public Format {
  public:
   std::unique_ptr<Rows> make_rows() const override;
+  std::size_t sample_count() const { return samples->size(); }
 
   StringMap<Declaration> info;
   StringMap<Declaration> calls;
-  std::size_t sample_count = 0;
+  StringMap<Spread> info_spreads, call_spreads;
+  std::shared_ptr<const Roster> samples = std::make_shared<Roster>(std::vector<std::string>());
   bool has_percent_escapes = false;  // from VCF 4.3
 };
 

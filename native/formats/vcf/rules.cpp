@@ -30,15 +30,4 @@ std::optional<std::int64_t> Regions::end_needed(std::string_view contig,
   return span == found->second.end() ? std::nullopt : std::optional(span->first);
 }
 
-SampleSet::SampleSet(const std::vector<std::uint32_t>& columns)
-    : is_in_order(std::ranges::is_sorted(columns)) {
-  for (const std::uint32_t column : columns) {
-    picks.push_back({column, static_cast<std::uint32_t>(picks.size())});
-  }
-  if (!is_in_order) std::ranges::sort(picks, {}, &Pick::column);
-  if (std::ranges::adjacent_find(picks, {}, &Pick::column) != picks.end()) {
-    throw std::invalid_argument("a sample is given twice");
-  }
-}
-
 }  // namespace streamapi::vcf

@@ -5,6 +5,7 @@
 #include <array>
 #include <tuple>
 
+#include "formats/vcf/seating.hpp"
 #include "rules/plan.hpp"
 
 namespace streamapi::vcf {
@@ -45,20 +46,14 @@ class Regions {
   StringMap<std::vector<Span>> spans_;  // ascending, and apart
 };
 
-// Sample columns in any order, arranged to be picked up in one walk along a line.
-struct SampleSet {
-  struct Pick {
-    std::uint32_t column, place;
-  };
-
-  SampleSet() = default;
-  // Throws std::invalid_argument for a column that is given twice.
-  explicit SampleSet(const std::vector<std::uint32_t>& columns);
-
-  std::size_t size() const { return picks.size(); }
-
-  std::vector<Pick> picks;  // by column
-  bool is_in_order = true;
+// What a grant has taken out of each line. Its streams share one.
+struct Consent {
+  std::uint64_t least_count = 0;  // of an ALT allele that stays; 0 trims nothing
+  bool withholds_rare = false;  // min_count: the whole site goes where it would show a lower count
+  bool hides_names = false;
+  std::vector<bool> is_named;  // the samples of the cohort whose names may go out
+  std::shared_ptr<const Roster> withdrawn;
+  KeySet shown_info;
 };
 
 // As constructed, it lets nothing out.
@@ -66,9 +61,18 @@ struct VariantRules final : FormatRules {
   bool shows(Member member) const { return std::ranges::count(shown, member) != 0; }
   bool sends(Member member) const { return std::ranges::count(sent, member) != 0; }
 
+  std::shared_ptr<const Seating> seating_in(const std::shared_ptr<const Roster>& file) const {
+    return seatings_.in(file, cohort ? *cohort : *file, permitted, chosen);
+  }
+
+  // The dataset's samples, whose columns `permitted` and `chosen` count. If null, each file's own.
+  std::shared_ptr<const Roster> cohort;
+
   // The grant.
   std::vector<Member> shown;
   SampleSet permitted;
+  std::shared_ptr<const Consent> consent;  // if not null, neither is `cohort`
+  bool is_subset = false;      // it has only the permitted samples, and only files that hold one
   bool recounts = false;       // AC, AN and AF come from the permitted calls
   bool carriers_only = false;  // a permitted sample must carry an ALT allele
   bool hides_lengths = false;  // FORMAT LEN must not show through `end`
@@ -80,7 +84,10 @@ struct VariantRules final : FormatRules {
   SampleSet chosen;
 
   // A variant must overlap each: the grant's, and the query's.
-  std::vector<Regions> regions;
+  std::vector<std::shared_ptr<const Regions>> regions;
+
+ private:
+  Seatings seatings_;
 };
 
 }  // namespace streamapi::vcf

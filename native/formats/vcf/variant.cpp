@@ -1,7 +1,5 @@
 #include "formats/vcf/variant.hpp"
 
-#include <charconv>
-#include <numeric>
 #include <stdexcept>
 #include <utility>
 
@@ -15,6 +13,8 @@ constexpr char kEnd[kPadding] = "END";
 constexpr char kLength[kPadding] = "SVLEN";
 constexpr char kType[kPadding] = "SVTYPE";
 constexpr char kOtherContig[kPadding] = "CHR2";
+constexpr char kCount[kPadding] = "AC";
+constexpr char kTotal[kPadding] = "AN";
 
 const VariantRules& rules_of(const Plan& plan) {
   const auto* rules = dynamic_cast<const VariantRules*>(plan.format_rules.get());
@@ -37,15 +37,9 @@ bool is_same_contig(std::string_view one, std::string_view other) {
   return bare(one) == bare(other);
 }
 
-void append_number(auto number, Buffer& out) {
-  constexpr std::size_t kLongest = 32;
-  char* const at = out.reserve(kLongest);
-  out.set_end(std::to_chars(at, at + kLongest, number).ptr);
-}
-
 }  // namespace
 
-Variant::Variant(const VcfRows& rows, const Plan& plan)
+Variant::Variant(const VcfRows& rows, const Plan& plan, bool is_original)
     : rows_(rows),
       rules_(rules_of(plan)),
       info_keys_(rows.format.info, rules_.info_keys),
@@ -53,6 +47,8 @@ Variant::Variant(const VcfRows& rows, const Plan& plan)
       length_key_(info_keys_[kLength]),
       type_key_(info_keys_[kType]),
       other_contig_key_(info_keys_[kOtherContig]),
+      count_key_(info_keys_[kCount]),
+      total_key_(info_keys_[kTotal]),
       calls_(rows.format, rules_),
       count_keys_{info_keys_.make("AC"), info_keys_.make("AN"), info_keys_.make("AF")} {
   count_keys_[0]->declaration = {Type::integer, true, true};
@@ -67,24 +63,67 @@ Variant::Variant(const VcfRows& rows, const Plan& plan)
     bound.key_name = std::string_view(padded).substr(dot + 1, name.size() - dot - 1);
     if (bound.member == Member::info) bound.info_key = &info_keys_[bound.key_name];
   }
+  if (is_original || !rules_.consent) return;
+  redactor_.emplace(rows.format, rules_, calls_.seating());
+  if (std::ranges::any_of(plan.fields, &Field::raw)) {
+    original_ = std::make_unique<Variant>(rows, plan, true);
+  }
 }
 
 void Variant::move_to(std::size_t row) {
   columns_ = &rows_.columns[row];
   ++line_number_;
-  has_info_ = has_counts_ = has_recounted_ = false;
+  has_info_ = has_counts_ = has_recounted_ = is_redacted_ = false;
+  if (original_) original_->move_to(row);
   calls_.move_to(*columns_);
   if (!made_texts_.empty()) made_texts_.clear();
 }
 
-bool Variant::passes_format_rules() {
-  for (const Regions& regions : rules_.regions) {
-    const auto needed = regions.end_needed(columns_->chrom, columns_->position);
+bool Variant::is_in_regions() {
+  for (const auto& regions : rules_.regions) {
+    const auto needed = regions->end_needed(columns_->chrom, columns_->position);
     if (!needed || (*needed > columns_->position && *needed > end())) return false;
   }
-  if (!rules_.carriers_only) return true;
-  count_alleles();
-  return std::any_of(allele_counts_.begin() + 1, allele_counts_.end(), std::identity());
+  return true;
+}
+
+bool Variant::passes_format_rules() {
+  const Seating& seating = calls_.seating();
+  if (rules_.is_subset && seating.permitted.picks.empty() && !seating.is_whole_cohort) return false;
+  if (!is_in_regions()) return false;
+  if (rules_.carriers_only) {
+    count_alleles();
+    if (allele_counts_.empty() ||
+        std::none_of(allele_counts_.begin() + 1, allele_counts_.end(), std::identity())) {
+      return false;
+    }
+  }
+  return !redactor_ || redact();
+}
+
+bool Variant::redact() {
+  if (rules_.consent->least_count != 0) count_alleles();
+  const Columns* const redacted = redactor_->redact(*columns_, allele_counts_);
+  if (redacted == nullptr) return false;
+  const bool is_trimmed = redacted->alt.data() != columns_->alt.data();
+  columns_ = redacted;
+  calls_.move_to(*columns_);
+  is_redacted_ = true;
+  if (has_info_) redact_info();
+  // A region must not find the site by the reach of an allele that is gone.
+  return !is_trimmed || is_in_regions();
+}
+
+void Variant::redact_info() {
+  const std::size_t count = raw_info_.size();
+  redactor_->redact_info(raw_info_);
+  if (raw_info_.size() == count) return;
+  ++line_number_;
+  for (std::size_t place = 0; place < raw_info_.size(); ++place) {
+    Key& key = info_keys_[raw_info_[place].key->name];
+    key.line = line_number_;
+    key.place = place;
+  }
 }
 
 // A repeated key keeps its first place and its last value.
@@ -106,6 +145,7 @@ std::span<const InfoEntry> Variant::raw_info() {
     }
     raw_info_[key.place] = {&key, text, has_value};
   }
+  if (is_redacted_) redact_info();
   return raw_info_;
 }
 
@@ -158,7 +198,7 @@ std::int64_t Variant::reference_block_length() {
   const auto note = [&](std::string_view text) {
     longest = std::max(longest, parse_integer(text).value_or(0));
   };
-  if (rules_.recounts) {
+  if (rules_.is_subset) {
     std::ranges::for_each(calls_.permitted_texts(*key), note);
     return longest;
   }
@@ -188,53 +228,6 @@ std::int64_t Variant::symbolic_length() {
     }
   }
   return longest;
-}
-
-void Variant::count_alleles() {
-  if (std::exchange(has_counts_, true)) return;
-  allele_counts_.assign(1, 0);
-  for_each_name<','>(columns_->alt, [&](auto) { allele_counts_.push_back(0); });
-  const CallKey* key = calls_.find_key("GT");
-  if (key == nullptr) return;
-  for (const std::string_view genotype : calls_.permitted_texts(*key)) {
-    const char* const end = genotype.data() + genotype.size();
-    for (const char *at = genotype.data(), *stop; at < end; at = stop + 1) {
-      stop = find<'/', '|'>(at, end);
-      const std::int64_t allele = parse_integer({at, stop}).value_or(-1);
-      if (allele >= 0 && allele < std::ssize(allele_counts_)) ++allele_counts_[allele];
-    }
-  }
-}
-
-std::span<const InfoEntry> Variant::recounted() {
-  if (std::exchange(has_recounted_, true)) return recounted_;
-  count_alleles();
-  const std::uint64_t total = std::reduce(allele_counts_.begin(), allele_counts_.end());
-  const auto alternatives = std::span(allele_counts_).subspan(1);
-  Buffer& text = count_texts_;
-  text.resize(0);
-  for (const std::uint64_t count : alternatives) {
-    append_number(count, text);
-    text.append(',');
-  }
-  const std::size_t total_begin = text.size();
-  append_number(total, text);
-  text.append(',');
-  const std::size_t shares_begin = text.size();
-  for (const std::uint64_t count : alternatives) {
-    total == 0 ? text.append('.')
-               : append_number(static_cast<double>(count) / static_cast<double>(total), text);
-    text.append(',');
-  }
-  const std::size_t bounds[] = {0, total_begin, shares_begin, text.size()};
-  recounted_.clear();
-  for (std::size_t index = 0; index < count_keys_.size(); ++index) {
-    if (const std::size_t size = bounds[index + 1] - bounds[index]) {
-      recounted_.push_back(
-          {count_keys_[index].get(), text.view().substr(bounds[index], size - 1), true});
-    }
-  }
-  return recounted_;
 }
 
 bool Variant::is_recounted(std::string_view key) const {

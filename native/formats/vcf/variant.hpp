@@ -9,14 +9,15 @@
 #include <stdexcept>
 
 #include "formats/vcf/calls.hpp"
+#include "formats/vcf/redactor.hpp"
 #include "scan/arena.hpp"
 
 namespace streamapi::vcf {
 
 class Variant final : public Record {
  public:
-  // Throws std::invalid_argument unless the plan has VariantRules.
-  Variant(const VcfRows& rows, const Plan& plan);
+  // Throws std::invalid_argument unless the plan has VariantRules. An original is never redacted.
+  Variant(const VcfRows& rows, const Plan& plan, bool is_original = false);
   static Variant& of(Record& record) {
     if (Variant* const own = record.variant()) return *own;
     throw std::invalid_argument("this output is only for variants");
@@ -34,7 +35,7 @@ class Variant final : public Record {
 
   const VcfFormat& format() const { return rows_.format; }
   const VariantRules& rules() const { return rules_; }
-  // Not masked. A sink has no use for their `info`, `format` and `samples`.
+  // Redacted, but not masked. A sink has no use for their `info`, `format` and `samples`.
   const Columns& columns() const { return *columns_; }
   // Inclusive.
   std::int64_t end();
@@ -54,12 +55,16 @@ class Variant final : public Record {
     const Key* info_key = nullptr;
   };
 
+  bool is_in_regions();
+  bool redact();
+  void redact_info();
   std::span<const InfoEntry> raw_info();
   const InfoEntry* find_raw(const Key& key);
   bool joins_another_contig();
   std::int64_t symbolic_length();
   std::int64_t reference_block_length();
   void count_alleles();
+  void read_counts();
   std::span<const InfoEntry> recounted();
   bool is_recounted(std::string_view key) const;
   const InfoEntry* find_info(const BoundField& field);
@@ -72,15 +77,21 @@ class Variant final : public Record {
   const VariantRules& rules_;
   const Columns* columns_ = nullptr;
   std::size_t line_number_ = 0;
-  bool has_info_ = false, has_counts_ = false, has_recounted_ = false;
+  bool has_info_ = false, has_counts_ = false, has_recounted_ = false, is_redacted_ = false;
 
   Keys info_keys_;
   const Key& end_key_;
   const Key& length_key_;
   const Key& type_key_;
   const Key& other_contig_key_;
+  const Key& count_key_;
+  const Key& total_key_;
   std::vector<InfoEntry> raw_info_, sent_info_;
   Calls calls_;
+
+  std::optional<Redactor> redactor_;
+  // Where lines are redacted, the grant's own fields (Field::raw) are read from this.
+  std::unique_ptr<Variant> original_;
 
   std::array<std::unique_ptr<Key>, 3> count_keys_;  // AC, AN and AF
   std::vector<std::uint64_t> allele_counts_;        // REF first

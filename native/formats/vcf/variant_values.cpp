@@ -7,6 +7,7 @@ namespace streamapi::vcf {
 
 std::span<const Value> Variant::values(FieldId id) {
   const BoundField& field = fields_[id];
+  if (field.raw && original_) return original_->values(id);
   const auto add_name = [&](std::string_view name) { values_.push_back({name, Type::string}); };
   values_.clear();
   switch (field.member) {

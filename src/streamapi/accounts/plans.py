@@ -14,6 +14,7 @@ from streamapi.errors import ConfigError, StreamError
 from streamapi.query.expression import Test
 from streamapi.query.references import (
     WHOLE_VALUE_RULES,
+    WITHDRAWN,
     granted_condition,
     symbols_in,
     whole_reference,
@@ -117,6 +118,8 @@ class Plans:
                 elif word in self._lists:
                     # As text it would match nothing, and so a block list would block nothing.
                     raise ConfigError(f"{setting}: a list is used as in `{test.field} in {word}`")
+        if (name := whole_reference(settings.withdrawn)) and name[0] == "@":
+            bindings[WITHDRAWN] = self._lists.read(name, "samples")
         wholes: dict[str, Values] = {}
         for rule in WHOLE_VALUE_RULES:
             if (name := whole_reference(getattr(grant, rule))) and name[0] == "@":

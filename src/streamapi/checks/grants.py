@@ -4,9 +4,11 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from streamapi.checks.consent import self_defeating_rules, unknown_withdrawals
 from streamapi.checks.settings import check_settings
 from streamapi.config import Config, Grant, PlacedGrant, suggest
 from streamapi.errors import StreamError
+from streamapi.query.consent import withdrawn_under
 from streamapi.query.expression import tests_in
 from streamapi.query.references import parse_configured
 from streamapi.query.regions import parse_region, spellings
@@ -28,25 +30,38 @@ class Finding(NamedTuple):
 def idle_rules(
     config: Config,
     grants: Sequence[PlacedGrant],
+    wholes: Mapping[str, Grant],
     catalogs: Mapping[str, Catalog],
     *,
     is_thorough: bool,
 ) -> Iterator[Finding]:
-    """Unless it is thorough it reads no records, so that a server starts at once."""
+    """Unless it is thorough it reads no records, so that a server starts at once.
+
+    `wholes` has a grant of all of each dataset, with the dataset's own lists bound.
+    """
     for name, catalog in catalogs.items():
         try:
             layout = catalog.layout()
             for cause in check_settings(catalog.settings, layout):
                 yield Finding(f"datasets.{name}.{cause}", True)
-            yield from _of_dataset(config, grants, name, layout, is_thorough)
+            yield from _of_dataset(config, grants, name, layout, is_thorough, wholes[name])
         except StreamError as error:
             yield Finding(f"datasets.{name}: its grants were not checked: {error}", False)
 
 
 def _of_dataset(
-    config: Config, grants: Sequence[PlacedGrant], name: str, layout: Layout, is_thorough: bool
+    config: Config,
+    grants: Sequence[PlacedGrant],
+    name: str,
+    layout: Layout,
+    is_thorough: bool,
+    whole: Grant,
 ) -> Iterator[Finding]:
-    template = config.datasets[name].topic
+    settings, deepest = config.datasets[name], config.server.limits.expression_depth
+    template, withdrawn = settings.topic, withdrawn_under(settings, whole)
+    if isinstance(layout, VcfLayout):
+        for cause in unknown_withdrawals(withdrawn, layout):
+            yield Finding(f"datasets.{name}.withdrawn: {cause}", True)
     for place, dataset, grant in grants:
         if dataset == name:
             for pattern in impossible_patterns(grant.topics or (), template or ""):
@@ -56,7 +71,10 @@ def _of_dataset(
                 continue
             for cause in _absent_contigs(grant, layout, is_thorough)[:_MOST_OF_A_RULE]:
                 yield Finding(f"{place}.regions: {cause}", True)
-            for cause in _doubts(grant, layout, config.server.limits.expression_depth):
+            for cause in (
+                *_doubts(grant, layout, deepest),
+                *self_defeating_rules(settings, grant, layout, deepest),
+            ):
                 yield Finding(f"{place}.{cause}", False)
 
 
@@ -86,11 +104,6 @@ def _absent_contigs(grant: Grant, layout: VcfLayout, is_thorough: bool) -> list[
 
 
 def _doubts(grant: Grant, layout: VcfLayout, deepest: int) -> Iterator[str]:
-    if grant.samples and not grant.all_sites and "GT" not in layout.keys["calls"]:
-        yield (
-            "samples: the header declares no GT, and without it no site has a carrier and none is"
-            " sent; set all_sites = true to send them all"
-        )
     tests = tests_in(parse_configured(grant.where, deepest)) if grant.where else ()
     named = {
         "where": [test.field for test in tests],
@@ -98,7 +111,9 @@ def _doubts(grant: Grant, layout: VcfLayout, deepest: int) -> Iterator[str]:
         "fields": grant.fields or [],
         "info": [f"info.{key}" for key in grant.info or ()],
     }
-    access = VariantAccess(Grant(samples=None if grant.samples is None else ()), layout)
+    access = VariantAccess(
+        Grant(samples=None if grant.samples is None else (), min_count=grant.min_count), layout
+    )
     everything = VariantAccess(Grant(), layout)
     for rule, fields in named.items():
         undeclared = [field for field in dict.fromkeys(fields) if not access.declares(field)]

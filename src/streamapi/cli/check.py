@@ -96,7 +96,8 @@ def _of_config(path: Path, chosen: tuple[str, ...], level: Level) -> Iterator[st
         service = Service(config)
         findings, grants = examine_users(service.site)
         catalogs = service.catalogs()
-        for finding in (*findings, *idle_rules(config, grants, catalogs, is_thorough=True)):
+        wholes = service.owner().user.grants
+        for finding in (*findings, *idle_rules(config, grants, wholes, catalogs, is_thorough=True)):
             if finding.is_fault:
                 yield f"{path}: {finding.text}"
             else:

@@ -15,6 +15,7 @@ from streamapi.config.base import (
     matching,
 )
 from streamapi.config.kinds import Kind
+from streamapi.config.lists import Texts
 from streamapi.config.storage import Paths, StorageSettings, is_in_bucket
 
 Level = Literal["required", "strict", "recursive"]
@@ -73,6 +74,7 @@ class DatasetSettings(Section):
     topic: str | None = None
     throttle: str | None = None
     where: str | None = None
+    withdrawn: Texts = ()
     max_lateness: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 60
     types: dict[str, FieldType] = {}
     extract: dict[str, Annotated[str, matching(r".+:\d{1,6}", "like position:0")]] = {}
@@ -159,6 +161,10 @@ class DatasetSettings(Section):
             raise ValueError(f"encoding is not for kind {self.kind}, whose text is always UTF-8")
         if self.kind.is_variants and (self.encoding or self.date_order or self.time_unit):
             raise ValueError("encoding, date_order and time_unit are not for kind vcf")
+        if self.withdrawn and not self.kind.is_variants:
+            raise ValueError(f"withdrawn is for kind vcf, not for kind {self.kind}; use where")
+        if len(self.withdrawn) > 1 and any(name.startswith("@") for name in self.withdrawn):
+            raise ValueError("withdrawn takes either names or one @list")
         if self.kind.is_variants:
             for name in ("live", "time", "key", "topic", "throttle", "types", "extract", "sources"):
                 if getattr(self, name):

@@ -2,9 +2,12 @@
 
 from functools import cached_property
 from pathlib import Path
+from typing import Annotated
+
+from pydantic import AfterValidator, BeforeValidator
 
 from streamapi import _native
-from streamapi.config.base import Section
+from streamapi.config.base import Section, as_list
 from streamapi.list_files import Form, ListFile
 
 NAME_PATTERN = r"[A-Za-z_][\w-]*"
@@ -33,6 +36,9 @@ class Values(tuple[str, ...]):
 
     def __repr__(self) -> str:
         return f"<{len(self)} values, {self._hash:x}>"
+
+
+Texts = Annotated[tuple[str, ...], BeforeValidator(as_list), AfterValidator(Values)]
 
 
 class SharedList(ListFile):

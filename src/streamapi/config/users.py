@@ -19,10 +19,11 @@ from streamapi.config.base import (
     suggest,
 )
 from streamapi.config.datasets import DatasetSettings
-from streamapi.config.lists import Values
+from streamapi.config.lists import Texts, Values
 
 ANONYMOUS = "anonymous"
 LIMITS = ("max_streams", "requests_per_minute", "monthly_bytes")
+_VARIANT_RULES = {"regions", "samples", "info", "all_sites", "min_count", "trim_alleles"}
 KeyHash = Annotated[
     str,
     matching(r"[0-9a-fA-F]{64}", "64 hex digits, as `streamapi key` prints"),
@@ -61,7 +62,6 @@ def _check_variable(value: object) -> object:
 
 Variable = Annotated[Any, AfterValidator(_check_variable)]
 Expiry = Annotated[datetime, BeforeValidator(_as_moment), AfterValidator(_in_utc)]
-Texts = Annotated[tuple[str, ...], BeforeValidator(as_list), AfterValidator(Values)]
 
 
 class Narrowing(NamedTuple):
@@ -89,6 +89,8 @@ class Grant(Section):
     samples: Texts | None = None
     info: Texts | None = None
     all_sites: bool = False
+    min_count: Annotated[Count, Field(lt=1 << 63)] | None = None
+    trim_alleles: bool = False
 
     _bindings: tuple[tuple[str, Values], ...] = pydantic.PrivateAttr(())
     _narrowing: Narrowing | None = pydantic.PrivateAttr(None)
@@ -157,7 +159,7 @@ class Grant(Section):
         if self.delay and self.history and self.history <= self.delay:
             raise ValueError("history must be longer than delay, as both count back from now")
         if not dataset.kind.is_variants:
-            for rule in self.model_fields_set & {"regions", "samples", "info", "all_sites"}:
+            for rule in self.model_fields_set & _VARIANT_RULES:
                 raise ValueError(f"{rule} is only for datasets of kind vcf")
         if self.publish and not dataset.is_publishable:
             raise ValueError("publish needs a live feed in one folder, with no pedigree in extract")

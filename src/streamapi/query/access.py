@@ -5,6 +5,7 @@ from typing import Any, Protocol
 from streamapi import _native
 from streamapi.config import DatasetSettings, Grant, suggest
 from streamapi.errors import StreamError
+from streamapi.query.consent import withdrawn_under
 from streamapi.query.expression import Test, check_numeric_bound
 from streamapi.query.params import Query
 from streamapi.query.variants import VariantAccess
@@ -165,5 +166,5 @@ class CellAccess:
 
 def make_access(settings: DatasetSettings, grant: Grant, layout: Layout) -> Access:
     if isinstance(layout, VcfLayout):
-        return VariantAccess(grant, layout)
+        return VariantAccess(grant, layout, withdrawn_under(settings, grant))
     return CellAccess(settings, grant, layout)

@@ -20,6 +20,7 @@ from streamapi.query.expression import (
 
 _REFERENCE = re.compile(f"[@$]{NAME_PATTERN}")
 WHOLE_VALUE_RULES: tuple[Form, ...] = ("samples", "regions")
+WITHDRAWN = "withdrawn"  # among a grant's bindings, the list that its dataset's setting names
 
 
 @functools.lru_cache(4096)

@@ -1,15 +1,19 @@
 """Regions as users write them, and the contigs that they mean."""
 
+import functools
+import itertools
 import re
-from collections import Counter
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterable, Sequence
 from typing import NamedTuple
 
+from streamapi import _native
 from streamapi.errors import StreamError
 
 # Past any POS or end that the core accepts.
 FAR = 1 << 61
 _MITOCHONDRION = ("chrM", "MT", "chrMT", "M")
+# No index tells apart places that are closer than this.
+_NEAR_BASES = 1 << 14
 _NUMBER = "([0-9][0-9,]{0,23})"
 _BOUNDED = re.compile(rf"(.+):{_NUMBER}(?:(-){_NUMBER}?)?", re.DOTALL)
 
@@ -60,26 +64,49 @@ def _without_braces(contig: str) -> str:
     return contig[1:-1] if contig.startswith("{") and contig.endswith("}") else contig
 
 
-def in_all_spellings(regions: Sequence[Region], known: Container[str]) -> list[Region]:
-    return [
-        region._replace(contig=name)
-        for region in regions
-        for name in spellings(region.contig, known)
-    ]
+class RegionSet:
+    """Regions in every spelling of their contigs, arranged for the core and for indexes."""
+
+    def __init__(self, regions: Iterable[Region], known: Container[str]) -> None:
+        exact: list[tuple[str, int, int]] = []
+        self.outlines: dict[str, list[Region]] = {}  # by contig, with near neighbours joined
+        for contig, group in itertools.groupby(sorted(regions), lambda region: region.contig):
+            bounds = [(first, last) for _, first, last in group]
+            outline = _joined(bounds)
+            for name in spellings(contig, known):
+                exact += ((name, first, last) for first, last in bounds)
+                self.outlines.setdefault(name, []).extend(Region(name, *each) for each in outline)
+        self.sizes = {
+            name: sum(last - first + 1 for _, first, last in outline)
+            for name, outline in self.outlines.items()
+        }
+        self.native = _native.Regions(exact)
 
 
-def worth_reading(demands: Sequence[Sequence[Region]]) -> list[Region]:
+def _joined(bounds: Sequence[tuple[int, int]]) -> list[tuple[int, int]]:
+    joined = [bounds[0]]
+    for first, last in bounds:
+        if first <= joined[-1][1] + _NEAR_BASES:
+            joined[-1] = (joined[-1][0], max(joined[-1][1], last))
+        else:
+            joined.append((first, last))
+    return joined
+
+
+@functools.lru_cache(64)
+def granted_regions(texts: tuple[str, ...], known: frozenset[str]) -> RegionSet:
+    """An exome has 200,000, so they are read once for all of a grant's requests."""
+    return RegionSet((parse_region(text, known) for text in texts), known)
+
+
+def worth_reading(demands: Sequence[RegionSet]) -> list[Region]:
     """Regions that hold every variant which overlaps a region of each demand.
 
     Not their intersection: a long deletion can overlap two regions that lie apart.
     """
-    sizes: list[Counter[str]] = [Counter() for _ in demands]
-    for size, regions in zip(sizes, demands, strict=True):
-        for region in regions:
-            size[region.contig] += region.last - region.first + 1
     return [
         region
-        for size, regions in zip(sizes, demands, strict=True)
-        for region in regions
-        if size is min(sizes, key=lambda other: other[region.contig])
+        for contig in demands[-1].outlines
+        if all(contig in demand.outlines for demand in demands)
+        for region in min(demands, key=lambda demand: demand.sizes[contig]).outlines[contig]
     ]

@@ -75,16 +75,22 @@ class FieldSet(NamedTuple):
 EVERYTHING = FieldSet(MEMBERS, dict.fromkeys(GROUPS, EVERY_KEY))
 
 
-def shown_by(grant: Grant) -> FieldSet:
-    shown = EVERYTHING
-    if grant.samples is not None or grant.info is not None:
-        keys = {*(grant.info or ()), *_STRUCTURAL, *(() if grant.samples is None else COUNTS)}
+def shown_by(grant: Grant, *, is_subset: bool) -> FieldSet:
+    """`is_subset` says that the grant leaves samples out, or that some have withdrawn."""
+    shown, recounts = EVERYTHING, is_subset or grant.min_count is not None
+    if grant.narrowing:
+        # A token's `fields` must not name its way to counts that its maker is denied.
+        shown = shown_by(grant.narrowing.makers_grant, is_subset=is_subset)
+    elif recounts or grant.info is not None:
+        keys = {*(grant.info or ()), *_STRUCTURAL, *(COUNTS if recounts else ())}
         shown = FieldSet(MEMBERS, {"info": EVERY_KEY.only(keys), "calls": EVERY_KEY})
     if grant.fields is not None:
         allowed = shown.only(grant.fields)
         shown = allowed._replace(members=tuple(filter(allowed.has, MEMBERS)))
     shown = shown.without(set(grant.hide).union(*(_GIVEN_AWAY_BY.get(f, ()) for f in grant.hide)))
-    if grant.samples is not None and not shown.has("calls.GT"):
+    if grant.min_count is not None:
+        return shown.without(["calls"])
+    if is_subset and not shown.has("calls.GT"):
         # Counts over a few samples are their genotypes, so only naming them lets them through.
         named = {*(grant.info or ()), *_keys_under("info", grant.fields or ())}
         shown = shown.without([f"info.{key}" for key in COUNTS - named])

@@ -17,13 +17,13 @@ _RECOUNTED = (
 def visible_lines(access: VariantAccess, sent: FieldSet) -> list[MetaLine]:
     """The ## lines, but for ##fileformat, that go with these fields."""
     lines = list(_describing(access, sent))
-    if access.shown == EVERYTHING and access.grant.samples is None:
+    if access.shown == EVERYTHING and not access.consent.is_subset:
         return lines
     # Commands, pedigrees and other free text may name any sample, or a hidden field's values.
     lines = [line for line in lines if line.id or line.kind == "reference"]
     lines = [_bare(line) if line.kind == "contig" else line for line in lines]
     prose = "\n".join(line.text for line in lines if line.kind != "contig")
-    hidden = set(access.layout.header.samples).difference(access.samples)
+    hidden = access.consent.withdrawn.union(access.layout.header.samples).difference(access.samples)
     named = [name for name in hidden if name in prose]
     return [
         _bare(line) if is_telling else line
@@ -46,7 +46,7 @@ def header_text(access: VariantAccess, query: Query) -> str:
 def _describing(access: VariantAccess, sent: FieldSet) -> Iterator[MetaLine]:
     contigs = access.contigs
     lines = list(access.layout.header.lines)
-    if access.grant.samples is not None:
+    if access.consent.recounts:
         lines = [line for line in lines if not (line.kind == "INFO" and line.id in COUNTS)]
         lines += map(parse_meta_line, _RECOUNTED)
     for line in lines:

@@ -7,27 +7,32 @@ from typing import Any
 from streamapi import _native
 from streamapi.config import Grant, suggest
 from streamapi.errors import StreamError
+from streamapi.query.consent import columns_of, consent_of, fingerprint
 from streamapi.query.expression import Test, check_numeric_bound
 from streamapi.query.params import Query
-from streamapi.query.regions import Region, in_all_spellings, parse_region, spellings, worth_reading
-from streamapi.query.variant_fields import COUNTS, GROUPS, FieldSet, shown_by
+from streamapi.query.regions import (
+    Region,
+    RegionSet,
+    granted_regions,
+    parse_region,
+    spellings,
+    worth_reading,
+)
+from streamapi.query.variant_fields import COUNTS, GROUPS, FieldSet
 from streamapi.sources.base import Hints
 from streamapi.sources.variants.vcf_header import MEMBERS, VcfLayout
 
 
 class VariantAccess:
-    def __init__(self, grant: Grant, layout: VcfLayout) -> None:
+    def __init__(self, grant: Grant, layout: VcfLayout, withdrawn: tuple[str, ...] = ()) -> None:
         self.layout = layout
         self.grant = grant
-        self.shown = shown_by(grant)
-        self._permitted: Sequence[int] = range(len(layout.header.samples))
-        if grant.samples is not None:
-            self._permitted = sorted(self._columns_of(grant.samples))
-        self._regions: list[Region] | None = None
+        self.consent = consent_of(grant, withdrawn, layout.cohort)
+        self.shown = self.consent.shown
+        self._permitted = self.consent.columns
+        self._regions: RegionSet | None = None
         if grant.regions is not None:
-            regions = [parse_region(text, layout.contigs) for text in grant.regions]
-            self._regions = in_all_spellings(regions, layout.contigs)
-        self._granted_contigs = {region.contig for region in self._regions or ()}
+            self._regions = granted_regions(grant.regions, layout.contig_names)
         for field in (*grant.hide, *(grant.fields or ())):
             self._check_name(field)
         self._check_hidden_keys()
@@ -35,8 +40,7 @@ class VariantAccess:
     @property
     def samples(self) -> list[str]:
         """Those whose names and calls the grant shows, in the files' order."""
-        names = self.layout.header.samples
-        return [names[column] for column in self._permitted] if self.shown.has("calls") else []
+        return list(self.consent.named)
 
     @property
     def contigs(self) -> dict[str, int | None]:
@@ -99,7 +103,7 @@ class VariantAccess:
 
     def _is_recounted(self, field: str) -> bool:
         group, _, key = field.partition(".")
-        return self.grant.samples is not None and group == "info" and key in COUNTS
+        return self.consent.recounts and group == "info" and key in COUNTS
 
     def restrict(self, plan: _native.Plan, query: Query, hints: Hints) -> Hints:
         for field in query.fields or ():
@@ -108,21 +112,30 @@ class VariantAccess:
         demands = [] if self._regions is None else [self._regions]
         if query.region:
             demands.append(self._resolve(query.region))
-        sent = self.sent(query)
-        recounts = self.grant.samples is not None
+        sent, consent = self.sent(query), self.consent
         plan.format_rules = rules = _native.VariantRules(
             shown=self.shown.members,
             permitted=self._permitted,
-            recounts=recounts,
-            carriers_only=recounts and not self.grant.all_sites,
+            recounts=consent.recounts,
+            carriers_only=consent.is_subset and not self.grant.all_sites,
             sent=sent.members,
             info_keys=sent.keys["info"],
             call_keys=sent.keys["calls"],
             chosen=chosen if sent.has("calls") else (),
-            regions=demands,
+            regions=[demand.native for demand in demands],
         )
+        rules.set_cohort(self.layout.cohort.roster, consent.native)
+        rules.is_subset = consent.is_subset
         rules.hides_lengths = not self.shown.has("calls.LEN")
-        return dataclasses.replace(hints, regions=worth_reading(demands)) if demands else hints
+        regions = worth_reading(demands) if demands else None
+        return dataclasses.replace(hints, regions=regions, needless_files=consent.needless_files)
+
+    def audit_fields(self, query: Query) -> dict[str, Any]:
+        """Whose calls a stream sends and, where there are others, whose data it draws on."""
+        consent, chosen = self.consent, self.chosen_samples(query)
+        if len(chosen) == len(consent.permitted):
+            return {"samples": consent.fingerprint}
+        return {"samples": fingerprint(chosen), "permitted_samples": consent.fingerprint}
 
     def start_facts(self, query: Query) -> dict[str, Any]:
         return {"samples": self.chosen_samples(query)}
@@ -132,7 +145,7 @@ class VariantAccess:
 
     def _field_names(self) -> list[str]:
         keys = self.layout.keys
-        counts = sorted(COUNTS) if self.grant.samples is not None else ()
+        counts = sorted(COUNTS) if self.consent.recounts else ()
         names = [
             *(member for member in MEMBERS if member not in GROUPS),
             *(f"info.{key}" for key in dict.fromkeys((*counts, *keys["info"]))),
@@ -165,33 +178,23 @@ class VariantAccess:
                 if other.lower() == key.lower() and f"{group}.{other}" not in self.grant.hide:
                     raise ValueError(f"hide: no {field!r} is declared; did you mean {other!r}?")
 
-    def _columns_of(self, samples: Sequence[str]) -> list[int]:
-        columns = self.layout.sample_columns
-        for name in samples:
-            if name not in columns:
-                # A name that is merely near would be another person's.
-                hint = suggest(name, (each for each in columns if each.lower() == name.lower()))
-                raise StreamError("bad_query", f"there is no sample {name[:80]!r}{hint}")
-        return [columns[name] for name in dict.fromkeys(samples)]
-
     def _choose(self, samples: Sequence[str]) -> list[int]:
-        if self.grant.samples is not None or not self.shown.has("calls"):
+        if self.consent.is_subset or not self.shown.has("calls"):
             visible = set(self.samples)
             for name in samples:
                 if name not in visible:
                     detail = f"your grant does not show the sample {name[:80]!r}"
                     raise StreamError("forbidden", detail)
-        return self._columns_of(samples)
+        return columns_of(self.layout.cohort, samples)
 
     def touches(self, contig: str) -> bool:
-        return self._regions is None or contig in self._granted_contigs
+        return self._regions is None or contig in self._regions.outlines
 
-    def _resolve(self, texts: Sequence[str]) -> list[Region]:
+    def _resolve(self, texts: Sequence[str]) -> RegionSet:
         if not all(map(self.shown.has, ("chrom", "pos", "end"))):
             detail = "region uses chrom, pos and end, and your grant does not show them all"
             raise StreamError("forbidden", detail)
-        known = self.layout.contigs
-        return in_all_spellings([self._find(text) for text in dict.fromkeys(texts)], known)
+        return RegionSet(map(self._find, dict.fromkeys(texts)), self.layout.contigs)
 
     def _find(self, text: str) -> Region:
         known = self.layout.contigs

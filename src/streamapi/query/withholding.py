@@ -24,7 +24,7 @@ _FIELD = re.compile(r"\{([^{}]+)\}")
 
 def withholds(settings: DatasetSettings, grant: Grant) -> bool:
     """Whether any record, field or sample may lie outside the grant."""
-    if grant.narrowing or (settings.where is not None and not grant.exempt):
+    if grant.narrowing or settings.withdrawn or (settings.where is not None and not grant.exempt):
         return True
     rules = grant.rules - _WITHHOLD_NOTHING
     return bool(rules or set(settings.sources or ()).difference(grant.sources or ()))

@@ -15,6 +15,7 @@ from streamapi.engine.formats import dump_json
 from streamapi.engine.requester import Requester
 from streamapi.engine.service import Session
 from streamapi.errors import StreamError
+from streamapi.query.variants import VariantAccess
 
 _log = logging.getLogger("streamapi.audit")
 _LONGEST_QUERY = 4096
@@ -45,6 +46,8 @@ def log_stream(session: Session) -> None:
         "ended": stream.ending,
         "cursor": stream.cursor(),
     }
+    if isinstance(access := stream.plan.access, VariantAccess):
+        fields |= access.audit_fields(stream.plan.query)
     _write("stream", fields)
 
 

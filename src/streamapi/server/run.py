@@ -162,8 +162,9 @@ def _warn_of_leaks(site: Site) -> None:
 
 
 def _warn_of_idle_rules(service: Service) -> None:
+    site, catalogs = service.site, service.catalogs()
     for finding in idle_rules(
-        service.config, service.site.grants, service.catalogs(), is_thorough=False
+        site.config, site.grants, site.owner.user.grants, catalogs, is_thorough=False
     ):
         log.warning("%s", finding.text)
 

@@ -31,6 +31,8 @@ class Hints:
     admits: Callable[[Callable[[str], Bounds | None]], bool] | None = field(
         default=None, compare=False
     )
+    # Files that hold nothing for the stream, by the identity that their heads give them.
+    needless_files: frozenset[bytes] | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)

@@ -67,7 +67,7 @@ class FileReader:
         entry: Entry | None
         if position == BEGINNING:
             snapshot = catalog.servable()
-            entry = next(iter(snapshot.entries), None)
+            entry = next(filter(self._is_needed, snapshot.entries), None)
             address = entry.stored.facts.first_address if entry else 0
         else:
             snapshot, entry, address = locate(catalog, position)
@@ -165,7 +165,7 @@ class FileReader:
         wanted = next(
             (
                 entry
-                for entry in entries.after(key, self._period)
+                for entry in filter(self._is_needed, entries.after(key, self._period))
                 if not (entry.fault and entry.stored.stamp.inode in self._skipped)
             ),
             None,
@@ -176,6 +176,9 @@ class FileReader:
         earlier = (e for e in entries.before(wanted.key if wanted else None) if not e.fault)
         last = next(earlier, None)
         return last if last and last.key > key else wanted
+
+    def _is_needed(self, entry: Entry) -> bool:
+        return entry.stored.facts.origin not in (self._hints.needless_files or ())
 
     def _can_pass_over(self, snapshot: Snapshot, entry: Entry) -> bool:
         if self._period is None or overlaps(entry_reach(entry), self._period):
@@ -194,10 +197,13 @@ class FileReader:
 
     def _meet_bad_file(self, entry: Entry) -> Piece:
         assert entry.fault
+        fault = StreamError(entry.fault.code, entry.fault.detail)
+        if self._hints.needless_files:  # It may be another patient's, and be named after them.
+            fault = StreamError(fault.code, "a file is bad, and may hold your samples")
         if self._catalog.settings.on_bad_file == "error":
-            raise StreamError(entry.fault.code, entry.fault.detail)
+            raise fault
         self._skipped.add(entry.stored.stamp.inode)
-        return _ready(Chunk("", warnings=[_skipping(entry.fault)]))
+        return _ready(Chunk("", warnings=[_skipping(fault)]))
 
     def _enter(
         self, snapshot: Snapshot, entry: Entry, address: int, size_read: int | None = None
@@ -216,7 +222,8 @@ class FileReader:
         """Objects take long to open. The more files a stream has crossed, the more it opens."""
         count = min(2 * self._files_entered, _MOST_FETCHED_AHEAD)
         self._files_entered += 1
-        coming = itertools.islice(snapshot.entries.after(entry.key, self._period), count)
+        later = filter(self._is_needed, snapshot.entries.after(entry.key, self._period))
+        coming = itertools.islice(later, count)
         self._fetched = {
             each.stored: self._fetched.get(each.stored) or _fetchers.submit(self._fetch, each)
             for each in coming

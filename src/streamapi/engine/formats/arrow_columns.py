@@ -162,7 +162,7 @@ def variant_columns(plan: Plan, access: VariantAccess) -> Iterator[tuple[str, Sh
             key: ListOf(kind.name) if is_list and kind.name != "boolean" else kind.name
             for key, (kind, is_list) in access.layout.header.shapes()[member].items()
         }
-        if member == "info" and plan.grant.samples is not None:
+        if member == "info" and access.consent.recounts:
             shapes |= _RECOUNTED
         keys = [*(key for group, _, key in named if group == member and key), *shapes]
         shapes = {

@@ -59,7 +59,7 @@ class VcfFile(TextFile):
             )
 
         return make_layout(
-            [(file.name, file.header) for file in vcfs],
+            [(file.identity, file.header) for file in vcfs],
             [contig for file in vcfs for contig in file.indexed_contigs or ()],
             has_records_on,
         )

@@ -1,6 +1,7 @@
 """What the header of a VCF or BCF says, and what the headers of a dataset say together."""
 
 import functools
+import itertools
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -10,6 +11,8 @@ from typing import NamedTuple
 from streamapi import _native
 from streamapi.errors import StreamError
 from streamapi.sources.base import Layout
+from streamapi.sources.variants.cohort import Cohort
+from streamapi.sources.variants.spreads import spreads
 
 FIXED_COLUMNS = ("#CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO")
 MEMBERS = ("chrom", "pos", "end", "id", "ref", "alt", "qual", "filter", "info", "calls")
@@ -65,7 +68,12 @@ class VcfHeader:
 
     def make_format(self) -> _native.VcfFormat:
         info, calls = self.shapes().values()
-        return _native.VcfFormat(info, calls, len(self.samples), self.version >= (4, 3))
+        info_spreads, call_spreads = (
+            spreads(kind, {key: line.attributes for key, line in self.declared(kind).items()})
+            for kind in ("INFO", "FORMAT")
+        )
+        samples, has_escapes = _native.Roster(self.samples), self.version >= (4, 3)
+        return _native.VcfFormat(info, calls, info_spreads, call_spreads, samples, has_escapes)
 
 
 def _type(name: str) -> _native.Type:
@@ -114,19 +122,15 @@ def _parse_samples(name: str, line: str) -> list[str]:
     return samples
 
 
-def merge_headers(headers: Sequence[tuple[str, VcfHeader]]) -> VcfHeader:
-    """Takes each file's name and header, and raises where their samples disagree."""
-    first_name, first = headers[0]
+def merge_headers(headers: Sequence[VcfHeader]) -> VcfHeader:
+    """Lines and samples come in the order in which the files first have them."""
     lines: dict[object, MetaLine] = {}
-    for name, header in headers:
-        if header.samples != first.samples:
-            same = set(header.samples) == set(first.samples)
-            cause = "list their samples in different orders" if same else "have different samples"
-            raise StreamError("bad_file", f"{first_name} and {name} {cause}")
+    for header in headers:
         for line in header.lines:
             lines.setdefault((line.kind, line.id) if line.id else line.text, line)
-    version = max(header.version for _, header in headers)
-    return VcfHeader(version, list(lines.values()), first.samples)
+    samples = dict.fromkeys(itertools.chain.from_iterable(header.samples for header in headers))
+    version = max(header.version for header in headers)
+    return VcfHeader(version, list(lines.values()), list(samples))
 
 
 @dataclass(frozen=True)
@@ -136,10 +140,15 @@ class VcfLayout(Layout):
     contigs: Mapping[str, int | None]
     # Whether any record lies on one of these contigs. May read files that have no index.
     has_records_on: Callable[[Sequence[str]], bool]
+    samples_by_file: Mapping[bytes, Sequence[str]]
 
     @functools.cached_property
-    def sample_columns(self) -> dict[str, int]:
-        return {name: column for column, name in enumerate(self.header.samples)}
+    def cohort(self) -> Cohort:
+        return Cohort(self.header.samples, self.samples_by_file)
+
+    @functools.cached_property
+    def contig_names(self) -> frozenset[str]:
+        return frozenset(self.contigs)
 
     @functools.cached_property
     def keys(self) -> dict[str, dict[str, MetaLine]]:
@@ -148,14 +157,16 @@ class VcfLayout(Layout):
 
 
 def make_layout(
-    headers: Sequence[tuple[str, VcfHeader]],
+    headers: Sequence[tuple[bytes | None, VcfHeader]],
     indexed_contigs: Iterable[str],
     has_records_on: Callable[[Sequence[str]], bool],
 ) -> VcfLayout:
-    header = merge_headers(headers)
+    """Takes each file's identity, if it has records, and its header."""
+    header = merge_headers([header for _, header in headers])
     contigs: dict[str, int | None] = {}
     for name, line in header.declared("contig").items():
         length = line.attributes.get("length", "")
         contigs[name] = int(length) if re.fullmatch(r"[0-9]{1,18}", length) else None
     contigs |= {name: None for name in indexed_contigs if name not in contigs}
-    return VcfLayout(MEMBERS, True, header, contigs, has_records_on)
+    samples = {identity: each.samples for identity, each in headers if identity}
+    return VcfLayout(MEMBERS, True, header, contigs, has_records_on, samples)

@@ -1,0 +1,185 @@
+#include "formats/vcf/redactor.hpp"
+
+#include <algorithm>
+
+#include "formats/vcf/values.hpp"
+
+namespace streamapi::vcf {
+namespace {
+
+// A number of fewer digits is likelier a measure than the name of a sample.
+constexpr std::size_t kShortestNumericName = 5;
+
+Spread spread_of(const StringMap<Spread>& spreads, std::string_view key) {
+  const auto found = spreads.find(key);
+  return found == spreads.end() ? Spread() : found->second;
+}
+
+bool is_measure(std::string_view text, Type type) {
+  if (type != Type::integer && type != Type::number) return false;
+  bool is_each = true;
+  split<','>(text, [&](std::string_view part) {
+    is_each &= part.find_first_not_of("0123456789+-.eE") == part.npos &&
+               (type == Type::number || part.size() < kShortestNumericName);
+  });
+  return is_each;
+}
+
+}  // namespace
+
+Redactor::Redactor(const VcfFormat& format, const VariantRules& rules, const Seating& seating)
+    : format_(format),
+      rules_(rules),
+      consent_(*rules.consent),
+      seating_(seating),
+      shows_annotations_(std::ranges::any_of(format.info_spreads, [&](const auto& pair) {
+        return pair.second.is_annotation() && consent_.shown_info.contains(pair.first);
+      })) {}
+
+const Columns* Redactor::redact(const Columns& columns, std::vector<std::uint64_t>& counts) {
+  texts_.clear();
+  columns_ = columns;
+  if (consent_.least_count != 0 && !choose_alleles(counts)) return nullptr;
+  is_trimmed_ = consent_.least_count != 0 && !alleles_.are_all_kept();
+  if (is_trimmed_) {
+    text_.clear();
+    columns_.alt = alleles_.write_alt(text_) ? texts_.keep(text_) : kMissing;
+    if (rules_.shows(Member::calls) && format_.sample_count() != 0) redact_calls();
+  }
+  redact_id();
+  return &columns_;
+}
+
+bool Redactor::choose_alleles(std::vector<std::uint64_t>& counts) {
+  if (counts.empty()) {
+    alleles_.keep_all(columns_);
+    return !consent_.withholds_rare;
+  }
+  alleles_.choose(columns_, counts, consent_.least_count);
+  const auto is_rare = [&] { return counts[0] != 0 && counts[0] < consent_.least_count; };
+  if (consent_.withholds_rare && (!alleles_.is_any_alt_kept() || is_rare())) return false;
+  // Dropped alleles count as REF: a smaller AN would give their number away.
+  std::size_t kept = 1;
+  for (std::size_t allele = 1; allele < counts.size(); ++allele) {
+    if (alleles_.is_kept(allele)) {
+      counts[kept++] = counts[allele];
+    } else {
+      counts[0] += counts[allele];
+    }
+  }
+  counts.resize(kept);
+  // Where nobody carries REF, what AC leaves of AN is that number again.
+  return !(consent_.withholds_rare && is_rare());
+}
+
+void Redactor::redact_id() {
+  if (is_trimmed_ && alleles_.drops_a_variant()) {
+    columns_.id = kMissing;  // An ID spells an allele or looks one up, and does not say which.
+  } else if (names_hidden_sample(columns_.id)) {
+    text_.clear();
+    split<';'>(columns_.id, [&](std::string_view id) {
+      if (!names_hidden_sample(id)) text_.append(text_.empty() ? "" : ";").append(id);
+    });
+    columns_.id = text_.empty() ? kMissing : texts_.keep(text_);
+  }
+}
+
+// The columns of samples that are not permitted are left empty.
+void Redactor::redact_calls() {
+  std::vector<std::optional<Spread>> spreads;  // none for GT
+  for_each_name<':'>(columns_.format, [&](std::string_view key) {
+    spreads.push_back(key == "GT" ? std::nullopt
+                                  : std::optional(spread_of(format_.call_spreads, key)));
+  });
+  text_.clear();
+  const char* at = columns_.samples.data();
+  const char* const end = at + columns_.samples.size();
+  std::size_t last_column = 0;
+  for (const SampleSet::Pick pick : seating_.permitted.picks) {
+    at = skip_tabs(at, end, pick.column - last_column);
+    text_.append(pick.column - last_column, '\t');
+    last_column = pick.column;
+    std::size_t place = 0;
+    split<':'>({at, find<'\t'>(at, end)}, [&](std::string_view value) {
+      if (place == spreads.size()) return;
+      if (place != 0) text_.push_back(':');
+      if (const std::optional<Spread>& spread = spreads[place++]; !spread) {
+        alleles_.write_genotype(value, text_);
+      } else if (!alleles_.write_value(value, *spread, text_)) {
+        text_.push_back('.');
+      }
+    });
+    if (place == 0) text_.push_back('.');
+  }
+  text_.append(format_.sample_count() - 1 - last_column, '\t');
+  columns_.samples = texts_.keep(text_);
+}
+
+void Redactor::redact_info(std::vector<InfoEntry>& entries) {
+  may_name_ = names_hidden_sample(columns_.info);
+  if (!may_name_ && !is_trimmed_ && !(consent_.least_count != 0 && shows_annotations_)) return;
+  std::size_t kept = 0;
+  for (InfoEntry entry : entries) {
+    if (redact(entry)) entries[kept++] = entry;
+  }
+  entries.resize(kept);
+}
+
+bool Redactor::redact(InfoEntry& entry) {
+  const Treatment& treatment = treatment_of(*entry.key);
+  if (!treatment.is_shown || !entry.has_value) return true;
+  const Spread& spread = treatment.spread;
+  if (is_trimmed_ || (consent_.least_count != 0 && spread.is_annotation())) {
+    if (treatment.is_structural && alleles_.drops_the_structure()) return false;
+    // REF's share, taken from AN with the others', would leave the dropped alleles'.
+    const bool has_share_of_ref =
+        spread.kind == Spread::Kind::per_allele || spread.kind == Spread::Kind::per_genotype;
+    if (has_share_of_ref && consent_.withholds_rare && alleles_.drops_a_variant()) return false;
+    text_.clear();
+    if (!alleles_.write_value(entry.text, spread, text_)) return false;
+    if (text_ != entry.text) entry.text = texts_.keep(text_);
+  }
+  return !may_name_ || treatment.is_place || remove_names(entry, treatment);
+}
+
+// An open list loses the elements that name somebody. Any other value goes as a whole.
+bool Redactor::remove_names(InfoEntry& entry, const Treatment& treatment) {
+  const Declaration declaration = entry.key->declaration;
+  if (is_measure(entry.text, declaration.type) || !names_hidden_sample(entry.text)) return true;
+  const bool is_open =
+      treatment.spread.kind == Spread::Kind::unknown || treatment.spread.is_annotation();
+  if (!declaration.is_list || !is_open) return false;
+  text_.clear();
+  split<','>(entry.text, [&](std::string_view part) {
+    if (!names_hidden_sample(part)) text_.append(text_.empty() ? "" : ",").append(part);
+  });
+  entry.text = texts_.keep(text_);
+  return !text_.empty() && !names_hidden_sample(text_);  // A name may itself hold a comma.
+}
+
+bool Redactor::names_hidden_sample(std::string_view text) const {
+  const auto holds_name = [&](std::string_view spelt) {
+    return rules_.cohort->is_named_in(spelt, consent_.is_named) ||
+           consent_.withdrawn->is_named_in(spelt) ||
+           (seating_.newcomers && seating_.newcomers->is_named_in(spelt));
+  };
+  if (!consent_.hides_names) return false;
+  return holds_name(text) ||
+         (text.find('%') != text.npos && holds_name(decode_percent_escapes(text)));
+}
+
+const Redactor::Treatment& Redactor::treatment_of(const Key& key) {
+  const auto [found, is_new] = treatments_.try_emplace(&key);
+  if (is_new) {
+    const std::string_view name = key.name;
+    const bool is_place = name == "END" || name == "SVLEN" || name == "CHR2";
+    found->second = {
+        .is_shown = consent_.shown_info.contains(name),
+        .is_structural = is_place || name == "SVTYPE" || name == "CIPOS" || name == "CIEND",
+        .is_place = is_place,
+        .spread = spread_of(format_.info_spreads, name)};
+  }
+  return found->second;
+}
+
+}  // namespace streamapi::vcf

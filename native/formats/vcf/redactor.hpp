@@ -1,0 +1,50 @@
+// Takes out of a line what would tell of people whom the grant hides: the alleles that only they
+// carry, and their names. Every query and sink then reads what is left, as if the file said so.
+#pragma once
+
+#include "formats/vcf/alleles.hpp"
+#include "formats/vcf/entries.hpp"
+#include "scan/arena.hpp"
+
+namespace streamapi::vcf {
+
+class Redactor {
+ public:
+  Redactor(const VcfFormat& format, const VariantRules& rules, const Seating& seating);
+
+  // Turns to a line, and gives its columns, all redacted but INFO; or null where the site is
+  // withheld. `counts` has one for each allele, or none where they are not known, and is left with
+  // those of the alleles that go out. Texts last until the next call.
+  const Columns* redact(const Columns& columns, std::vector<std::uint64_t>& counts);
+  // For the line last turned to. An entry that the grant hides is left as it is.
+  void redact_info(std::vector<InfoEntry>& entries);
+
+ private:
+  struct Treatment {
+    bool is_shown, is_structural, is_place;
+    Spread spread;
+  };
+
+  bool choose_alleles(std::vector<std::uint64_t>& counts);
+  void redact_id();
+  void redact_calls();
+  bool redact(InfoEntry& entry);
+  bool remove_names(InfoEntry& entry, const Treatment& treatment);
+  bool names_hidden_sample(std::string_view text) const;
+  const Treatment& treatment_of(const Key& key);
+
+  const VcfFormat& format_;
+  const VariantRules& rules_;
+  const Consent& consent_;
+  const Seating& seating_;
+  const bool shows_annotations_;
+
+  Columns columns_{};
+  Alleles alleles_;
+  bool is_trimmed_ = false, may_name_ = false;
+  std::unordered_map<const Key*, Treatment> treatments_;
+  std::string text_;
+  Arena texts_;
+};
+
+}  // namespace streamapi::vcf

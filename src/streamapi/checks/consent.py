@@ -1,0 +1,79 @@
+"""Finds withdrawals that withdraw nobody, and grants on variants that defeat themselves."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from streamapi.config import DatasetSettings, Grant, suggest
+from streamapi.query.consent import Consent, consent_of, withdrawn_under
+from streamapi.query.expression import fields_in
+from streamapi.query.references import granted_condition
+from streamapi.query.variant_fields import COUNTS
+from streamapi.sources.variants.vcf_header import VcfLayout
+
+_MOST_NAMED = 10
+_MOST_SUGGESTED_FROM = 20_000  # Comparing a name with more would hold up a start.
+_SPELLING_OUT_GT = "AD ADF ADR PL GL GP PP DS HDS EC PGT SB VAF AF AO RO LAD LPL DR DV"
+# Such as AC, EUR_AF, AC_Hom, MLEAC and nhomalt_afr.
+_COUNT_KEY = re.compile(r"(^|_)((MLE|M)?A[CF]|AN|NS|GTC|nhomalt|N_HET|N_HOMALT)($|_)")
+
+
+def unknown_withdrawals(withdrawn: Sequence[str], layout: VcfLayout) -> Iterator[str]:
+    known = layout.cohort.columns
+    unknown = [name for name in dict.fromkeys(withdrawn) if name not in known]
+    for name in unknown[:_MOST_NAMED]:
+        hint = suggest(name, known) if len(known) <= _MOST_SUGGESTED_FROM else ""
+        yield f"no file has the sample {name[:80]!r}; if misspelt, they are still shared{hint}"
+    if len(unknown) > _MOST_NAMED:
+        yield f"no file has {len(unknown) - _MOST_NAMED:,} more of its samples"
+
+
+def self_defeating_rules(
+    settings: DatasetSettings, grant: Grant, layout: VcfLayout, deepest: int
+) -> Iterator[str]:
+    """Each message starts with the name of the rule."""
+    consent = consent_of(grant, withdrawn_under(settings, grant), layout.cohort)
+    yield from _sending_nothing(grant, consent, layout)
+    yield from _showing_genotypes(grant, consent, layout)
+    condition = granted_condition(settings, grant, deepest)
+    tested = [field.removeprefix("info.") for field in fields_in(condition)] if condition else []
+    if consent.is_subset and (keys := _counts_among(tested)):
+        yield (
+            f"where: it tests the whole cohort's {keys}, so the sites that come tell of hidden"
+            " samples, and may be rare among the permitted ones; min_count counts only those"
+        )
+    if consent.recounts and (keys := _counts_among(k for k in grant.info or () if k not in COUNTS)):
+        yield f"info: {keys} will not be recounted, and may tell of hidden samples or rare alleles"
+    if consent.withdrawn and grant.all_sites and grant.min_count is None:
+        yield "all_sites: it shows the places at which only the withdrawn samples vary"
+    if grant.min_count == 1:
+        yield "min_count: 1 withholds no allele that a permitted sample carries"
+
+
+def _counts_among(keys: Iterable[str]) -> str:
+    return ", ".join([key for key in dict.fromkeys(keys) if _COUNT_KEY.search(key)][:_MOST_NAMED])
+
+
+def _sending_nothing(grant: Grant, consent: Consent, layout: VcfLayout) -> Iterator[str]:
+    has_samples, has_genotypes = bool(layout.header.samples), "GT" in layout.keys["calls"]
+    lacking = "the header declares no GT, and without it no site has a carrier"
+    if grant.samples and not consent.permitted:
+        yield "samples: all of them are withdrawn"
+    elif grant.min_count is not None:
+        if has_samples and not has_genotypes:
+            yield f"min_count: {lacking} and none is sent"
+        if not has_samples and not layout.keys["info"].keys() >= {"AC", "AN"}:
+            yield "min_count: with no samples it needs AC and AN, which the header does not declare"
+    elif consent.permitted and not has_genotypes:
+        if grant.trim_alleles or consent.withdrawn:
+            yield f"trim_alleles: {lacking}, so every ALT allele is dropped"
+        elif consent.is_subset and not grant.all_sites:
+            yield f"samples: {lacking} and none is sent; set all_sites = true to send them all"
+
+
+def _showing_genotypes(grant: Grant, consent: Consent, layout: VcfLayout) -> Iterator[str]:
+    declared, shown = layout.keys["calls"], consent.shown
+    if "GT" in declared and not shown.has("calls.GT"):
+        keys = [key for key in _SPELLING_OUT_GT.split() if key in declared]
+        if telling := ", ".join(key for key in keys if shown.has(f"calls.{key}")):
+            rule = "hide" if "calls.GT" in grant.hide else "fields"
+            yield f"{rule}: GT is hidden, but it can be worked out from {telling}; hide those too"

@@ -1,0 +1,74 @@
+"""Whose data a grant on variants covers, and what is taken out of each line for the others."""
+
+import functools
+import hashlib
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from streamapi import _native
+from streamapi.config import DatasetSettings, Grant, suggest
+from streamapi.errors import StreamError
+from streamapi.query.references import WITHDRAWN, whole_reference
+from streamapi.query.variant_fields import shown_by
+from streamapi.sources.variants.cohort import Cohort
+
+
+def withdrawn_under(settings: DatasetSettings, grant: Grant) -> tuple[str, ...]:
+    """A list's names come with the grant, so that a change to it ends the grant's streams."""
+    name = whole_reference(settings.withdrawn)
+    if not (name and name[0] == "@"):
+        return settings.withdrawn
+    if (names := dict(grant.bindings).get(WITHDRAWN)) is None:
+        raise ValueError(f"withdrawn: {name} stands for nothing here")
+    return names
+
+
+def fingerprint(samples: Iterable[str]) -> dict[str, Any]:
+    """The digest is that of a file with the names in byte order, one a line."""
+    lines = sorted(name.encode(errors="replace") for name in samples)
+    digest = hashlib.sha256(b"\n".join([*lines, b""])).hexdigest()
+    return {"count": len(lines), "sha256": digest}
+
+
+def columns_of(cohort: Cohort, samples: Iterable[str]) -> list[int]:
+    try:
+        return [cohort.columns[name] for name in dict.fromkeys(samples)]
+    except KeyError as error:
+        [name] = error.args
+    # A name that is merely near would be another person's.
+    hint = suggest(name, (each for each in cohort.names if each.lower() == name.lower()))
+    raise StreamError("bad_query", f"there is no sample {name[:80]!r}{hint}")
+
+
+class Consent:
+    def __init__(self, grant: Grant, withdrawn: tuple[str, ...], cohort: Cohort) -> None:
+        self.withdrawn = frozenset(withdrawn)
+        self.is_subset = grant.samples is not None or bool(withdrawn)
+        self.recounts = self.is_subset or grant.min_count is not None
+        self.shown = shown_by(grant, is_subset=self.is_subset)
+        granted = cohort.names if grant.samples is None else grant.samples
+        self.columns = sorted(columns_of(cohort, (s for s in granted if s not in self.withdrawn)))
+        self.permitted = [cohort.names[column] for column in self.columns]
+        shows_calls = self.shown.has("calls")
+        self.named: Sequence[str] = self.permitted if shows_calls else []
+        self.needless_files = cohort.files_without(self.permitted) if self.is_subset else None
+        least_count = grant.min_count or int(grant.trim_alleles or bool(withdrawn))
+        hides_names = self.is_subset or not shows_calls
+        self.native: _native.Consent | None = None
+        if least_count or hides_names:
+            self.native = _native.Consent(
+                least_count=least_count,
+                withholds_rare=grant.min_count is not None,
+                hides_names=hides_names,
+                named=self.columns if shows_calls else (),
+                withdrawn=withdrawn,
+                shown_info=self.shown.keys["info"],
+            )
+
+    @functools.cached_property
+    def fingerprint(self) -> dict[str, Any]:
+        return fingerprint(self.permitted)
+
+
+# Making one takes time in proportion to the cohort, which a small request should not.
+consent_of = functools.lru_cache(128)(Consent)

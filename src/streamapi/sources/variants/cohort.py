@@ -1,0 +1,20 @@
+"""The samples of a dataset, and which of its files hold them."""
+
+from collections.abc import Collection, Mapping, Sequence
+
+from streamapi import _native
+
+
+class Cohort:
+    """`files` has each file's samples, by the identity that its header and first record give it."""
+
+    def __init__(self, names: Sequence[str], files: Mapping[bytes, Sequence[str]]) -> None:
+        self.names = names
+        self.columns = {name: column for column, name in enumerate(names)}
+        self.roster = _native.Roster(names)
+        self._partial = {file: held for file, held in files.items() if len(held) < len(names)}
+
+    def files_without(self, samples: Collection[str]) -> frozenset[bytes]:
+        """Those that hold only others of the cohort."""
+        wanted = set(samples)
+        return frozenset(file for file, held in self._partial.items() if wanted.isdisjoint(held))

@@ -1,0 +1,83 @@
+"""A withdrawal on a running server, and the audit line's account of who was released."""
+
+import hashlib
+import json
+
+import pytest
+
+from streamapi.config import make_config
+from streamapi.engine.service import Service
+from streamapi.errors import StreamError
+from tests.support.genomes import declare, vcf_text
+from tests.support.server import user, wait_until
+
+SAMPLES = ["cy", "ann", "bob"]
+VCF = vcf_text(
+    "1 5 . A C,G . . . GT 0/1 0/1 0/2",
+    samples=SAMPLES,
+    meta=[declare("FORMAT", "GT", "1", "String")],
+)
+CONFIG = (
+    'server.token_secret = "sixteen characters"\nlists.gone.path = "gone.txt"\n'
+    '[datasets.g]\nkind = "vcf"\npath = "a.vcf"\nwithdrawn = "@gone"\ncursor_secret = "s"\n'
+    '[datasets.other]\nkind = "vcf"\npath = "a.vcf"\n'
+    + user("lab", "admin = true\ngrants.g = {}")
+    + user("blind", 'grants.g = { samples = ["ann"], hide = ["calls"] }\ngrants.other = {}')
+)
+
+
+@pytest.fixture
+def server(serve):
+    (serve.folder / "a.vcf").write_text(VCF)
+    (serve.folder / "gone.txt").write_text("")
+    return serve(CONFIG)
+
+
+def fingerprint(*names):
+    digest = hashlib.sha256("".join(f"{name}\n" for name in names).encode()).hexdigest()
+    return {"count": len(names), "sha256": digest}
+
+
+def audited(server, count):
+    def lines():
+        found = [line for line in server.log.read_text().splitlines() if '"event":"stream"' in line]
+        return len(found) == count and json.loads(found[-1])
+
+    line = wait_until(lines)
+    return line["samples"], line.get("permitted_samples")
+
+
+def test_a_reload_withdraws_and_the_audit_line_says_who_was_released(server, serve):
+    assert server.records("g", key="lab")[0]["alt"] == ["C", "G"]
+    assert audited(server, 1) == (fingerprint("ann", "bob", "cy"), None)
+    (serve.folder / "gone.txt").write_text("bob\nbobb\n")
+    assert server.request("/v1/admin/reload", method="POST", key="lab").status == 200
+    wait_until(lambda: "no file has the sample 'bobb'" in server.log.read_text())
+    assert server.records("g", key="lab", samples="cy")[0]["alt"] == ["C"]
+    assert audited(server, 2) == (fingerprint("cy"), fingerprint("ann", "cy"))
+    server.records("g", key="lab", calls="false")
+    assert audited(server, 3) == (fingerprint(), fingerprint("ann", "cy"))
+
+
+def test_a_token_cannot_name_its_way_to_counts_that_its_maker_is_denied(server):
+    body = json.dumps({"ttl": 60, "fields": ["pos", "info.AC"]})
+    token = server.request("/v1/tokens", method="POST", key="blind", body=body).json()["token"]
+    assert server.records("g", key=token) == [{"pos": 5, "info": {}}]
+
+
+def test_a_withdrawal_ends_a_stream_that_is_open(tmp_path):
+    (tmp_path / "a.vcf").write_text(VCF)
+    (tmp_path / "gone.txt").write_text("cy\n")
+    dataset = {"kind": "vcf", "path": "a.vcf", "withdrawn": "@gone"}
+    config = make_config(
+        {"lists": {"gone": {"path": "gone.txt"}}, "datasets": {"g": dataset}}, tmp_path
+    )
+    service = Service(config)
+    caller = service.authenticate(None)
+    terms = service.find(caller, "g")
+    service.reload(config)
+    service.site.confirm(caller, *terms)
+    (tmp_path / "gone.txt").write_text("cy\nbob\n")
+    service.reload(config)
+    with pytest.raises(StreamError, match="has changed"):
+        service.site.confirm(caller, *terms)

@@ -1,0 +1,101 @@
+"""Samples are matched by name across the files of a dataset."""
+
+import pytest
+
+from streamapi.errors import StreamError
+from streamapi.sources.files.catalog import Catalog
+from tests.support.genomes import Genomes, declare, vcf_text
+
+META = [declare("FORMAT", "GT", "1", "String"), declare("FORMAT", "DP", "1", "Integer")]
+
+
+def write(folder, name, samples, *records):
+    (folder / f"{name}.vcf").write_text(vcf_text(*records, samples=samples, meta=META))
+
+
+@pytest.fixture
+def cohort(tmp_path):
+    write(tmp_path, "chr1", ["ann", "bob", "cy"], "1 1 . A T . . . GT:DP 0/0:1 0/1:2 1/1:3")
+    write(tmp_path, "chr2", ["cy", "ann", "bob"], "2 1 . A T . . . GT 1|1 0|0 0|1")
+    write(tmp_path, "chrM", [], "M 1 . A T . . AC=9;AN=20")
+    write(tmp_path, "chrY", ["cy", "bob"], "Y 1 . A T,C . . . GT:DP 2:3 1:2")
+    return tmp_path / "*.vcf"
+
+
+def test_calls_come_in_the_datasets_order_and_absent_ones_are_missing(cohort):
+    reply = Genomes(cohort).get()
+    assert reply.start == {"samples": ["ann", "bob", "cy"]}
+    assert reply.column("calls") == [
+        {"GT": ["0/0", "0/1", "1/1"], "DP": [1, 2, 3]},
+        {"GT": ["0|0", "0|1", "1|1"]},
+        {},
+        {"GT": [None, "1", "2"], "DP": [None, 2, 3]},
+    ]
+    text = Genomes(cohort).get(format="vcf", samples="cy,ann").body.decode()
+    assert [line.split("\t")[8:] for line in text.splitlines()[-5:]] == [
+        ["FORMAT", "cy", "ann"],
+        ["GT:DP", "1/1:3", "0/0:1"],
+        ["GT", "1|1", "0|0"],
+        [".", ".", "."],
+        ["GT:DP", "2:3", ".:."],
+    ]
+
+
+def test_a_grant_follows_its_samples_from_file_to_file(cohort):
+    reply = Genomes(cohort, withdrawn=["bob"]).get()
+    assert [(r["chrom"], r["alt"], r["info"]["AN"], r["calls"]["GT"]) for r in reply.records] == [
+        ("1", ["T"], 4, ["0/0", "1/1"]),
+        ("2", ["T"], 4, ["0|0", "1|1"]),
+        ("Y", ["C"], 1, [None, "1"]),
+    ]
+    assert Genomes(cohort, samples=["ann"], all_sites=True).get().column("chrom") == ["1", "2"]
+    assert Genomes(cohort, min_count=3).get().column("chrom") == ["1", "2", "M"]
+
+
+@pytest.fixture
+def patients(tmp_path):
+    for n in range(200):
+        records = (f"1 {pos} . A T . . . GT:DP 0/1:{n}" for pos in (5, 6))
+        write(tmp_path, f"patient{n}", [f"patient{n}"], *records)
+    return tmp_path / "*.vcf"
+
+
+def test_a_stream_opens_only_the_files_of_its_samples(patients, monkeypatch):
+    data = Genomes(patients, samples=["patient150", "patient7"], all_sites=True)
+    opened, real_open = set(), Catalog.open
+
+    def watched(catalog, entry):
+        opened.add(entry.stored.name)
+        return real_open(catalog, entry)
+
+    monkeypatch.setattr(Catalog, "open", watched)
+    depths, cursor = [], None
+    while (reply := data.get(limit=1, cursor=cursor)).records:
+        depths.append(reply.records[0]["calls"]["DP"])
+        cursor = reply.cursor
+    assert depths == [[7, None], [7, None], [None, 150], [None, 150]]
+    assert opened == {"patient7.vcf", "patient150.vcf"}
+
+
+def test_another_patients_cursor_opens_nothing_of_their_file(patients):
+    cursor = Genomes(patients).get(limit=1).cursor
+    reply = Genomes(patients, samples=["patient7"], all_sites=True).get(cursor=cursor)
+    assert reply.column("calls") == [{"GT": ["0/1"], "DP": [7]}] * 2
+
+
+def test_a_bad_file_is_not_named_to_another_patients_user(patients):
+    (patients.parent / "patient9.vcf").write_text("not a VCF\n")
+    with pytest.raises(StreamError, match="a file is bad") as caught:
+        Genomes(patients, samples=["patient7"]).get()
+    assert "patient9" not in caught.value.detail
+
+
+def test_a_file_that_arrives_later_shows_nothing_of_its_new_samples(tmp_path):
+    write(tmp_path, "a", ["ann"], "1 1 . A T . . . GT 0/1")
+    data = Genomes(tmp_path / "*.vcf", samples=["ann"])
+    plan = data.dataset.plan
+    made_before = {}
+    data.dataset.plan = lambda grant, query: made_before.setdefault("plan", plan(grant, query))
+    data.get()
+    write(tmp_path, "b", ["newcomer", "ann"], "1 2 newcomer_1 A T . . . GT 1/1 0/1")
+    assert [(r["id"], r["calls"]["GT"]) for r in data.get().records] == [([], ["0/1"])] * 2
