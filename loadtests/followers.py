@@ -10,8 +10,9 @@ from dataclasses import dataclass
 from functools import cache
 from http.client import HTTPConnection
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import click
 import orjson
@@ -29,6 +30,10 @@ PROBE_SECONDS = 0.1
 class Delays(NamedTuple):
     p50: float
     p99: float
+
+    @classmethod
+    def median_of(cls, runs: Iterable[Self]) -> Self:
+        return cls(*map(median, zip(*runs, strict=True)))
 
     def __str__(self) -> str:
         return f"p50 {self.p50:.1f} ms, p99 {self.p99:.1f} ms"
@@ -91,7 +96,7 @@ class Scenario:
     has_tls: bool = False
     memory_mib: int | None = None
 
-    def __call__(self, _: Bench) -> Iterator[Figure]:
+    def __call__(self, bench: Bench) -> Iterator[Figure]:
         # The servers and the client inherit the limit.
         most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
         resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
@@ -100,18 +105,24 @@ class Scenario:
             folder = Path(name)
             if self.has_tls:
                 make_certificate(folder)
-            ours, health, memory = self._streamapi(folder, records)
-            nats = self._nats(folder, records)
             has_floor = self.topics == 1 and not (self.has_tls or self.has_filters)
-            floor = self._floor(folder, records) if has_floor else None
+            our_runs, nats_runs, floor_runs = [], [], []
+            for _ in range(bench.runs):
+                our_runs.append(self._streamapi(folder, records))
+                nats_runs.append(self._nats(folder, records))
+                if has_floor:
+                    floor_runs.append(self._floor(folder, records))
+        delays, probes, peaks = zip(*our_runs, strict=True)
+        ours, nats = Delays.median_of(delays), Delays.median_of(nats_runs)
+        health, memory = [seconds for run in probes for seconds in run], max(peaks)
         if self.times_nats:
             goal = f"p99 ≤ {self.times_nats} times NATS's"
             target = verdict(goal, ours.p99 <= self.times_nats * nats.p99)
         else:
             target = verdict(f"p99 < {self.p99_ms} ms", ours.p99 < (self.p99_ms or 0))
         yield Figure(self.title, str(ours), f"NATS, {nats}", f"{nats.p99 / ours.p99:.2g}", target)
-        if floor:
-            yield Figure("Its floor", "", str(floor))
+        if has_floor:
+            yield Figure("Its floor", "", str(Delays.median_of(floor_runs)))
         if health:
             yield Figure("Its slowest `/healthz`", f"{1000 * max(health):.1f} ms")
         if self.memory_mib:
