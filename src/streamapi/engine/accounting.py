@@ -1,6 +1,7 @@
 """Holds requests and streams to their users' limits, and counts them as usage."""
 
 import threading
+import time
 from dataclasses import dataclass
 
 from streamapi.accounts.ledger import Ledger, UsageRow
@@ -13,6 +14,9 @@ from streamapi.engine.stream import Stream
 _SAVE_SECONDS = 1
 _GAP_SECONDS = 0.02
 _PATIENCE_SECONDS = 1
+# A thread that keeps the GIL costs the tail's reader 5 ms for each of its system calls.
+_STREAMS_BETWEEN_PAUSES = 64
+_PAUSE_SECONDS = 0.0005
 
 
 @dataclass(slots=True)
@@ -91,6 +95,8 @@ class Accounting:
             self.meter.add(tab.user, tab.dataset, 0, records, size)
 
     def _save(self) -> None:
-        for stream in list(self._tabs):
+        for count, stream in enumerate(list(self._tabs), 1):
             self.charge(stream)
+            if count % _STREAMS_BETWEEN_PAUSES == 0:
+                time.sleep(_PAUSE_SECONDS)
         self.meter.save()
