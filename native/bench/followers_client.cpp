@@ -132,7 +132,7 @@ struct Follower {
   }
 };
 
-// The least that any server can do: one thread that writes whatever is due to each socket in turn.
+// The least that a server with one thread can do: write whatever is due to each socket in turn.
 // It is a process of its own, which learns from its first client when to begin.
 int start_floor(std::size_t followers, const Texts& records) {
   const int listener = socket(AF_INET, SOCK_STREAM, 0);
