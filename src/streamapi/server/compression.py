@@ -9,6 +9,7 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import Future
+from typing import Any
 
 from cherrypy.lib.httputil import header_elements
 from zlib_ng import zlib_ng
@@ -36,6 +37,7 @@ class Compressor(ABC):
     """
 
     name: str
+    _state: object
 
     def __init__(self) -> None:
         self._pool: FairPool | None = None
@@ -56,6 +58,7 @@ class Compressor(ABC):
             return self._compress_in_turn(parts, is_last) if size or is_last else []
         if self._in_flight is None:
             self._in_flight = deque()
+            del self._state  # A stalled reader would keep its tables and window.
         if size:
             task = functools.partial(self._make_stretch, parts)
             self._in_flight.append(pool.submit(self._owner, task))
@@ -90,6 +93,7 @@ class Compressor(ABC):
 
 class _Zstd(Compressor):
     name = "zstd"
+    _state: zstd.ZstdCompressor
     _make_stretch = staticmethod(zstd_stretch)
 
     def __init__(self, is_small: bool) -> None:
@@ -113,6 +117,7 @@ class _Zstd(Compressor):
 
 class _Gzip(Compressor):
     name = "gzip"
+    _state: Any
     _make_stretch = staticmethod(deflate_stretch)
 
     def __init__(self, is_small: bool) -> None:
