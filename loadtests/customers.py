@@ -184,6 +184,29 @@ def replay(vendor: Vendor, bench: Bench) -> Iterator[Figure]:
         yield speedup(what, "A plain user", compare(ours, peer, 3 * bench.runs), 0.8)
 
 
+def removal(vendor: Vendor, bench: Bench) -> Iterator[Figure]:
+    def seconds(name: str) -> float:
+        # The last record is far off at this pace, so the stream stays open and nearly idle.
+        with second.request(stream_path("flights", key=name, speed="0.001")) as connection:
+            connection.recv(1)
+            began, tail = time.perf_counter(), b""
+            ask(f"/v1/admin/users/{name}", "admin", "DELETE")
+            while b'"unauthorized"' not in tail:
+                if not (data := connection.recv(1 << 20)):
+                    raise click.ClickException("The stream ended for another reason.")
+                tail = tail[-20:] + data
+            return time.perf_counter() - began
+
+    with (
+        vendor.installed(bench.data["feed.tsv"]) as installed,
+        installed.serving() as first,
+        installed.serving() as second,
+        connected(first) as ask,
+    ):
+        slowest = max(seconds(f"u{n}") for n in range(3 * bench.runs))
+    yield under(f"{vendor}: a removal ends a stream on another replica", slowest, 2, "s")
+
+
 def metrics(vendor: Vendor, bench: Bench) -> Iterator[Figure]:
     with (
         vendor.installed(bench.data["feed.tsv"]) as installed,
@@ -204,6 +227,7 @@ JOBS: dict[str, Callable[[Bench], Iterable[Figure]]] = {
         ("file", starting, False),
         ("pages", pages, True),
         ("replay", replay, True),
+        ("removal", removal, True),
         ("metrics", metrics, False),  # It names only users of the file, so this is the worst case.
     ]
 }

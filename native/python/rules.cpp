@@ -1,6 +1,8 @@
 // Expressions and plans: what a grant and a query compile to.
 #include <pybind11/stl.h>
 
+#include <algorithm>
+
 #include "python/bindings.hpp"
 #include "rules/mask.hpp"
 #include "rules/membership.hpp"
@@ -22,6 +24,15 @@ void register_expressions(py::module_& module) {
       .value("glob", Operator::glob);
   py::class_<Membership, std::shared_ptr<Membership>>(module, "Membership")
       .def(py::init([](const std::vector<std::string_view>& texts) { return Membership(texts); }))
+      .def(py::init([](const py::bytes& lines) {
+        std::string_view rest = lines;
+        std::vector<std::string_view> texts;
+        texts.reserve(static_cast<std::size_t>(std::ranges::count(rest, '\n')));
+        for (std::size_t end; (end = rest.find('\n')) != rest.npos; rest.remove_prefix(end + 1)) {
+          texts.push_back(rest.substr(0, end));
+        }
+        return Membership(texts);
+      }))
       .def("test", [](std::shared_ptr<Membership> self, FieldId field, Operator op) {
         return test_membership(field, op, std::move(self));
       });

@@ -10,6 +10,7 @@ from streamapi.errors import ConfigError
 
 Form = Literal["values", "samples", "regions"]
 
+_LINE = re.compile("^.*", re.MULTILINE)
 _NOT_PLAIN = re.compile(r'[\x00-\x1f\x7f,"#\u200b-\u200f\u2060\ufeff]')
 _INVISIBLE = re.compile(r"[\x00-\x08\x0a-\x1f\x7f\u200b-\u200f\u2060\ufeff]")
 _COMMENT = re.compile(r'^#.*|\s+#(\s[^"]*)?$')
@@ -37,17 +38,20 @@ class ListFile:
         """Raises ConfigError with the file and line, and without its text, which may be private."""
         return list(self._regions()) if form == "regions" else self._values(form)
 
+    def each_value(self) -> Iterator[str]:
+        return self._each_line(_value)
+
     def _each_line(self, parse: Callable[[str], str]) -> Iterator[str]:
-        for number, line in enumerate(self.text.split("\n"), 1):
+        for number, line in enumerate(_LINE.finditer(self.text), 1):
             try:
                 # Files that were joined may each have brought a byte order mark.
-                if value := parse(line.removeprefix("\ufeff").strip()):
+                if value := parse(line[0].removeprefix("\ufeff").strip()):
                     yield value
             except (ValueError, csv.Error) as error:
                 raise ConfigError(f"{self.path}:{number}: {error}") from None
 
     def _values(self, form: Form) -> list[str]:
-        values = list(self._each_line(_value))
+        values = list(self.each_value())
         # Among other values a header cannot be told from one, and matches nothing anyway.
         has_header = form == "samples" and values and _SAMPLE_HEADER.fullmatch(values[0])
         return values[1:] if has_header else values

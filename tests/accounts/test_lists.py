@@ -111,7 +111,9 @@ def test_a_list_that_fails_to_load_stays_and_holds_up_no_revocation(tmp_path, sp
 
 def test_a_long_list_is_compiled_once_for_a_hundred_grants(tmp_path, monkeypatch):
     made, make = [], _native.Membership
-    monkeypatch.setattr(_native, "Membership", lambda texts: made.append(len(texts)) or make(texts))
+    monkeypatch.setattr(
+        _native, "Membership", lambda texts: made.append(texts.count(b"\n")) or make(texts)
+    )
     users = [user(f"u{n}", f'grants.f.where = "reg in @some and alt >= {n}"') for n in range(100)]
     content = "".join(f"N{n}\n" for n in range(4, 50_004)).encode()
     shop = shop_with(tmp_path, content, DATASET + LIST + "".join(users))

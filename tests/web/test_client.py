@@ -51,13 +51,16 @@ def server(serve_for_module, elsewhere):
     folder, random = serve_for_module.folder, Random(1)
     lines = [f"n\t{n}\tt\t{int(time.time())}\tv\té{random.random()}\n" for n in range(COUNT)]
     (folder / "feed.tsv").write_text("".join([*lines[:5], "odd\n", *lines[5:]]))
+    (folder / "paced.tsv").write_text("".join(f"t\t{n}\n" for n in range(20)))
     packed = gzip.compress("".join(lines).encode(), 1)
     (folder / "cut.tsv.gz").write_bytes(packed[: len(packed) // 2])
     return serve_for_module(
-        f'[server]\ncors_origins = ["{elsewhere}"]\n'
+        f'[server]\ncors_origins = ["{elsewhere}"]\ntoken_secret = "sixteen characters"\n'
+        '[datasets.paced]\nkind = "feed"\npath = "paced.tsv"\ntime = "t"\n'
         '[datasets.feed]\nkind = "feed"\npath = "feed.tsv"\ntime = "t"\nlive = true\n'
         '[datasets.cut]\nkind = "feed"\npath = "cut.tsv.gz"\n'
-        + user("ann", "grants = { feed = {}, cut = {} }")
+        + user("ann", "grants = { feed = {}, cut = {}, paced = {} }")
+        + user("thrifty", "monthly_bytes = 1\ngrants.feed = {}")
     )
 
 
@@ -204,3 +207,30 @@ def test_a_stream_whose_samples_change_stops(page, read):
     page.route("**/stream", lambda route: route.fulfill(body=replies.pop(0).body, headers=headers))
     seen = read()
     assert (seen["records"], seen["error"]) == ([1, 2], [True, "terms_changed", False])
+
+
+RENEW = """async (url) => {
+  let calls = 0;
+  const key = async () => {
+    const body = JSON.stringify({ttl: calls++ ? 600 : 1});
+    const headers = {Authorization: "Bearer ann"};
+    return (await (await fetch(`${url}/v1/tokens`, {method: "POST", headers, body})).json()).token;
+  };
+  const numbers = [];
+  for await (const batch of new api.Client(url, {key}).stream("paced", {speed: 10})) {
+    numbers.push(...batch.records.map((record) => Number(record.t)));
+  }
+  return [calls, numbers];
+}"""
+
+
+@pytest.mark.usefixtures("read")
+def test_a_function_renews_a_token_that_ends_during_a_stream(page, server):
+    assert page.evaluate(RENEW, server.url) == [2, list(range(20))]
+
+
+def test_a_spent_quota_is_not_waited_out(read):
+    options = {"key": "thrifty"}
+    read(options=options, limit=1)
+    seen = read(options=options)
+    assert (seen["error"], seen["retries"]) == ([True, "quota", False], [])

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from streamapi.config import Config, suggest
-from streamapi.config.lists import SharedList, Values
+from streamapi.config.lists import Bound, SharedList
 from streamapi.errors import ConfigError
 from streamapi.list_files import Form
 from streamapi.query.references import WHOLE_VALUE_RULES, whole_reference
@@ -37,7 +37,7 @@ class Lists:
     def __contains__(self, reference: str) -> bool:
         return reference[0] == "@" and reference[1:] in self._lists
 
-    def read(self, reference: str, form: Form) -> Values:
+    def read(self, reference: str, form: Form) -> Bound:
         """Returns what `@NAME` stands for."""
         if (name := reference[1:]) not in self._lists:
             raise ConfigError(f"there is no list {name!r}{suggest(name, self._lists)}")

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from streamapi.accounts.lists import Lists
 from streamapi.config import Config, Grant, User, suggest
-from streamapi.config.lists import NAME_PATTERN, Values
+from streamapi.config.lists import NAME_PATTERN, Bound, Values
 from streamapi.config.users import LIMITS, Variable
 from streamapi.errors import ConfigError, StreamError
 from streamapi.query.expression import Test
@@ -108,7 +108,7 @@ class Plans:
         except StreamError as error:
             raise ConfigError(error.detail.replace("where", setting, 1)) from None
 
-    def _bind(self, dataset: str, grant: Grant, given: tuple[tuple[str, Values], ...]) -> Grant:
+    def _bind(self, dataset: str, grant: Grant, given: tuple[tuple[str, Bound], ...]) -> Grant:
         settings, bindings = self._config.settings_for(dataset, grant), dict(given)
         rules = [("where", grant.where), ("throttle", settings.throttle)]
         for setting, text in rules if grant.exempt else [*rules, ("where", settings.where)]:
@@ -120,7 +120,7 @@ class Plans:
                     raise ConfigError(f"{setting}: a list is used as in `{test.field} in {word}`")
         if (name := whole_reference(settings.withdrawn)) and name[0] == "@":
             bindings[WITHDRAWN] = self._lists.read(name, "samples")
-        wholes: dict[str, Values] = {}
+        wholes: dict[str, Bound] = {}
         for rule in WHOLE_VALUE_RULES:
             if (name := whole_reference(getattr(grant, rule))) and name[0] == "@":
                 wholes[rule] = self._lists.read(name, rule)

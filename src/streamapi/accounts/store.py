@@ -6,6 +6,7 @@ number that it saw misses none.
 """
 
 import contextlib
+import importlib
 import sqlite3
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
@@ -14,7 +15,6 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sql
 from sqlalchemy import BigInteger, Column, Table, Text
-from sqlalchemy.dialects import postgresql, sqlite
 
 from streamapi import extras
 from streamapi.accounts.ledger import COUNTS, Batch, Totals, UsageRow
@@ -97,7 +97,7 @@ class Store:
             raise ConfigError(f"server.store: {error.cause}") from None
         except (sql.exc.ArgumentError, ValueError):
             raise ConfigError("server.store: not a valid URL") from None
-        self._insert: Any = (sqlite if self._engine.name == "sqlite" else postgresql).insert
+        self._insert = importlib.import_module(f"sqlalchemy.dialects.{self._engine.name}").insert
 
     def disconnect(self) -> None:
         """Connections must not cross a fork. The next call makes new ones."""

@@ -1,5 +1,6 @@
 """[lists.NAME]: files of values, samples or regions, which are read once for all users."""
 
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated
@@ -41,14 +42,52 @@ class Values(tuple[str, ...]):
 Texts = Annotated[tuple[str, ...], BeforeValidator(as_list), AfterValidator(Values)]
 
 
+class PackedValues:
+    """It holds a list for `in`, in a tenth of the memory that a text for each value would take."""
+
+    def __init__(self, values: Iterable[str]) -> None:
+        lines = bytearray()
+        for value in values:
+            lines += f"{value}\n".encode()
+        self._lines, self._count = bytes(lines), lines.count(b"\n")
+
+    @cached_property
+    def membership(self) -> _native.Membership:
+        return _native.Membership(self._lines)
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._lines.decode().split("\n")[:-1])
+
+    def __getitem__(self, index: int) -> str:
+        return list(self)[index]
+
+    def __hash__(self) -> int:
+        return hash(self._lines)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, PackedValues) and self._lines == other._lines
+
+    def __repr__(self) -> str:
+        return f"<{len(self)} values, {hash(self):x}>"
+
+
+Bound = Values | PackedValues  # what a list's or a var's name stands for
+
+
 class SharedList(ListFile):
     """This list is parsed once for each use."""
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)
-        self.forms: dict[Form, Values] = {}  # those that have been asked for
+        self.forms: dict[Form, Bound] = {}  # those that have been asked for
 
-    def read_as(self, form: Form) -> Values:
+    def read_as(self, form: Form) -> Bound:
         if form not in self.forms:
-            self.forms[form] = Values(self.parse(form))
+            is_packed = form == "values"
+            self.forms[form] = (
+                PackedValues(self.each_value()) if is_packed else Values(self.parse(form))
+            )
         return self.forms[form]

@@ -19,7 +19,7 @@ from streamapi.config.base import (
     suggest,
 )
 from streamapi.config.datasets import DatasetSettings
-from streamapi.config.lists import Texts, Values
+from streamapi.config.lists import Bound, Texts
 
 ANONYMOUS = "anonymous"
 LIMITS = ("max_streams", "requests_per_minute", "monthly_bytes")
@@ -92,11 +92,11 @@ class Grant(Section):
     min_count: Annotated[Count, Field(lt=1 << 63)] | None = None
     trim_alleles: bool = False
 
-    _bindings: tuple[tuple[str, Values], ...] = pydantic.PrivateAttr(())
+    _bindings: tuple[tuple[str, Bound], ...] = pydantic.PrivateAttr(())
     _narrowing: Narrowing | None = pydantic.PrivateAttr(None)
 
     @property
-    def bindings(self) -> tuple[tuple[str, Values], ...]:
+    def bindings(self) -> tuple[tuple[str, Bound], ...]:
         """What each `@NAME` and `$NAME` stands for, in its own rules and in its dataset's."""
         return self._private["_bindings"]  # type: ignore[no-any-return]
 
@@ -124,7 +124,7 @@ class Grant(Section):
             and (vars(self), self._private) == (vars(other), other._private)
         )
 
-    def bound_to(self, bindings: Mapping[str, Values], wholes: Mapping[str, Values]) -> Self:
+    def bound_to(self, bindings: Mapping[str, Bound], wholes: Mapping[str, Bound]) -> Self:
         """`wholes` has the settings whose whole value was a list or a var."""
         bound = self.model_copy(update=wholes)
         bound._bindings = tuple(sorted(bindings.items()))

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from streamapi.query.expression import NUMBER, ORDERINGS, Combination, Node, Test
 from streamapi.sources.base import Bounds
 
+_MOST_VALUES = 1000  # Trying more on each part of a file takes longer than reading it.
+
 
 def may_hold(node: Node, bounds_of: Callable[[str], Bounds | None]) -> bool:
     """In doubt it says yes."""
@@ -14,7 +16,9 @@ def may_hold(node: Node, bounds_of: Callable[[str], Bounds | None]) -> bool:
     if not isinstance(node, Test) or node.operator not in ("=", *ORDERINGS):
         return True
     bounds = bounds_of(node.field)
-    return bounds is None or any(_may_pass(node, text, bounds) for text in node.literals)
+    if bounds is None or len(node.literals) > _MOST_VALUES:
+        return True
+    return any(_may_pass(node, text, bounds) for text in node.literals)
 
 
 def _may_pass(test: Test, literal: str, bounds: Bounds) -> bool:

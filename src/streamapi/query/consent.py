@@ -20,6 +20,7 @@ def withdrawn_under(settings: DatasetSettings, grant: Grant) -> tuple[str, ...]:
         return settings.withdrawn
     if (names := dict(grant.bindings).get(WITHDRAWN)) is None:
         raise ValueError(f"withdrawn: {name} stands for nothing here")
+    assert isinstance(names, tuple)  # Only a list for `in` is packed.
     return names
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from streamapi import _native
-from streamapi.config.lists import Values
+from streamapi.config.lists import Bound, PackedValues
 from streamapi.errors import StreamError
 
 if TYPE_CHECKING:
@@ -78,7 +78,7 @@ class Test(NamedTuple):
     field: str
     # Or "has", or "list" in a Quantifier. `in` is "=" with literals, or "in" with a name to bind.
     operator: str
-    literals: tuple[str, ...] = ()
+    literals: tuple[str, ...] | PackedValues = ()
     is_quoted: bool = False
 
 
@@ -206,10 +206,10 @@ def compile_expression(node: Node, field_id: Callable[[str], int]) -> _native.Ex
     if isinstance(node, Test):
         if node.operator == "has":
             return _native.Expression.has(field_id(node.field))
-        if isinstance(node.literals, Values) and node.operator in ("=", "!="):
+        if isinstance(node.literals, Bound) and node.operator in ("=", "!="):
             return node.literals.membership.test(field_id(node.field), _OPERATORS[node.operator])
         return _native.Expression.compare(
-            field_id(node.field), _OPERATORS[node.operator], node.literals, node.is_quoted
+            field_id(node.field), _OPERATORS[node.operator], tuple(node.literals), node.is_quoted
         )
     terms = [compile_expression(term, field_id) for term in node.terms]
     if isinstance(node, Quantifier):
@@ -262,7 +262,7 @@ def check_numeric_bound(test: Test) -> None:
 def required_values(node: Node, field: str) -> frozenset[str] | None:
     """Texts of which `field` must equal one for the expression to pass, if it says so."""
     if isinstance(node, Test):
-        if isinstance(node.literals, Values) and len(node.literals) > _MOST_LISTED_KEYS:
+        if isinstance(node.literals, Bound) and len(node.literals) > _MOST_LISTED_KEYS:
             return None
         return frozenset(node.literals) if (node.field, node.operator) == (field, "=") else None
     each = [required_values(term, field) for term in node.terms]

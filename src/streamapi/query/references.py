@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 
 from streamapi.config import DatasetSettings, Grant
-from streamapi.config.lists import NAME_PATTERN, Values
+from streamapi.config.lists import NAME_PATTERN, Bound
 from streamapi.errors import StreamError
 from streamapi.list_files import Form
 from streamapi.query.expression import (
@@ -41,7 +41,7 @@ def symbols_in(text: str | None, deepest: int) -> Iterator[tuple[Test, str]]:
                 yield test, str(word)
 
 
-def bind(node: Node, bindings: Mapping[str, Values]) -> Node:
+def bind(node: Node, bindings: Mapping[str, Bound]) -> Node:
     """Values take the place of their names in the tree, and so are never read as syntax."""
     if isinstance(node, Combination):
         return Combination(node.word, tuple(bind(term, bindings) for term in node.terms))
