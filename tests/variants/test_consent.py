@@ -101,6 +101,19 @@ def test_a_split_site_loses_the_annotations_of_its_other_lines(genomes):
     ]
 
 
+@pytest.mark.parametrize(
+    ("info", "left"),
+    [
+        ("CSQ=G|yes,deletion|too,T|no", "CSQ=G|yes,deletion|too"),
+        ("CSQ=TT|normalised", "CSQ=TT|normalised"),
+        ("BCSQ=a|g|+|5A>T,b|g|+|5A>G,intron|g,c|g|+|5A>G+6C>T", "BCSQ=.,b|g|+|5A>G,intron|g,."),
+    ],
+)
+def test_a_line_that_loses_no_allele_keeps_what_names_no_other(genomes, info, left):
+    text = pair(f"1 5 . A G,<DEL> . . {info} GT 1/2 1/1")
+    assert lines(genomes(text, trim_alleles=True))[0].split()[7] == left
+
+
 def test_a_query_sees_the_trimmed_line_and_the_grant_the_whole(genomes):
     text = pair("1 5 1_5_A_T A <DEL>,G . . END=900;CSQ=DEL|no,G|yes GT 0/2 1/1")
     data = genomes(text, withdrawn=["LEAVER"], info=["CSQ"], where='alt = "<DEL>" and end = 900')

@@ -41,7 +41,8 @@ class Alleles {
 
  private:
   static constexpr std::size_t kDropped = ~std::size_t{0};
-  enum class Owner : std::uint8_t { nobody, kept, dropped };
+  // Whose an annotation is. A stranger is an allele that the line does not have.
+  enum class Owner : std::uint8_t { untold, stranger, kept, dropped };
 
   bool write_per_allele(std::string_view text, std::size_t first, std::string& out) const;
   bool write_per_genotype(std::string_view text, std::string& out);

@@ -60,18 +60,21 @@ void Alleles::find_owners_by_name(const Spread& spread) {
   }
   auto& owners = most_alleles != 0 ? best : any;
   for (const std::string_view annotation : annotations_) {
-    owners_.push_back(owners[name_in(annotation)]);
+    const std::string_view name = name_in(annotation);
+    const bool is_bases = !name.empty() && name.find_first_not_of("ACGTN-") == name.npos;
+    owners_.push_back(std::max(owners[name], is_bases ? Owner::stranger : Owner::untold));
   }
 }
 
 // Such as 100A>T. One that joins several changes with + is of somebody's haplotype.
 Alleles::Owner Alleles::owner_of_change(std::string_view change) const {
+  if (change.find('+') != change.npos) return Owner::dropped;
   for (const std::string_view lead : {pos_, texts_[0], std::string_view(">")}) {
-    if (!change.starts_with(lead)) return Owner::nobody;
+    if (!change.starts_with(lead)) return Owner::untold;
     change.remove_prefix(lead.size());
   }
   const auto found = std::find(texts_.begin() + 1, texts_.end(), change);
-  if (found == texts_.end()) return Owner::nobody;
+  if (found == texts_.end()) return Owner::stranger;
   return is_kept(static_cast<std::size_t>(found - texts_.begin())) ? Owner::kept : Owner::dropped;
 }
 
@@ -99,16 +102,20 @@ bool Alleles::write_annotations(std::string_view text, const Spread& spread, std
       owners_.push_back(owner_of_change(subfield(annotation, spread.place)));
     }
   }
-  // Such a site also keeps the annotations of its other lines' alleles. But where none names its
-  // allele in a known way, and no allele is dropped, there is no cause to doubt them.
-  const bool names_none = std::ranges::count(owners_, Owner::nobody) == std::ssize(owners_);
-  if (names_none && !drops_a_variant_ && is_any_alt_kept()) {
-    out.append(text);
-    return true;
-  }
+  // Such a site also keeps the annotations of its other lines' alleles. But where all are
+  // strangers', the line has more likely been normalised since.
+  const bool is_intact = !drops_a_variant_ && is_any_alt_kept();
+  const bool keeps_strangers = std::ranges::max(owners_) <= Owner::stranger;
+  // FORMAT BCSQ points at places in the list, and stays unless a variant is dropped.
+  const bool keeps_places = is_intact && spread.kind == Spread::Kind::by_change;
   std::size_t written = 0;
   for (std::size_t at = 0; at < annotations_.size(); ++at) {
-    if (owners_[at] != Owner::kept) continue;
+    const Owner owner = owners_[at];
+    const bool is_harmless = owner == Owner::untold || keeps_strangers;
+    if (owner != Owner::kept && !(is_intact && is_harmless)) {
+      if (keeps_places) out.append(written++ ? ",." : ".");
+      continue;
+    }
     const std::string_view annotation = annotations_[at];
     out.append(written++ ? "," : "");
     if (!is_numbered) {

@@ -116,7 +116,9 @@ void Redactor::redact_calls() {
 }
 
 void Redactor::redact_info(std::vector<InfoEntry>& entries) {
-  may_name_ = names_hidden_sample(columns_.info);
+  // Where only a few keys are shown, it is quicker to search those than the whole column.
+  may_name_ =
+      consent_.shown_info.is_all_but ? names_hidden_sample(columns_.info) : consent_.hides_names;
   if (!may_name_ && !is_trimmed_ && !(consent_.least_count != 0 && shows_annotations_)) return;
   std::size_t kept = 0;
   for (InfoEntry entry : entries) {

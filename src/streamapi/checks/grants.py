@@ -11,7 +11,7 @@ from streamapi.errors import StreamError
 from streamapi.query.consent import withdrawn_under
 from streamapi.query.expression import tests_in
 from streamapi.query.references import parse_configured
-from streamapi.query.regions import parse_region, spellings
+from streamapi.query.regions import granted_regions, spellings
 from streamapi.query.topics import impossible_patterns
 from streamapi.query.variants import VariantAccess
 from streamapi.sources.base import Layout
@@ -89,7 +89,7 @@ def _absent_contigs(grant: Grant, layout: VcfLayout, is_thorough: bool) -> list[
             return layout.has_records_on(names)
         return not known and bool(_CHROMOSOME.fullmatch(contig))
 
-    named = dict.fromkeys(parse_region(text, known).contig for text in grant.regions or ())
+    named = granted_regions(grant.regions or (), layout.contig_names).contigs
     usage = "; a region is like 22 or 22:100-200"
     cause = (
         "the data names no contig {!r}, so it grants nothing"

@@ -42,7 +42,7 @@ def columns_of(cohort: Cohort, samples: Iterable[str]) -> list[int]:
 
 
 class Consent:
-    def __init__(self, grant: Grant, withdrawn: tuple[str, ...], cohort: Cohort) -> None:
+    def __init__(self, cohort: Cohort, grant: Grant, withdrawn: tuple[str, ...]) -> None:
         self.withdrawn = frozenset(withdrawn)
         self.is_subset = grant.samples is not None or bool(withdrawn)
         self.recounts = self.is_subset or grant.min_count is not None
@@ -71,5 +71,6 @@ class Consent:
         return fingerprint(self.permitted)
 
 
-# Making one takes time in proportion to the cohort, which a small request should not.
-consent_of = functools.lru_cache(128)(Consent)
+def consent_of(grant: Grant, withdrawn: tuple[str, ...], cohort: Cohort) -> Consent:
+    """Making one takes time in proportion to the cohort, which a small request should not."""
+    return cohort.derived(Consent, grant, withdrawn)

@@ -14,6 +14,7 @@ FAR = 1 << 61
 _MITOCHONDRION = ("chrM", "MT", "chrMT", "M")
 # No index tells apart places that are closer than this.
 _NEAR_BASES = 1 << 14
+_LONGEST_SHORT_LIST = 2000
 _NUMBER = "([0-9][0-9,]{0,23})"
 _BOUNDED = re.compile(rf"(.+):{_NUMBER}(?:(-){_NUMBER}?)?", re.DOTALL)
 
@@ -69,8 +70,10 @@ class RegionSet:
 
     def __init__(self, regions: Iterable[Region], known: Container[str]) -> None:
         exact: list[tuple[str, int, int]] = []
+        self.contigs: list[str] = []  # as they were written
         self.outlines: dict[str, list[Region]] = {}  # by contig, with near neighbours joined
         for contig, group in itertools.groupby(sorted(regions), lambda region: region.contig):
+            self.contigs.append(contig)
             bounds = [(first, last) for _, first, last in group]
             outline = _joined(bounds)
             for name in spellings(contig, known):
@@ -93,10 +96,17 @@ def _joined(bounds: Sequence[tuple[int, int]]) -> list[tuple[int, int]]:
     return joined
 
 
-@functools.lru_cache(64)
+def _parse_all(texts: tuple[str, ...], known: frozenset[str]) -> RegionSet:
+    return RegionSet((parse_region(text, known) for text in texts), known)
+
+
+# Apart, so that many users' short lists cannot push out a long one.
+_short_lists, _long_lists = (functools.lru_cache(size)(_parse_all) for size in (1024, 32))
+
+
 def granted_regions(texts: tuple[str, ...], known: frozenset[str]) -> RegionSet:
     """An exome has 200,000, so they are read once for all of a grant's requests."""
-    return RegionSet((parse_region(text, known) for text in texts), known)
+    return (_long_lists if len(texts) > _LONGEST_SHORT_LIST else _short_lists)(texts, known)
 
 
 def worth_reading(demands: Sequence[RegionSet]) -> list[Region]:

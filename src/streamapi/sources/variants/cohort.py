@@ -1,8 +1,12 @@
 """The samples of a dataset, and which of its files hold them."""
 
-from collections.abc import Collection, Mapping, Sequence
+import functools
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from typing import TypeVar, cast
 
 from streamapi import _native
+
+Made = TypeVar("Made")
 
 
 class Cohort:
@@ -13,6 +17,11 @@ class Cohort:
         self.columns = {name: column for column, name in enumerate(names)}
         self.roster = _native.Roster(names)
         self._partial = {file: held for file, held in files.items() if len(held) < len(names)}
+        self._make = functools.lru_cache(256)(lambda make, *arguments: make(self, *arguments))
+
+    def derived(self, make: Callable[..., Made], *arguments: Hashable) -> Made:
+        """Returns `make(cohort, *arguments)`, which is kept no longer than the cohort is."""
+        return cast(Made, self._make(make, *arguments))
 
     def files_without(self, samples: Collection[str]) -> frozenset[bytes]:
         """Those that hold only others of the cohort."""
