@@ -3,35 +3,37 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "scan/spares.hpp"
+
 namespace streamapi {
 namespace {
 
 constexpr std::size_t kFirstSlots = 256;
-constexpr std::size_t kTextBytes = 16 << 10;
+constexpr std::size_t kPageBytes = 32 << 10;
+constexpr std::size_t kWorthReturningBytes = 16 << 20;
 constexpr std::size_t kBytesPerFile = 200;
 
 }  // namespace
 
 void LastPlaces::set(std::string_view key, std::uint32_t file, std::uint64_t address) {
-  if (4 * entries_.size() >= 3 * slots_.size()) grow();
+  if (4 * size_ >= 3 * slots_.size()) grow();
+  const Entry entry{address, file, static_cast<std::uint32_t>(key.size())};
   const auto hash = static_cast<std::uint32_t>(std::hash<std::string_view>{}(key));
   const std::size_t mask = slots_.size() - 1;
   std::size_t at = hash & mask;
-  for (; slots_[at].number != 0; at = (at + 1) & mask) {
+  for (; slots_[at].word != kNone; at = (at + 1) & mask) {
     if (slots_[at].hash != hash) continue;
-    Entry& entry = entries_[slots_[at].number - 1];
-    if (std::string_view(entry.key, entry.size) == key) {
-      entry.address = address;
-      entry.file = file;
+    const std::size_t offset = slots_[at].word * kWordBytes;
+    char* const place = pages_[offset / kPageBytes].data() + offset % kPageBytes;
+    Entry known;
+    std::memcpy(&known, place, sizeof known);
+    if (std::string_view(place + sizeof known, known.size) == key) {
+      std::memcpy(place, &entry, sizeof entry);
       return;
     }
   }
-  entries_.push_back({address, keep(key), static_cast<std::uint32_t>(key.size()), file});
-  slots_[at] = {hash, static_cast<std::uint32_t>(entries_.size())};
-}
-
-std::size_t LastPlaces::held_bytes() const {
-  return slots_.size() * sizeof(Slot) + entries_.size() * sizeof(Entry) + text_bytes_;
+  slots_[at] = {hash, add(key, entry)};
+  ++size_;
 }
 
 void LastPlaces::grow() {
@@ -39,22 +41,26 @@ void LastPlaces::grow() {
   std::vector<Slot> grown(std::max(kFirstSlots, 2 * slots_.size()));
   const std::size_t mask = grown.size() - 1;
   for (const Slot& slot : slots_) {
-    if (slot.number == 0) continue;
+    if (slot.word == kNone) continue;
     std::size_t at = slot.hash & mask;
-    while (grown[at].number != 0) at = (at + 1) & mask;
+    while (grown[at].word != kNone) at = (at + 1) & mask;
     grown[at] = slot;
   }
   slots_ = std::move(grown);
 }
 
-// A text never outgrows its capacity, so the keys in it stay where they are.
-const char* LastPlaces::keep(std::string_view key) {
-  if (texts_.empty() || texts_.back().capacity() - texts_.back().size() < key.size()) {
-    texts_.emplace_back().reserve(std::max(kTextBytes, key.size()));
-    text_bytes_ += texts_.back().capacity();
+std::uint32_t LastPlaces::add(std::string_view key, const Entry& entry) {
+  const std::size_t room = room_for(key.size());
+  if (pages_.empty() || pages_.back().size() + room > kPageBytes) {
+    if ((pages_.size() + 1) * kPageBytes / kWordBytes > kNone)
+      throw std::length_error("too many keys");
+    pages_.emplace_back().reserve(std::max(kPageBytes, room));
+    page_bytes_ += pages_.back().capacity();
   }
-  std::string& text = texts_.back().append(key);
-  return text.data() + text.size() - key.size();
+  std::string& page = pages_.back();
+  const std::size_t start = page.size();
+  page.append(reinterpret_cast<const char*>(&entry), sizeof entry).append(key).resize(start + room);
+  return static_cast<std::uint32_t>(((pages_.size() - 1) * kPageBytes + start) / kWordBytes);
 }
 
 void Latest::absorb(const KeySink& pass, const std::string& prefix, std::uint64_t reached) {
@@ -62,20 +68,24 @@ void Latest::absorb(const KeySink& pass, const std::string& prefix, std::uint64_
                                                     static_cast<std::uint32_t>(files_.size()));
   if (is_new) files_.push_back({prefix});
   files_[known->second].reached = reached;
-  for (const LastPlaces::Entry& entry : pass.keys.entries()) {
-    keys_.set({entry.key, entry.size}, known->second, entry.address);
-  }
-  count_ = keys_.entries().size();
+  pass.keys.for_each([&, file = known->second](std::string_view key, const auto& entry) {
+    keys_.set(key, file, entry.address);
+  });
+  count_ = keys_.size();
 }
 
 void Latest::close() {
+  const bool is_large = keys_.held_bytes() > kWorthReturningBytes;
+  keys_.drop_slots();
   std::vector<std::size_t> counts(files_.size());
-  for (const LastPlaces::Entry& entry : keys_.entries()) ++counts[entry.file];
+  keys_.for_each([&](std::string_view, const auto& entry) { ++counts[entry.file]; });
   for (std::size_t at = 0; at < files_.size(); ++at) files_[at].addresses.reserve(counts[at]);
-  for (const LastPlaces::Entry& entry : keys_.entries()) {
+  keys_.for_each([&](std::string_view, const auto& entry) {
     files_[entry.file].addresses.push_back(entry.address);
-  }
+  });
   keys_ = LastPlaces();
+  // The second reading's blocks are made on other threads, which could not use what was freed.
+  if (is_large) release_spare_memory();
   for (File& file : files_) std::ranges::sort(file.addresses);
 }
 

@@ -2,7 +2,7 @@
 // run in parallel. In the second, a stage drops the others. No record is kept in between.
 #pragma once
 
-#include <deque>
+#include <cstring>
 
 #include "select/sink.hpp"
 #include "select/stage.hpp"
@@ -14,28 +14,45 @@ class LastPlaces {
  public:
   struct Entry {
     std::uint64_t address;
-    const char* key;
-    std::uint32_t size;
     std::uint32_t file;
+    std::uint32_t size;  // of the key, which follows it
   };
 
   void set(std::string_view key, std::uint32_t file, std::uint64_t address);
-  const std::deque<Entry>& entries() const { return entries_; }
-  std::size_t held_bytes() const;
+  void for_each(auto visit) const {
+    for (const std::string& page : pages_) {
+      for (std::size_t at = 0; at < page.size();) {
+        Entry entry;
+        std::memcpy(&entry, page.data() + at, sizeof entry);
+        visit(std::string_view(page).substr(at + sizeof entry, entry.size), entry);
+        at += room_for(entry.size);
+      }
+    }
+  }
+  // After this, only `for_each` may be called.
+  void drop_slots() { slots_ = std::vector<Slot>(); }
+  std::size_t size() const { return size_; }
+  std::size_t held_bytes() const { return slots_.size() * sizeof(Slot) + page_bytes_; }
 
  private:
+  static constexpr std::size_t kWordBytes = 4;
+  static constexpr std::uint32_t kNone = UINT32_MAX;
+
   struct Slot {
     std::uint32_t hash = 0;
-    std::uint32_t number = 0;  // of its entry, from 1
+    std::uint32_t word = kNone;  // at which its entry starts, counted through all pages
   };
 
+  static std::size_t room_for(std::size_t key_size) {
+    return sizeof(Entry) + (key_size + kWordBytes - 1) / kWordBytes * kWordBytes;
+  }
   void grow();
-  const char* keep(std::string_view key);
+  std::uint32_t add(std::string_view key, const Entry& entry);
 
   std::vector<Slot> slots_;
-  std::deque<Entry> entries_;
-  std::deque<std::string> texts_;
-  std::size_t text_bytes_ = 0;
+  std::vector<std::string> pages_;  // A key that is longer than a page has one of its own.
+  std::size_t page_bytes_ = 0;
+  std::size_t size_ = 0;
 };
 
 // This takes one pass of the first reading. A record with no key is no key's last.

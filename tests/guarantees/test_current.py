@@ -84,6 +84,12 @@ def test_a_client_of_latest_ends_with_the_whole_streams_table(tmp_path, seed):
     assert numbers(got) == sorted(set(numbers(got)) & set(numbers(whole)))
 
 
+def test_keys_of_any_length(tmp_path):
+    keys = ["k" * size for size in (1, 4, 5, 32_751, 32_752, 2, 32_753, 70_000, 3)]
+    append(tmp_path / "a.tsv", [{"id": key, "n": n} for n, key in enumerate(keys + keys[::-1])])
+    assert numbers(Engine(tmp_path, KEYED).records(latest=True)) == [*range(9, 18)]
+
+
 def test_a_hidden_record_displaces_none(tmp_path):
     append(tmp_path / "a.tsv", flights(21))
     engine, grant = Engine(tmp_path, KEYED), {"where": "type = arrival"}
