@@ -9,6 +9,24 @@ namespace {
 constexpr std::size_t kMostKnown = 4096;
 // Real paths are far shorter. A longer one is withheld, as each member below would cost its length.
 constexpr std::size_t kLongestPath = 4096;
+// How much longer than a hidden name its disguise may be, as the start of a key that holds dots.
+constexpr std::size_t kLongestDisguise = 256;
+
+bool is_odd(signed char byte) { return byte <= ' ' || byte >= '\x7F'; }
+
+// Without the spaces that pad its keys at a dot, also among invisible characters.
+std::string unpadded(std::string_view path) {
+  std::string kept;
+  for (auto at = path.begin(); at != path.end();) {
+    const auto odd = std::find_if(at, path.end(), is_odd);
+    kept.append(at, odd);
+    at = std::find_if_not(odd, path.end(), is_odd);
+    const bool is_at_dot = kept.ends_with('.') || (at != path.end() && *at == '.');
+    std::copy_if(odd, at, std::back_inserter(kept),
+                 [&](char byte) { return byte != ' ' || !is_at_dot; });
+  }
+  return kept;
+}
 
 }  // namespace
 
@@ -34,6 +52,7 @@ std::optional<std::string_view> Mask::Outline::cover(std::string_view path, std:
 
 Mask::Mask(const Plan& plan, bool projects) : plan_(plan), projects_(projects && plan.projection) {
   for (const std::string& name : plan.hidden) hidden_.add(name);
+  hidden_.longest += kLongestDisguise;
   if (plan.allowed) {
     for (const std::string& name : *plan.allowed) allowed_.add(name);
   }
@@ -49,10 +68,9 @@ Sight Mask::sight(std::string_view path, std::size_t root_size) const {
   };
   if (hidden_.cover(path, root_size, is_hidden)) return Sight::nothing;
   // A key with odd bytes may be the disguise of one that has hidden members.
-  const auto is_odd = [](signed char byte) { return byte <= ' ' || byte >= '\x7F'; };
-  const bool hides_members = !hidden_.below(path).empty() ||
-                             (!hidden_.dotted.empty() && std::ranges::any_of(path, is_odd));
-  Sight seen = hides_members ? Sight::most : Sight::whole;
+  const bool is_doubtful = !hidden_.dotted.empty() && std::ranges::any_of(path, is_odd);
+  if (is_doubtful && hidden_.cover(unpadded(path), root_size, is_hidden)) return Sight::nothing;
+  Sight seen = is_doubtful || !hidden_.below(path).empty() ? Sight::most : Sight::whole;
   const auto narrow_to = [&](const auto& names, const Outline& outline) {
     if (outline.cover(path, root_size, [&](auto name) { return names.contains(name); })) return;
     seen = std::min(seen, outline.below(path).empty() ? Sight::nothing : Sight::some);

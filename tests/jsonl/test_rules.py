@@ -140,6 +140,8 @@ SPELLINGS = [
     '{"owner\\u002ename":{"first":"SECRET"}}',
     '{"owner":{"name.first":"SECRET"}}',
     '{"owner":{"name ":"SECRET"},"owner\\u200b":{"name":"SECRET"}}',
+    '{"owner \\u200b":{" name":"SECRET"},"owner ":{"name":"SECRET"}}',
+    '{"owner.name .first":"SECRET"}',
     '{ "owner" : { "name" : "SECRET" } }',
 ]
 
