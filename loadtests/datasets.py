@@ -15,6 +15,7 @@ from itertools import chain, count, islice, repeat
 from pathlib import Path
 
 import click
+import orjson
 
 from streamapi.demo.feed import feed_seconds
 from streamapi.demo.variants import vcf_lines, write_indexed_vcf
@@ -102,6 +103,11 @@ def _table(data: Datasets, lines: int = FEED_LINES) -> Iterator[str]:
         yield "\t".join([record.get(column, "") for column in columns]) + "\n"
 
 
+def _json_lines(data: Datasets, lines: int = FEED_LINES) -> Iterator[str]:
+    for record in islice(feed_records(data["feed.tsv"]), lines):
+        yield orjson.dumps(record).decode() + "\n"
+
+
 def _varied(data: Datasets) -> Iterator[str]:
     """A feed of about the same size whose keys vary from line to line."""
     if REAL_VARIED_FEED.exists():
@@ -154,6 +160,8 @@ _CONTENTS: dict[str, Callable[[Datasets], Iterator[str]]] = {
     "feed.tsv": lambda _: feed_lines(FEED_LINES),
     "varied-feed.tsv": _varied,
     "table.tsv": _table,
+    "feed.jsonl": _json_lines,
+    "tenth-feed.jsonl": partial(_json_lines, lines=FEED_LINES // 10),
     "cohort.vcf.gz": _cohort,
     "sites.vcf.gz": _sites,
     "repeated.vcf.gz": _repeated,
