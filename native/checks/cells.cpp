@@ -36,6 +36,11 @@ const char* type_fault(std::string_view text, Type type, Buffer& scratch) {
   }
 }
 
+bool has_leading_zero(std::string_view text, Type type) {
+  const bool is_number = type == Type::integer || type == Type::number;
+  return is_number && text.size() > 1 && text[0] == '0' && is_digit(text[1]);
+}
+
 KeyChecks checks_of(const CellChecks& checks, std::string_view name) {
   const auto declared = checks.types.find(name);
   return {name,
@@ -63,6 +68,10 @@ std::vector<Fault> check_cells(const CellChecks& checks, const Block& block,
   const auto check_value = [&](std::string_view name, Value value, const KeyChecks& key) {
     if (value.text.empty()) {
       if (key.is_required) faults.add(name, "required, but empty");
+    } else if (checks.opens_misfits) {
+      if (type_fault(value.text, key.type, scratch) || has_leading_zero(value.text, key.type)) {
+        opened.push_back({faults.offset(), std::string(name), std::string(value.text)});
+      }
     } else if (const char* fault = type_fault(value.text, key.type, scratch)) {
       faults.add(name, fault);
     } else if (key.is_time && !parse_time(value.text, block.format->time_notation)) {

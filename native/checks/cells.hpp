@@ -16,6 +16,9 @@ struct CellChecks {
   StringSet opened;                     // json fields whose values the caller wants to look into
   bool reports_doubts = false;          // see Line::doubt
   std::vector<std::string> paths = {};  // those of the names above that reach into values
+  // Whether values that their types do not fit, or would strip of leading zeros, are handed to
+  // the caller in place of faults.
+  bool opens_misfits = false;
 };
 
 struct JsonValue {

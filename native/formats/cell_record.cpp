@@ -53,7 +53,9 @@ void CellRecord::bind_new_keys() {
     const Type type = rows_.type(key);
     const bool is_path = rows_.format().has_paths || type == Type::json;
     keys_.push_back(is_path ? bind_path(key, type)
-                            : BoundKey{.rank = plan_.rank(name).value_or(kNone), .type = type});
+                            : BoundKey{.rank = plan_.rank(name).value_or(kNone),
+                                       .type = type,
+                                       .is_quoted = !rows_.is_verbatim(key)});
     if (!is_path && name.find('.') != name.npos && rows_.format().json_root(name) &&
         nested().shown(key) == Sight::nothing) {
       keys_.back().rank = kNone;

@@ -41,7 +41,8 @@ void DelimitedRows::parse(std::string_view block, std::size_t begin, std::size_t
     const std::uint32_t newline = after[-1] & ~kSpecial;
     SplitLine line{base_, line_begin, newline, {}};
     trim_marks(line);
-    if (!is_blank(line, delimiting_.delimiter)) {
+    if (!is_blank(line, delimiting_.delimiter) &&
+        !is_comment({base_ + line.begin, base_ + line.end}, comments_)) {
       const std::size_t first = bounds_.size();
       bounds_.push_back(line.begin - 1);
       bounds_.insert(bounds_.end(), ends, after);

@@ -18,10 +18,18 @@ struct SplitLine {
   std::uint32_t start_of(std::size_t cell) const { return (bounds[cell] + 1) & ~kSpecial; }
 };
 
+inline bool is_comment(std::string_view line, std::span<const std::string> comments) {
+  for (const std::string& start : comments) {
+    if (line.starts_with(start)) return true;
+  }
+  return false;
+}
+
 class DelimitedRows : public CellRows {
  public:
-  DelimitedRows(const CellFormat& format, Delimiting delimiting)
-      : CellRows(format), delimiting_(delimiting) {}
+  DelimitedRows(const CellFormat& format, Delimiting delimiting,
+                std::span<const std::string> comments = {})
+      : CellRows(format), delimiting_(delimiting), comments_(comments) {}
 
   void parse(std::string_view block, std::size_t begin, std::size_t end) final;
 
@@ -37,6 +45,7 @@ class DelimitedRows : public CellRows {
 
  private:
   const Delimiting delimiting_;
+  const std::span<const std::string> comments_;
   bool needs_bounds_ = false;
 };
 

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -11,11 +12,21 @@
 
 namespace streamapi {
 
+// As in sources/tabular/dialect.py.
 struct Quoting {
   char delimiter;
   std::size_t width;
   std::size_t line_bytes;
+  bool has_quotes = true;
+  bool is_aligned = false;  // runs of spaces and tabs part the cells
+  bool is_ragged = false;
+  char escape = '\0';  // if there is one
+  bool escapes_bare_cells = false;
+  std::vector<std::string> comments = {};
 };
+
+// Whether any of these lines may hold a quoted cell or an escape. If not, each is one row.
+bool has_quoting(std::string_view lines, const Quoting& quoting);
 
 struct PackedRows {
   Buffer lines;

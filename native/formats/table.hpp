@@ -9,6 +9,7 @@
 #pragma once
 
 #include "formats/cells.hpp"
+#include "formats/number_marks.hpp"
 
 namespace streamapi {
 
@@ -24,9 +25,11 @@ class TableFormat final : public CellFormat {
   const std::size_t width;
   const char delimiter;
   const bool is_packed;
-};
 
-// Whether any cell of these lines starts with a quote.
-bool has_quoted_cell(std::string_view lines, char delimiter);
+  bool is_ragged = false;             // a row may have any number of cells
+  std::vector<std::string> comments;  // what such lines start with
+  std::vector<std::string> nulls;
+  NumberMarks marks;
+};
 
 }  // namespace streamapi

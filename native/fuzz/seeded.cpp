@@ -23,13 +23,16 @@ std::string make_input(std::mt19937& random) {
   // Most lines have the same number of cells, or nearly all would be malformed.
   const std::size_t cells = 1 + below(14), rarity = std::size_t{4} << below(8);
   const char delimiter = below(4) == 0 ? ',' : '\t';
+  const bool is_json = below(3) == 0;
   while (input.size() < kInputBytes) {
     for (std::size_t cell = 1; cell <= cells; ++cell) {
+      if (is_json) input.append(cell == 1 ? "{\"" : "\"").append(kPlain[cell % 9]).append("\":\"");
       do {
         input += below(rarity) == 0 ? kSpecial[below(std::size(kSpecial))]
                                     : kPlain[below(std::size(kPlain))];
       } while (below(3) == 0);
-      input += cell == cells ? '\n' : delimiter;
+      if (is_json) input += cell == cells ? "\"}" : "\"";
+      input += cell == cells ? '\n' : is_json ? ',' : delimiter;
     }
   }
   return input;

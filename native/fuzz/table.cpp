@@ -15,10 +15,20 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   const std::size_t width = names.size() + (input.flag() ? 2 : 0);
   const bool is_packed = input.flag();
   const char delimiter = input.flag() && !is_packed ? ',' : '\t';
-  const PackedRows packed = pack_rows(input.text, 0, {delimiter, width, 64});
+  Quoting quoting{delimiter, width, 64};
+  const auto format = std::make_shared<TableFormat>(names, width, delimiter, is_packed);
+  quoting.is_aligned = input.flag();
+  if (input.flag()) {
+    quoting.escape = '\\';
+    quoting.escapes_bare_cells = quoting.is_ragged = format->is_ragged = true;
+    quoting.comments = format->comments = {"#"};
+    format->nulls = {"a", "\\N"};
+    format->marks = {',', "."};
+  }
+  const PackedRows packed = pack_rows(input.text, 0, quoting);
   fuzz::require(
       input.text.substr(0, packed.consumed).ends_with('\n') == packed.lines.view().ends_with('\n'),
       "whole rows are packed into whole lines");
-  fuzz::check_cells(input, std::make_shared<TableFormat>(names, width, delimiter, is_packed));
+  fuzz::check_cells(input, format);
   return 0;
 }

@@ -57,6 +57,7 @@ void register_checks(py::module_& module) {
                                {opened.begin(), opened.end()}};
            }),
            "longest_line"_a, "required"_a, "types"_a, "time"_a, "opened"_a)
+      .def_readwrite("opens_misfits", &CellChecks::opens_misfits)
       .def_readwrite("paths", &CellChecks::paths)
       .def_readwrite("reports_doubts", &CellChecks::reports_doubts)
       .def("run", [](const CellChecks& checks, const Block& block) {

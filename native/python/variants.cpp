@@ -113,7 +113,8 @@ void register_variants(py::module_& module) {
            "place"_a = 0, "number_place"_a = py::none());
   py::class_<VcfFormat, Format, std::shared_ptr<VcfFormat>>(module, "VcfFormat")
       .def(py::init(&make_format), "info"_a, "calls"_a, "info_spreads"_a, "call_spreads"_a,
-           "samples"_a.none(false), "has_percent_escapes"_a);
+           "samples"_a.none(false), "has_percent_escapes"_a)
+      .def_readwrite("is_ragged", &VcfFormat::is_ragged);
   py::class_<Regions, std::shared_ptr<Regions>>(module, "Regions")
       .def(py::init<std::vector<Region>>(), "regions"_a);
   py::class_<Consent, std::shared_ptr<Consent>>(module, "Consent")

@@ -58,16 +58,35 @@ class FeedFormat(CellFormat): ...
 class JsonlFormat(CellFormat): ...
 
 class TableFormat(CellFormat):
+    is_ragged: bool
+    comments: Sequence[str]
+    nulls: Sequence[str]
     def __init__(
         self, columns: Sequence[str], width: int, delimiter: str, is_packed: bool
     ) -> None: ...
+    def set_marks(self, decimal: str, thousands: str) -> None: ...
 
-def has_quoted_cell(lines: Buffer, end: int, delimiter: str) -> bool: ...
+class Quoting:
+    is_aligned: bool
+    def __init__(
+        self,
+        *,
+        delimiter: str,
+        width: int,
+        line_bytes: int,
+        has_quotes: bool,
+        is_aligned: bool,
+        is_ragged: bool,
+        escape: str,
+        escapes_bare_cells: bool,
+        comments: Sequence[str],
+    ) -> None: ...
+
+def has_quoting(lines: Buffer, end: int, quoting: Quoting) -> bool: ...
 def pack_rows(
     lines: Buffer,
     end: int,
-    delimiter: str,
-    line_bytes: int,
+    quoting: Quoting,
     format: Format,
     prefix: bytes,
     address: int,
@@ -174,6 +193,7 @@ class Consent:
 class VcfFormat(Format):
     """A declaration is a key's type, and whether it is a list."""
 
+    is_ragged: bool
     def __init__(
         self,
         info: dict[str, tuple[Type, bool]],
@@ -435,6 +455,7 @@ _Fault = tuple[int, str, str, int]
 
 class CellChecks:
     reports_doubts: bool
+    opens_misfits: bool
     paths: list[str]
     def __init__(
         self,

@@ -31,6 +31,7 @@ def test_types_time_and_key_are_inferred_and_identifiers_stay_text(tmp_path):
     assert dataset == {
         "kind": "table",
         "path": str(path),
+        "nulls": ["NA"],
         "time": "seen",
         "date_order": "day-first",
         "key": "flight_id",

@@ -42,7 +42,7 @@ class Site:
     def __init__(self, broker, topic, grant=None, **kafka):
         kafka = {"brokers": broker.address, "topic": topic.name} | kafka
         types = {"n": "integer"}
-        dataset = {"kind": "feed", "kafka": kafka, "time": "t", "key": "id", "types": types}
+        dataset = {"kind": kind, "kafka": kafka, "time": "t", "key": "id", "types": types}
         self.service = Service(make_config({"datasets": {"d": dataset}}, Path()))
         self.caller = Caller("user", User(grants={"d": grant})) if grant else self.service.owner()
 

@@ -57,6 +57,13 @@ def test_a_message_is_one_record_or_none(broker):
     assert site.refusal(on_error="abort").code == "malformed_line"
 
 
+def test_messages_may_be_json(broker):
+    (topic := broker.topic()).send(['{"n":0,"a":{"b":1}}', "[1]", '{"n":2,"a":{"b":2}}\n'])
+    site = Site(broker, topic, "jsonl")
+    assert site.read(where="a.b > 1", fields="n") == [{"n": 2}]
+    assert [" offset 1: a JSON array" in warning for warning in site.warnings] == [True]
+
+
 def test_only_committed_transactions_are_sent(broker):
     topic, producer = broker.topic(), broker.producer(**{"transactional.id": "writer"})
     producer.init_transactions(60)

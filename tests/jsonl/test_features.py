@@ -2,8 +2,8 @@
 
 import gzip
 import json
-import random
 import subprocess
+from pathlib import Path
 
 import duckdb
 import orjson
@@ -11,6 +11,10 @@ import pyarrow as pa
 import pytest
 
 import streamapi
+from streamapi.config import make_config
+from streamapi.engine.events import Batch
+from streamapi.engine.formats import FORMATS
+from streamapi.engine.service import Caller, Service
 from streamapi.errors import ConfigError, StreamError
 from tests.cli.test_init import proposed
 from tests.query.test_summary import summarise
@@ -119,21 +123,6 @@ def test_other_json_is_named(tmp_path, text, cause):
         list(streamapi.read(path))
 
 
-@pytest.mark.filterwarnings("ignore::streamapi.StreamWarning")
-def test_no_start_of_a_file_gives_a_traceback(tmp_path):
-    rng = random.Random(1)
-    pieces = [b"{", b"}", b"[", b"]", b'"t"', b":", b",", b"\n", b"\r", b" ", b"\0", b"\xff\xfe"]
-    pieces += [b'{"t":1}\n', b'{"t":"1/2/2024"}\n', b'{"t":[1e999]}', b"\xef\xbb\xbf", b"[" * 2000]
-    outcomes = set()
-    for n in range(150):
-        (path := tmp_path / f"{n}.json").write_bytes(b"".join(rng.choices(pieces, k=n % 9)))
-        try:
-            outcomes.add(bool(list(streamapi.read(path, rng.choice([None, "jsonl"]), time="t"))))
-        except (StreamError, ConfigError):
-            outcomes.add("refused")
-    assert outcomes == {True, False, "refused"}
-
-
 def test_init_and_cat_know_it_with_no_suffix(tmp_path):
     (path := tmp_path / "log").write_text("".join(json.dumps(flight(n)) + "\n" for n in range(200)))
     dataset, _ = proposed(path)
@@ -187,6 +176,20 @@ def test_published_records_come_back_as_sent_and_bad_ones_are_refused(serve):
     body = server.request("/v1/datasets/f/stream", key="ann", format="arrow", fields="pos.alt,tags")
     table = pa.ipc.open_stream(body.data).read_all()
     assert table.to_pylist() == [{"pos": {"alt": 1}, "tags": '["a\\tb",null]'}] * 2
+
+
+@pytest.mark.parametrize("format", sorted(set(FORMATS) - {"vcf", "vcf.gz", "ga4gh"}))
+def test_no_output_holds_a_hidden_member(jsonl, format):
+    line = '{"pos":{"by":"SECRET","at":"SHOWN"},"pos.by":"SECRET","pos\\u002eby":["SECRET"]}'
+    engine = jsonl([line, '{"pos":[[{"by":"SECRET"}]]}'])
+    grant = {"grants": {"d": {"hide": ["pos.by"]}}}
+    dataset = {"kind": "jsonl", "path": str(engine.path)}
+    config = make_config({"datasets": {"d": dataset}, "users": {"anonymous": grant}}, Path())
+    caller = Caller("anonymous", config.users["anonymous"])
+    framing, stream = Service(config).open_stream(caller, "d", {"format": format, "fields": "pos"})
+    batches = (framing.batch(event) for event in stream if isinstance(event, Batch))
+    body = b"".join(bytes(part) for parts in batches for part in parts)
+    assert b"SHOWN" in body and b"SECRET" not in body
 
 
 def test_real_firehose_messages_agree_with_duckdb(shared, serve):

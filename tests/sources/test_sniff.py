@@ -29,9 +29,7 @@ def test_the_name_and_first_lines_decide(tmp_path, name, content, kind):
     assert file_settings([written(tmp_path, content, name)], None)["kind"] == kind
 
 
-@pytest.mark.parametrize(
-    "content", ["", "a\tb\n", "1\t2\n3\t4\n", "Dear all\nsee you\n", '{"a":1,"b":2}\n' * 3]
-)
+@pytest.mark.parametrize("content", ["", "a\tb\n", "1\t2\n3\t4\n", "Dear all\nsee you\n"])
 def test_when_unsure_it_asks(tmp_path, content):
     with pytest.raises(ConfigError, match="--kind"):
         file_settings([written(tmp_path, content, "a.txt")], None)

@@ -12,20 +12,23 @@ constexpr std::ptrdiff_t kMostFormatKeys = 255;
 
 // Columns are counted even where nobody reads them: one too few or too many would shift a hidden
 // sample's calls under a permitted sample's name.
-const char* cut_samples(const char* at, const char* end, std::size_t count, Columns& columns) {
+const char* cut_samples(const char* at, const char* end, const VcfFormat& format,
+                        Columns& columns) {
+  const std::size_t count = format.sample_count();
   const char* const format_end = find<'\t'>(at, end);
   std::size_t tabs = count_tabs({format_end, end});
   if (tabs == count + 1 && end[-1] == '\t') --tabs, --end;
+  for (; format.is_ragged && tabs > count; --end) tabs -= end[-1] == '\t';
   if (tabs != count) {
     return tabs < count ? "fewer samples than the header names"
-                        : "more samples than the header names";
+                        : "more samples than the header names; to drop them, set ragged";
   }
   columns.format = {at, format_end};
   columns.samples = {std::min(format_end + 1, end), end};
   return std::count(at, format_end, ':') < kMostFormatKeys ? nullptr : "over 255 FORMAT keys";
 }
 
-const char* cut(std::string_view line, std::size_t sample_count, Columns& columns) {
+const char* cut(std::string_view line, const VcfFormat& format, Columns& columns) {
   if (line.front() == '#') return "a header line among the records";
   const char* at = line.data();
   const char* const end = at + line.size();
@@ -42,8 +45,9 @@ const char* cut(std::string_view line, std::size_t sample_count, Columns& column
   const auto position = parse_integer(columns.pos);
   if (!position || *position < 0) return "POS is not a position";
   columns.position = *position;
-  return at > end && sample_count == 0 ? nullptr
-                                       : cut_samples(std::min(at, end), end, sample_count, columns);
+  return at > end && format.sample_count() == 0
+             ? nullptr
+             : cut_samples(std::min(at, end), end, format, columns);
 }
 
 }  // namespace
@@ -59,7 +63,7 @@ void VcfRows::parse(std::string_view block, std::size_t begin, std::size_t end) 
     while (line.ends_with('\r')) line.remove_suffix(1);
     if (std::ranges::all_of(line, [](char byte) { return byte == ' ' || byte == '\t'; })) continue;
     lines.push_back({static_cast<std::uint32_t>(begin), static_cast<std::uint32_t>(next),
-                     cut(line, format.sample_count(), columns.emplace_back())});
+                     cut(line, format, columns.emplace_back())});
   }
 }
 

@@ -47,6 +47,7 @@ class VcfFormat final : public Format {
   StringMap<Declaration> calls;
   StringMap<Spread> info_spreads, call_spreads;
   std::shared_ptr<const Roster> samples = std::make_shared<Roster>(std::vector<std::string>());
+  bool is_ragged = false;            // columns after the last sample are dropped
   bool has_percent_escapes = false;  // from VCF 4.3
 };
 

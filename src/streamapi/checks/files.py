@@ -99,7 +99,10 @@ def _check_records(
             cause = warning.detail.removeprefix(file.name).partition(": ")[2]
             yield f", {place(address, chunk.describe)}: {cause}"
         if block := chunk.block:
-            for fault in checker.check(block):
+            faults = checker.check(block)
+            for fault in (
+                map(checker.advise, faults) if isinstance(checker, VariantChecker) else faults
+            ):
                 yield f", {place(block.address_of(fault.at), chunk.describe)}: {fault}"
         if chunk.fault:
             raise chunk.fault

@@ -4,12 +4,15 @@ from collections.abc import Iterator
 
 from streamapi.config import DatasetSettings, suggest
 from streamapi.sources.base import Layout
+from streamapi.sources.variants.vcf_header import VcfLayout
 
 
 def check_settings(settings: DatasetSettings, layout: Layout) -> Iterator[str]:
     if not layout.is_exhaustive:
         return
     known = [*layout.fields, *settings.extract]
+    if isinstance(layout, VcfLayout):
+        known = [f"{group}.{key}" for group, keys in layout.keys.items() for key in keys]
     for name in settings.types:
         if name not in known and not settings.json_root(name):
             yield f"types: there is no column {name!r}{suggest(name, known)}"

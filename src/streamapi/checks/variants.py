@@ -1,5 +1,7 @@
 """Checks the records of a VCF or BCF against its header and the specification."""
 
+import re
+
 from streamapi import _native
 from streamapi.checks.base import Fault
 from streamapi.checks.vcf_header import RESERVED
@@ -24,6 +26,8 @@ def _rules(header: VcfHeader, kind: str) -> dict[str, tuple[str, str, bool]]:
 class VariantChecker:
     def __init__(self, header: VcfHeader, limits: Limits, level: Level) -> None:
         self._samples = header.samples
+        self._shapes = header.shapes()
+        self._advised: set[str] = set()
         self._native = _native.VariantChecks(
             limits.line_bytes,
             level != "required",
@@ -37,3 +41,27 @@ class VariantChecker:
             Fault(offset, field, cause, None if sample < 0 else self._samples[sample])
             for offset, field, cause, sample in self._native.run(block)
         ]
+
+    def correction(self, fault: Fault) -> tuple[str, str] | None:
+        """Where the fault would stop an Arrow stream, the entry of `types` that allows it."""
+        group, key = ("calls", fault.field)
+        if fault.sample is None:
+            group, _, key = fault.field.replace("INFO.", "info.", 1).partition(".")
+        if key not in self._shapes.get(group, {}):
+            return None
+        declared, is_list = self._shapes[group][key]
+        has_more = not is_list and re.match(r"has \d+ values", fault.cause)
+        if declared.name not in ("integer", "number") or not re.fullmatch(r"[\w.+-]+", key):
+            return None
+        if fault.cause == "not an integer":
+            return f"{group}.{key}", "number"
+        return (f"{group}.{key}", "string") if fault.cause == "not a number" or has_more else None
+
+    def advise(self, fault: Fault) -> Fault:
+        """Adds the correction to the first fault of each key."""
+        name, declared = self.correction(fault) or ("", "")
+        if not name or name in self._advised:
+            return fault
+        self._advised.add(name)
+        advice = f'format=arrow stops here, unless types has "{name}" = "{declared}"'
+        return fault._replace(cause=f"{fault.cause}; {advice}")

@@ -11,16 +11,18 @@ import orjson
 from streamapi._native import parse_time
 from streamapi.config import FieldType
 from streamapi.sources.tabular.dates import ORDERS
+from streamapi.sources.tabular.headless import MISSING
 from streamapi.sources.tabular.line_fields import dotted_members
 
 Columns = Mapping[str, list[str]]
 
-_MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", ".", "?"}
 # Past 15 digits a double rounds, and such a value is an identifier anyway.
 _INTEGER = re.compile(r"-?(0|[1-9][0-9]{0,14})")
 # An exponent needs a point or a sign, or 4010E5 would be a number.
 _FRACTION = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+([eE][-+]?[0-9]+)?|[eE][-+][0-9]+)")
 _CODE_WORDS = {"id", "ident", "hexid", "code", "zip", "postcode", "phone", "squawk", "icao"}
+# Sorted by chromosome, a file may have its first X beyond all that is read.
+_CONTIG_NAMES = {"chr", "chrom", "chromosome", "contig", "seqid", "seqname"}
 _TIME_WORDS = {"c", "clock", "time", "timestamp", "ts", "date", "datetime", "epoch", "pitr", "at"}
 _KEY_NAMES = ("id", "key", "flight_id", "hexid", "icao24", "ident", "callsign")
 _HELD: dict[FieldType, set[type]] = {
@@ -32,12 +34,12 @@ _HELD: dict[FieldType, set[type]] = {
 _PLAUSIBLE_EPOCH = (3e8, 4.2e9)  # 1979 to 2103
 
 
-def gather_columns(records: Iterable[Mapping[str, str]]) -> Columns:
+def gather_columns(records: Iterable[Mapping[str, str | None]]) -> Columns:
     """Each field's values, without those that stand for a missing one."""
     columns = defaultdict(list)
     for record in records:
         for field, value in record.items():
-            if value.strip().lower() not in _MISSING:
+            if value is not None and value.strip().lower() not in MISSING:
                 columns[field].append(value)
     return columns
 
@@ -78,16 +80,16 @@ def _is_json(text: str) -> bool:
         return False
 
 
-def _is_number(text: str) -> bool:
+def is_number(text: str) -> bool:
     return bool(_INTEGER.fullmatch(text) or _FRACTION.fullmatch(text))
 
 
 def infer_type(field: str, values: list[str]) -> FieldType:
-    if _words(field)[-1] in _CODE_WORDS:
+    if _is_code(field) or _words(field)[-1] in _CONTIG_NAMES:
         return "string"
     if all(map(_INTEGER.fullmatch, values)):
         return "integer"
-    if all(map(_is_number, values)):
+    if all(map(is_number, values)):
         return "number"
     if all(value.lower() in ("true", "false") for value in values):
         return "boolean"
@@ -103,7 +105,7 @@ def infer_extracts(columns: Columns, fields: Iterable[str]) -> dict[str, str]:
     rules: dict[str, str] = {}
     for field in fields:
         is_position = field == "position" and not {"lat", "lon"} & columns.keys()
-        if is_position and all(_is_number(_split(value)[1]) for value in columns[field]):
+        if is_position and all(is_number(_split(value)[1]) for value in columns[field]):
             rules |= {"lat": f"{field}:0", "lon": f"{field}:1"}
         else:
             rules[field] = f"{field}:0"
@@ -113,7 +115,7 @@ def infer_extracts(columns: Columns, fields: Iterable[str]) -> dict[str, str]:
 def starts_with_number(values: list[str]) -> bool:
     """Whether each is several words of which the first is a number, as receivers write them."""
     lists = map(_split, values)
-    return all(len(words) > 1 and _is_number(words[0]) for words in lists)
+    return all(len(words) > 1 and is_number(words[0]) for words in lists)
 
 
 def _moment(text: str) -> float | None:
@@ -134,7 +136,7 @@ def infer_time(columns: Columns, record_count: int) -> str | None:
             continue
         is_named = not _TIME_WORDS.isdisjoint(_words(field))
         rising = sum(a <= b for a, b in itertools.pairwise(moments)) / max(1, len(moments) - 1)
-        if is_named or not _is_number(values[0]) or (rising > 0.8 and not _is_code(field)):
+        if is_named or not is_number(values[0]) or (rising > 0.8 and not _is_code(field)):
             scores[field] = (round(len(values) / record_count, 1), is_named, round(rising, 1))
     return max(scores, key=scores.__getitem__, default=None)
 

@@ -12,6 +12,8 @@ import click
 import orjson
 
 from streamapi.cli import inference
+from streamapi.cli.dialects import work_out
+from streamapi.cli.field_types import OwnTypes, TextTypes, mend_variants, try_on_all
 from streamapi.cli.options import (
     by_dataset_name,
     kind_option,
@@ -19,13 +21,20 @@ from streamapi.cli.options import (
     pop_spelling,
     spelling_options,
 )
-from streamapi.engine.local import files_config, read
+from streamapi.cli.survey import settings_of
+from streamapi.config import Kind
+from streamapi.engine.local import read
 from streamapi.errors import StreamWarning
 from streamapi.sources.sniff import list_files
 from streamapi.sources.tabular.dates import possible_orders
 
 _SAMPLE_RECORDS = 20_000
 _MOST_SOURCES = 64
+_REMARKS = {
+    "nulls": "  # in every column",
+    "decimal": "  # so 1,234 is between one and two",
+    "thousands": "  # parts the groups of digits in typed numbers",
+}
 _OPENING = """\
 # Save this as streamapi.toml, then run: streamapi serve --config streamapi.toml
 # With no [users], everything is open and the server listens on this machine only."""
@@ -36,7 +45,7 @@ _OPENING = """\
 @kind_option
 @spelling_options
 def init(files: tuple[str, ...], kind: str | None, **options: Any) -> None:
-    """Print a starter configuration for files, with types, time and key inferred.
+    """Print a starter configuration for files, with dialect, types, time and key inferred.
 
     Files that share their name up to the first dot form one dataset.
     """
@@ -52,44 +61,39 @@ def init(files: tuple[str, ...], kind: str | None, **options: Any) -> None:
 
 
 def _dataset(name: str, table: dict[str, Any]) -> Iterator[str]:
-    for setting, value in table.items():
-        yield f"{setting} = {_value(value[0] if setting == 'path' and len(value) == 1 else value)}"
-    secret = secrets.token_urlsafe(24)
-    yield f'cursor_secret = "{secret}"  # keep it private; a new one voids all cursors'
-    [settings] = files_config(table).datasets.values()
-    paths = [file.path for file in list_files(settings)]
-    if settings.kind.is_variants:
+    kind = settings_of(table).kind
+    if kind is Kind.TABLE:
+        table = table | work_out(table)
+    if kind.is_variants:
+        table = table | mend_variants(table)
+        yield from _settings(table)
+        yield from _types(name, table.get("types", {}), "The header's types do not fit these keys.")
         return
-    records = _sample(paths, table)
-    is_typed = settings.kind.is_typed
+    records = _sample([file.path for file in list_files(settings_of(table))], table)
     columns = inference.gather_columns(
-        map(inference.scalar_texts, records) if is_typed else records
+        map(inference.scalar_texts, records) if kind.is_typed else records
     )
     time = inference.infer_time(columns, len(records))
     key = inference.infer_key(columns, len(records), time)
+    own = OwnTypes([] if kind.traits.is_columnar else records) if kind.is_typed else None
+    typing = own or TextTypes(table, records, {time, key})
+    is_sure = try_on_all(table, typing)
+    yield from _settings(table | typing.proposal)
     yield "# live = true  # if the newest file is still being written"
     yield from _time(time, columns, has_order="date_order" in table)
     yield _setting("key", key, "names the entity, for every and shard")
     yield from _sources(columns.get("pedigree", ()))
-    if settings.kind.traits.is_columnar:
-        return
-    if is_typed:
-        yield from _own_types(name, records)
-        return
 
-    types = {
-        field: inference.infer_type(field, values)
-        for field, values in columns.items()
-        if field not in (time, key)
-    }
-    wordy = [f for f in types if types[f] == "string" and inference.starts_with_number(columns[f])]
+    types = typing.proposal["types"]
+    basis = "They fit every record." if is_sure else "`streamapi check` tries them on all records."
+    if kind.is_typed:
+        yield from _types(name, types, f"These are for Arrow's columns. {basis}")
+        return
+    others = (field for field in columns if field not in (*types, time, key))
+    wordy = [field for field in others if inference.starts_with_number(columns[field])]
     extracts = inference.infer_extracts(columns, wordy)
-    typed = {field: kind for field, kind in types.items() if kind != "string"}
-    if typed or extracts:
-        yield ""
-        yield f"# From {len(records):,} records. The other fields stay text, exactly as written."
-        yield f"[datasets.{_key(name)}.types]"
-        yield from (f'{_key(field)} = "{kind}"' for field, kind in typed.items())
+    remark = f"{basis} The other fields stay text, exactly as written."
+    yield from _types(name, types, remark, is_needed=bool(extracts))
     if extracts:
         yield ""
         yield "# These fields hold several words. To keep just the numbers, uncomment this block:"
@@ -99,11 +103,18 @@ def _dataset(name: str, table: dict[str, Any]) -> Iterator[str]:
         yield from (f"# {_key(field)} = {_value(rule)}" for field, rule in extracts.items())
 
 
-def _own_types(name: str, records: list[dict[str, Any]]) -> Iterator[str]:
-    if types := inference.own_types(records):
-        yield ""
-        yield f"# From {len(records):,} records. These are for Arrow's columns."
-        yield f"[datasets.{_key(name)}.types]"
+def _settings(table: dict[str, Any]) -> Iterator[str]:
+    for setting, value in table.items():
+        if setting != "types":
+            value = value[0] if setting == "path" and len(value) == 1 else value
+            yield f"{setting} = {_value(value)}{_REMARKS.get(setting, '')}"
+    secret = secrets.token_urlsafe(24)
+    yield f'cursor_secret = "{secret}"  # keep it private; a new one voids all cursors'
+
+
+def _types(name: str, types: dict[str, str], remark: str, is_needed: bool = False) -> Iterator[str]:
+    if types or is_needed:
+        yield from ("", f"# {remark}", f"[datasets.{_key(name)}.types]")
         yield from (f'{_key(field)} = "{kind}"' for field, kind in types.items())
 
 

@@ -12,6 +12,7 @@ from streamapi.config import Kind
 from streamapi.config.datasets import TimeUnit
 from streamapi.engine.local import file_settings, files_config
 from streamapi.errors import Error
+from streamapi.query.params import split_commas
 from streamapi.sources.sniff import choose_kind
 
 config_option = click.option(
@@ -25,7 +26,7 @@ kind_option = click.option(
 
 
 def _split_names(_: click.Context, __: click.Parameter, names: str | None) -> list[str] | None:
-    return None if names is None else [name.strip() for name in names.split(",")]
+    return None if names is None else split_commas(names)
 
 
 # The dataset settings that settle what a file leaves open.
@@ -39,10 +40,16 @@ _SPELLING: dict[str, dict[str, Any]] = {
         "type": click.Choice(get_args(TimeUnit)),
         "help": "Of times that are numbers.  [default: by their size]",
     },
-    "--delimiter": {"metavar": "CHARACTER", "help": "Of a table: tab, or such as , or ;"},
+    "--delimiter": {"metavar": "CHARACTER", "help": "Of a table: tab, whitespace, or such as ;"},
     "--quoted/--no-quoted": {"default": None, "help": "Whether a table's quotes enclose cells."},
     "--header-row": {"type": int, "metavar": "LINE", "help": "Of a table; 0 where it has none."},
     "--columns": {"metavar": "A,B", "callback": _split_names, "help": "A table's column names."},
+    "--comment": {"metavar": "TEXT", "help": "A table's lines that start with it are skipped."},
+    "--escape": {"metavar": "CHARACTER", "help": "Of a table's quotes, such as a backslash."},
+    "--ragged": {"is_flag": True, "default": None, "help": "Rows may be too short or too long."},
+    "--nulls": {"metavar": "A,B", "callback": _split_names, "help": "Texts that mean null."},
+    "--decimal": {"metavar": "MARK", "help": "In a table's typed numbers.  [default: .]"},
+    "--thousands": {"metavar": "MARK", "help": "In a table's typed numbers."},
 }
 
 
@@ -81,6 +88,8 @@ def by_dataset_name(files: Iterable[str]) -> dict[str, list[str]]:
         path = Path(file).absolute()
         name = path.name.lstrip(".").partition(".")[0]
         if not path.exists():
-            name = re.split(r"[*?[]", name)[0].rstrip("-_") or path.parent.name
+            folders = (folder.name for folder in path.parents)
+            stems = (re.split(r"[*?[]", each)[0].rstrip("-_") for each in (name, *folders))
+            name = next(filter(None, stems), "files")
         groups.setdefault(name, []).append(file)
     return groups

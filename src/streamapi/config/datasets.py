@@ -12,6 +12,7 @@ from streamapi.config.base import (
     Names,
     Seconds,
     Section,
+    as_list,
     matching,
 )
 from streamapi.config.kinds import Kind
@@ -21,6 +22,11 @@ from streamapi.config.storage import Paths, StorageSettings, is_in_bucket
 Level = Literal["required", "strict", "recursive"]
 FieldType = Literal["string", "integer", "number", "boolean", "json"]
 TimeUnit = Literal["s", "ms", "us", "ns", "yyyymmdd", "spreadsheet"]
+
+# Any constraint makes pydantic refuse text that is not valid Unicode, which the core cannot take.
+_Text = Annotated[str, Field(min_length=0)]
+_Comment = Annotated[_Text, matching(r"[^\r\n]+", "the start of a line, such as #")]
+_THOUSANDS = "[,.'_ \u00a0\u2009\u202f\u2019]"
 
 
 def _codec_name(encoding: str) -> str:
@@ -33,8 +39,8 @@ def _codec_name(encoding: str) -> str:
 
 def _as_delimiter(text: str) -> str:
     text = "\t" if text in ("tab", "\\t") else text
-    if not re.fullmatch(r"[\t !#-/:-@\[\]-`{-~]", text):
-        raise ValueError("must be tab, a space, or one punctuation mark such as , or ;")
+    if not re.fullmatch(r"[\t !#-/:-@\[\]-`{-~]|whitespace", text):
+        raise ValueError("must be tab, whitespace, a space, or one punctuation mark such as , or ;")
     return text
 
 
@@ -49,6 +55,13 @@ def _dotted(table: object) -> object:
         else:
             flat[name] = value
     return flat
+
+
+def _check_variant_type(name: str, declared: FieldType) -> None:
+    if not re.fullmatch(r"(info|calls)\.[\w.+-]+", name) or name == "calls.GT":
+        raise ValueError(f"types: {name[:80]!r} is not a key such as info.AF or calls.DP")
+    if declared == "json" or (declared == "boolean" and name.startswith("calls.")):
+        raise ValueError(f"types: in VCF, {name[:80]!r} cannot be {declared}")
 
 
 class KafkaSettings(Section):
@@ -76,7 +89,7 @@ class DatasetSettings(Section):
     where: str | None = None
     withdrawn: Texts = ()
     max_lateness: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 60
-    types: dict[str, FieldType] = {}
+    types: Annotated[dict[str, FieldType], BeforeValidator(_dotted)] = {}
     extract: dict[str, Annotated[str, matching(r".+:\d{1,6}", "like position:0")]] = {}
     sources: Annotated[Names, Field(min_length=1)] | None = None
     cursor_secret: Annotated[str, Field(repr=False)] = ""
@@ -92,6 +105,12 @@ class DatasetSettings(Section):
     quoted: bool | None = None
     header_row: Annotated[int, Field(ge=0, le=10_000)] | None = None
     columns: Annotated[list[str], Field(min_length=1)] | None = None
+    comment: Annotated[list[_Comment], BeforeValidator(as_list)] | None = None
+    escape: Annotated[str, matching(r"[!#-/:-@\[-`{-~]", "one punctuation mark")] | None = None
+    ragged: bool | None = None
+    nulls: Annotated[list[_Text], BeforeValidator(as_list)] | None = None
+    decimal: Literal[".", ","] | None = None
+    thousands: Annotated[str, matching(_THOUSANDS, "one of , . ' _ or a space")] | None = None
 
     @property
     def extracts(self) -> dict[str, tuple[str, int]]:
@@ -153,8 +172,12 @@ class DatasetSettings(Section):
             _native.PedigreeEvaluator(self.sources, [])
         for other in Kind:
             for name in other.traits.own_settings:
-                if other is not self.kind and getattr(self, name) is not None:
+                if name not in self.kind.traits.own_settings and getattr(self, name) is not None:
                     raise ValueError(f"{name} is for {other}s, not for kind {self.kind}")
+        if self.thousands == (self.decimal or "."):
+            raise ValueError("decimal and thousands must differ, and decimal is . unless it is set")
+        if self.escape is not None and self.escape == self.delimiter:
+            raise ValueError("escape and delimiter must differ")
         if self.header_row == 0 and self.columns is None:
             raise ValueError("header_row = 0 says that there is no header, so columns is needed")
         if self.kind.traits.is_columnar and self.encoding:
@@ -166,7 +189,9 @@ class DatasetSettings(Section):
         if len(self.withdrawn) > 1 and any(name.startswith("@") for name in self.withdrawn):
             raise ValueError("withdrawn takes either names or one @list")
         if self.kind.is_variants:
-            for name in ("live", "time", "key", "topic", "throttle", "types", "extract", "sources"):
+            for name in ("live", "time", "key", "topic", "throttle", "extract", "sources"):
                 if getattr(self, name):
                     raise ValueError(f"{name} is for feeds and tables, not for kind vcf")
+            for name, declared in self.types.items():
+                _check_variant_type(name, declared)
         return self

@@ -17,10 +17,13 @@ class Traits(NamedTuple):
     is_variants: bool = False
     # Rows are not lines of text, and a file has statistics that stand in for the block index.
     is_columnar: bool = False
-    own_settings: tuple[str, ...] = ()  # No other kind takes these.
+    own_settings: tuple[str, ...] = ()  # Only kinds that list these take them.
 
 
-_TABLE_SETTINGS = ("delimiter", "quoted", "header_row", "columns")
+_TABLE_SETTINGS = (
+    *("delimiter", "quoted", "header_row", "columns", "comment", "escape", "ragged"),
+    *("nulls", "decimal", "thousands"),
+)
 
 
 class Kind(StrEnum):
@@ -30,7 +33,7 @@ class Kind(StrEnum):
     JSONL = "jsonl", Traits("tabular.jsonl_file:JsonlFile", _native.JsonlFormat, is_typed=True)
     PARQUET = "parquet", Traits("parquet.parquet_file:ParquetFile", is_typed=True, is_columnar=True)
     TABLE = "table", Traits("tabular.table_file:TableFile", own_settings=_TABLE_SETTINGS)
-    VCF = "vcf", Traits("variants.vcf_file:VcfFile", is_variants=True)
+    VCF = "vcf", Traits("variants.vcf_file:VcfFile", is_variants=True, own_settings=("ragged",))
 
     traits: Traits
 

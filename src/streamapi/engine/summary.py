@@ -11,6 +11,7 @@ from streamapi.engine.events import Batch
 from streamapi.engine.passes import Terms
 from streamapi.engine.service import Caller, Service
 from streamapi.errors import StreamError, StreamWarning
+from streamapi.query.params import MEASURES, Query
 from streamapi.query.plan import Plan
 from streamapi.query.summary import SummaryQuery
 
@@ -32,6 +33,9 @@ class Summary:
         self._skipped = 0
         if query.fields is not None or not query.calls:
             self._dataset.plan(self._grant, query)  # They have no effect, but must be valid.
+        plan = self._dataset.plan(self._grant, Query())
+        named = {each: plan.rejoined(names) for each in MEASURES if (names := getattr(query, each))}
+        self._query = query = query.model_copy(update=named)
         self._tallies = _native.Summary([self._measure(*each) for each in query.questions])
         plan = self._plan(query.where)
         try:

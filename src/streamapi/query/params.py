@@ -17,6 +17,7 @@ from streamapi.errors import StreamError
 _MOST_TOPIC_WORDS = 10_000  # A follower's patterns join the trie that all followers share.
 _MOST_SECONDS = 1e11 - 1  # in the year 5138
 _REPEATABLE = frozenset({"where", "region", "versus"})
+_LISTED_NAME = re.compile(r'(?:\s*+"((?:[^"\\,]|\\.)*+,(?:[^"\\]|\\.)*+)"\s*+|([^,]*+)),')
 MEASURES = ("distinct", "top", "histogram", "repeats", "overlap")
 COMMA_SEPARATED = frozenset({"fields", "samples", "topics", *MEASURES})
 
@@ -52,8 +53,16 @@ def epoch_seconds(number: float) -> float:
     return _within_seconds(cast(float, _native.parse_time(repr(number))))
 
 
+def split_commas(text: str) -> list[str]:
+    """A name that holds a comma may be in quotes, as in an expression."""
+    return [
+        re.sub(r'\\(["\\])', r"\1", quoted) if quoted else bare.strip()
+        for quoted, bare in _LISTED_NAME.findall(text + ",")
+    ]
+
+
 def _split_commas(given: object) -> object:
-    return [name.strip() for name in given.split(",")] if isinstance(given, str) else given
+    return split_commas(given) if isinstance(given, str) else given
 
 
 def _refuse_empty_names(names: list[str]) -> list[str]:

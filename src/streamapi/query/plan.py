@@ -97,6 +97,8 @@ class Plan:
         with _blaming_the_configuration():
             self._add_dataset()
             self._add_grant()
+        if query.fields:
+            self.query = query = query.model_copy(update={"fields": self.rejoined(query.fields)})
         self._add_query()
         self._tokens_where = self._compile_narrowing(makers)
         self._narrow()
@@ -144,6 +146,19 @@ class Plan:
         if typed := {name: types[name] for name in facts.get("fields", ()) if name in types}:
             facts["types"] = typed
         return facts
+
+    def rejoined(self, names: list[str]) -> list[str]:
+        """Mends the names that a list's commas have cut, such as that of a column `Price, EUR`."""
+        if all(map(self.access.declares, names)):
+            return names
+        shown = self.access.describe().get("fields", ())
+        for column in (column for column in shown if "," in column):
+            parts, at = [part.strip() for part in column.split(",")], 0
+            while at < len(names) and not all(part in shown for part in parts):
+                if names[at] == parts[0] and names[at : at + len(parts)] == parts:
+                    names = [*names[:at], column, *names[at + len(parts) :]]
+                at += 1
+        return names
 
     def dead_ends(self) -> Iterator[str]:
         """The parts of the query that no record can match, as far as is known without reading."""

@@ -9,15 +9,16 @@ from streamapi.config import DatasetSettings, Kind, Limits
 from streamapi.errors import ConfigError, StreamError
 from streamapi.sources.files.found import Found, find_files
 from streamapi.sources.files.handle import Handle
+from streamapi.sources.tabular.delimiters import DELIMITERS
 from streamapi.sources.tabular.header import (
-    DELIMITERS,
-    SAMPLE_ROWS,
+    PLAIN_COMMENTS,
+    NoHeader,
     find_header,
-    is_value,
-    sample_rows,
 )
+from streamapi.sources.tabular.headless import is_value
 from streamapi.sources.tabular.jsonl_file import other_json
 from streamapi.sources.tabular.line_fields import parse_json, split_pairs
+from streamapi.sources.tabular.samples import SAMPLE_ROWS, sample_rows
 from streamapi.sources.tabular.spelling import BOM, Head, is_blank, read_head
 
 _MOST_FILES = 20
@@ -46,7 +47,8 @@ def _open(file: Found) -> Handle:
 
 def choose_kind(as_table: DatasetSettings) -> Choice:
     """For the files of these settings, whose own kind counts for nothing."""
-    if any(getattr(as_table, name) is not None for name in Kind.TABLE.traits.own_settings):
+    telling = set(Kind.TABLE.traits.own_settings) - set(Kind.VCF.traits.own_settings)
+    if any(getattr(as_table, name) is not None for name in telling):
         return Choice(Kind.TABLE, "a table, as its settings say")
     files = list_files(as_table)[:_MOST_FILES]
     try:
@@ -72,7 +74,7 @@ def _sniff(file: Found, settings: DatasetSettings) -> Choice | None:
     if suffixes & {".parquet", ".parq", ".pq"} or _open(file).read(0, 5) == _PARQUET:
         return Choice(Kind.PARQUET, "Parquet")
     line_bytes = Limits().line_bytes
-    head = read_head(_open(file), settings.encoding, 3, line_bytes)
+    head = read_head(_open(file), settings.encoding, 3, line_bytes, comments=PLAIN_COMMENTS)
     filled = (text.removeprefix(BOM) for text in head.lines.texts if not is_blank(text))
     lines = list(itertools.islice(filled, SAMPLE_ROWS))
     if lines and lines[0].lstrip().startswith(("##fileformat=VCF", "BCF\x02")):
@@ -105,7 +107,7 @@ def _is_feed(lines: list[str]) -> bool:
         return len(lines) == 1 and has_values and not any(map(is_value, pairs))
     counts = Counter(key for record in records for key in record)
     shared = {key for key, count in counts.items() if count > 1 and key and not is_value(key)}
-    first_line = next(line for line in lines if "\t" in line.strip())
+    first_line = next((line for line in lines if "\t" in line.strip()), "")
     first_keys = first_line.split("\t")[::2]
     is_mostly_shared = 2 * sum(counts[key] for key in shared) >= counts.total()
     starts_with_names = not any(is_value(key) for key in first_keys)
@@ -117,6 +119,11 @@ def _as_table(
 ) -> Choice | None:
     try:
         header = find_header(name, head.lines, settings, line_bytes)
+    except NoHeader as error:
+        width = error.dialect.width or 1
+        if is_csv or width > 2 or (width == 2 and ".tsv" in name.lower()):
+            return Choice(Kind.TABLE, "a table")  # Opening it then names the setting.
+        return None
     except StreamError:
         if is_csv or ".tsv" in name.lower():
             raise
@@ -125,6 +132,8 @@ def _as_table(
         return Choice(Kind.TABLE, "a table") if is_csv else None
     rows = sample_rows(head.lines, header.dialect, SAMPLE_ROWS, header.next_line)
     fitting = sum(len(row.cells) in (len(header.columns), header.dialect.width) for row in rows)
+    if settings.ragged or ".tsv" in name.lower():
+        fitting = sum(len(row.cells) > 1 for row in rows)
     # Years may name columns, but a line that alternates names and numbers may be a feed's.
     could_be_feed = header.dialect.delimiter == "\t" and len(header.columns) % 2 == 0
     named = header.columns[: None if could_be_feed else 1]
@@ -132,7 +141,10 @@ def _as_table(
     is_tabular = len(header.columns) > 1 and bool(rows) and 2 * fitting >= len(rows)
     if not (is_csv or (has_names and is_tabular)):
         return None
-    facts = [f"{len(header.columns)} columns parted by {DELIMITERS[header.dialect.delimiter]}"]
+    parting = DELIMITERS.get(
+        header.dialect.delimiter, header.dialect.setting.replace(" ", "spaces")
+    )
+    facts = [f"{len(header.columns)} columns parted by {parting}"]
     if len(header.columns) == 1:
         facts = ["one column"]
     if header.line:

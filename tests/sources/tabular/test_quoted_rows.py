@@ -1,6 +1,7 @@
 """The core's shortcut for quoted rows gives what the csv module gives, or leaves the row to it."""
 
 import random
+import re
 
 import pytest
 
@@ -47,6 +48,38 @@ def test_records_cursors_and_warnings_are_those_of_the_csv_module(tmp_path, monk
             patch.setattr(_native, "pack_rows", lambda *_: (None, 0))
             expected = everything(path, **settings)
         assert everything(path, **settings) == expected, path.read_bytes()
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_core_and_python_agree_on_every_dialect(tmp_path, monkeypatch, seed):
+    rng = random.Random(seed)
+    for number in range(25):
+        delimiter, width = rng.choice([b",", b"\t", b" "]), rng.randint(1, 3)
+        rows = b"".join(random_row(rng, delimiter, width) for _ in range(60))
+        rows = re.sub(b"7", lambda _: rng.choice([b"\\", b"\\n", b'\\"', b"#", b"7", b"7"]), rows)
+        path = written(tmp_path, rows, f"{number}.csv")
+        settings = {
+            "delimiter": "whitespace" if delimiter == b" " else delimiter.decode(),
+            "header_row": 0,
+            "columns": ["x", "y", "z"][:width],
+            "encoding": "utf-8",
+            "quoted": rng.choice([None, True, False]),
+            "escape": rng.choice([None, "\\", "\\"]),
+            "comment": rng.choice([None, "#"]),
+            "ragged": rng.choice([None, True]),
+            "nulls": rng.choice([None, ["a"]]),
+            "grant": rng.choice([None, {"fields": ["x"]}]),
+        }
+        with monkeypatch.context() as patch:
+            patch.setattr(_native, "pack_rows", lambda *_: (None, 0))
+            patch.setattr(_native, "has_quoting", lambda *_: True)
+            expected = everything(path, **settings)
+        size = rng.choice([16, 40, 100, 4096])
+        assert everything(path, block_bytes=size, **settings) == expected, (settings, rows)
+        for place in range(0, len(expected[0]), 7):
+            cursor = expected[0][place]["_cursor"]
+            rest = Served(path, **settings).read(cursor=cursor, cursors=True).records
+            assert rest == expected[0][place + 1 :]
 
 
 def test_rows_as_spreadsheets_quote_them_need_no_python(tmp_path, monkeypatch):

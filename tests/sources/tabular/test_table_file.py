@@ -93,8 +93,8 @@ def test_a_row_of_the_wrong_length_is_a_malformed_line(tmp_path):
     result = Served(written(tmp_path, 'a,b\n1,2\n3\n4,5,\n"6",7,8\na,b\n9,0\n')).read()
     assert result.records == [{"a": "1", "b": "2"}, {"a": "9", "b": "0"}]
     assert [str(warning) for warning in result.warnings] == [
-        "t.csv, byte 8: fewer cells than the header has",
-        "t.csv, byte 10: more cells than the header has",
+        "t.csv, byte 8: fewer cells than the header has; to allow that, set ragged",
+        "t.csv, byte 10: empty cells past the last column; to allow that, set ragged",
         "t.csv, byte 15: more cells than the header has",
         "t.csv, byte 23: the header again",
     ]

@@ -60,4 +60,9 @@ class Handle:
             yield
         except DECODING_FAULTS as error:
             detail = f"{self.name} is truncated or corrupt before byte {raw.tell()}: {error}"
+            if "too much memory" in str(error):
+                detail = (
+                    f"{self.name}: its zstd window is over 128 MiB, which every stream would hold;"
+                    " compress it again with --long=27 or less"
+                )
             raise StreamError("bad_file", detail) from None

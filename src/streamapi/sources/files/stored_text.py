@@ -23,8 +23,9 @@ def compression_of(blob: Blob) -> Compression:
     magic = blob.read(0, 4)
     if magic.startswith(b"\x1f\x8b"):
         return "gzip"
-    # pzstd starts with a skippable frame.
-    return "zstd" if magic in (b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18") else None
+    # pzstd and others start with a skippable frame, which has any of sixteen marks.
+    is_skippable = magic[1:] == b"\x2a\x4d\x18" and magic[0] >> 4 == 5
+    return "zstd" if is_skippable or magic == b"\x28\xb5\x2f\xfd" else None
 
 
 def open_content(blob: Blob, size: Callable[[], int]) -> tuple[io.BufferedIOBase, io.RawIOBase]:

@@ -21,7 +21,7 @@ _MALFORMED = "a key without a value"
 class _FeedRecoder:
     spelling: Spelling
     format: _native.Format = field(compare=False)
-    native_delimiter = None
+    quoting = None
 
     def recode(self, lines: Lines, *, is_last: bool) -> Iterator[tuple[str, int]]:
         for after, line in enumerate(lines.texts, 1):

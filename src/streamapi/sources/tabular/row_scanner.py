@@ -38,8 +38,8 @@ class Recoder(Protocol):
         """Of what `recode` gives."""
 
     @property
-    def native_delimiter(self) -> str | None:
-        """Where the core can read lines that have no quoted cell, what parts their cells."""
+    def quoting(self) -> _native.Quoting | None:
+        """How the core finds rows by itself, where it can."""
 
     def recode(self, lines: Lines, *, is_last: bool) -> Iterable[tuple[str, int]]:
         """Each whole record as a line for the core, and the index of the line after it."""
@@ -127,8 +127,8 @@ class RowScanner:
                 self._marks.clear()
         # No record is longer than the limit, so a quote further back cannot reach the target.
         reach = self._file.limits.line_bytes + 1
-        delimiter = self._recoder.native_delimiter
-        if delimiter is None or target - self._address < 2 * reach:
+        quoting = self._recoder.quoting
+        if quoting is None or target - self._address < 2 * reach:
             return
         line_start = yield from self._content.line_start_before(target, self._address)
         if line_start - self._address < reach:
@@ -138,7 +138,7 @@ class RowScanner:
             stretch = self._content.read(address, min(_STEP, line_start - address))
             if self._content.fault:
                 raise self._content.fault
-            if _native.has_quoted_cell(stretch, len(stretch), delimiter):
+            if _native.has_quoting(stretch, len(stretch), quoting):
                 return
             yield
         self._move_to(line_start)
@@ -197,16 +197,16 @@ class RowScanner:
         return None
 
     def _by_the_core(self, buffer: _native.Buffer, most: int | None) -> Chunk | None:
-        if (delimiter := self._recoder.native_delimiter) is None:
+        if (quoting := self._recoder.quoting) is None:
             return None
         end = buffer.find_newline(0) + 1 if most else _after_last_newline(buffer)
         if not end:
             return None
-        if not _native.has_quoted_cell(buffer, end, delimiter):
+        if not (quoting.is_aligned or _native.has_quoting(buffer, end, quoting)):
             return self._chunk(buffer, end, self._file.format, [(0, self._address)], end)
-        limit, prefix = self._file.limits.line_bytes, self._file.position(self._address).prefix
+        prefix = self._file.position(self._address).prefix
         block, consumed = _native.pack_rows(
-            buffer, end, delimiter, limit, self._recoder.format, prefix, self._address
+            buffer, end, quoting, self._recoder.format, prefix, self._address
         )
         # Were a short start taken, many rows in doubt would each have a whole buffer read.
         if 2 * consumed < end:

@@ -93,9 +93,14 @@ def is_blank(line: str) -> bool:
 
 
 def read_head(
-    handle: Handle, encoding: str | None, line_count: int, line_bytes: int, allows_cr: bool = True
+    handle: Handle,
+    encoding: str | None,
+    line_count: int,
+    line_bytes: int,
+    allows_cr: bool = True,
+    comments: tuple[str, ...] = (),
 ) -> Head:
-    """At least `line_count` lines that are not blank, where the file and the limit allow."""
+    """At least `line_count` lines beside blank ones and comments, as far as the limit allows."""
     size = _HEAD_BYTES
     while True:
         data, omitted = _read_start(handle, size)
@@ -105,7 +110,7 @@ def read_head(
             is_whole = True
         elif len(data) < size:
             lines, is_whole = spelling.whole_lines(spelling.terminated(data)), False
-        elif sum(not is_blank(text) for text in lines.texts) >= line_count:
+        elif sum(not (is_blank(t) or t.startswith(comments)) for t in lines.texts) >= line_count:
             is_whole = True
         elif size > line_bytes + _HEAD_BYTES:
             lines, is_whole = spelling.whole_lines(spelling.terminated(data)), True

@@ -10,10 +10,12 @@ from streamapi.sources.base import Layout
 from streamapi.sources.files.datafile import DataFile
 from streamapi.sources.files.handle import Handle
 from streamapi.sources.tabular.dates import find_date_order
-from streamapi.sources.tabular.header import Header, find_header
+from streamapi.sources.tabular.dialect import Dialect
+from streamapi.sources.tabular.header import PLAIN_COMMENTS, Header, find_header
 from streamapi.sources.tabular.recoded_file import RecodedFile
-from streamapi.sources.tabular.rows import Dialect, RowReader, pack
+from streamapi.sources.tabular.rows import RowReader, pack
 from streamapi.sources.tabular.spelling import (
+    BOM,
     Head,
     Lines,
     Spelling,
@@ -30,11 +32,7 @@ class _TableRecoder:
     spelling: Spelling
     dialect: Dialect
     format: _native.Format = field(compare=False)
-
-    @property
-    def native_delimiter(self) -> str | None:
-        is_native = self.spelling.is_native and not self.dialect.is_padded
-        return self.dialect.delimiter if is_native else None
+    quoting: _native.Quoting | None = field(compare=False)
 
     def recode(self, lines: Lines, *, is_last: bool) -> Iterator[tuple[str, int]]:
         for row, after in RowReader(lines, self.dialect).rows(is_last=is_last):
@@ -43,7 +41,8 @@ class _TableRecoder:
 
 def read_table_head(handle: Handle, settings: DatasetSettings, limits: Limits) -> Head:
     line_count = _HEAD_LINES + (settings.header_row or 0)
-    head = read_head(handle, settings.encoding, line_count, limits.line_bytes)
+    comments = (*PLAIN_COMMENTS, *(settings.comment or ()))
+    head = read_head(handle, settings.encoding, line_count, limits.line_bytes, comments=comments)
     if settings.live and not head.is_last_line_whole:
         texts, offsets = head.lines
         return Head(head.spelling, Lines(texts[:-1], offsets[:-1]), is_last_line_whole=True)
@@ -66,9 +65,12 @@ class TableFile(RecodedFile):
         self.first_address = offsets[header.next_line]
         self._set_formats(head, header)
         for line in range(header.next_line, len(texts)):
-            if not is_blank(texts[line].replace(header.dialect.delimiter, " ")):
+            is_comment = texts[line].lstrip(BOM).startswith(header.dialect.comments)
+            if not (is_comment or is_blank(texts[line].replace(header.dialect.delimiter, " "))):
                 self.identify_by_lines(head, [*range(header.line, header.next_line), line])
-                break
+                return
+        if header.dialect.comments and offsets[-1] > limits.line_bytes:
+            raise unreadable(self.name, "the comments at its start are longer than the line limit")
 
     def _check_encoding(self, head: Head) -> None:
         """One bad byte among good UTF-8, or from a live writer, gets only a warning."""
@@ -83,13 +85,18 @@ class TableFile(RecodedFile):
         dialect = header.dialect
         assert dialect.width
         order = find_date_order(self.name, self._times(head, header), self.settings)
-        self.format, packed = (
-            self.configured(_native.TableFormat(self.columns, dialect.width, *spelt), order)
-            for spelt in ((dialect.delimiter, False), ("\t", True))
-        )
-        recoder = _TableRecoder(head.spelling, dialect, packed)
-        if dialect.quoted is not False or recoder.native_delimiter is None:
-            self.recoder = recoder
+        plain = _native.TableFormat(self.columns, dialect.width, dialect.delimiter, False)
+        packed = _native.TableFormat(self.columns, dialect.width, "\t", True)
+        plain.comments = dialect.comments
+        for format in plain, packed:
+            self.configured(format, order)
+            format.is_ragged, format.nulls = dialect.is_ragged, self.settings.nulls or ()
+            format.set_marks(self.settings.decimal or ".", self.settings.thousands or "")
+        self.format = plain
+        is_native = head.spelling.is_native and not dialect.is_padded
+        if dialect.quoted is not False or dialect.is_unusual or not is_native:
+            quoting = dialect.for_the_core() if is_native else None
+            self.recoder = _TableRecoder(head.spelling, dialect, packed, quoting)
 
     def _times(self, head: Head, header: Header) -> Iterator[str]:
         if self.settings.time in header.columns:

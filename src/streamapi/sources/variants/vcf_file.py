@@ -38,8 +38,9 @@ class VcfFile(TextFile):
         if bgzf.is_bgzf(handle):
             self.space = Space.VIRTUAL
         head, record = self._read_head(handle)
-        self.header = parse_header(self.name, head)
-        self.format = self.header.make_format()
+        self.header = parse_header(self.name, head).retyped(settings.types)
+        self.format = format = self.header.make_format()
+        format.is_ragged = bool(settings.ragged)
         self._seeker: Seeker | None = None
         if record is not None:
             self.identify([*head, record])

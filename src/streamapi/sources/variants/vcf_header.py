@@ -20,6 +20,8 @@ MEMBERS = ("chrom", "pos", "end", "id", "ref", "alt", "qual", "filter", "info", 
 _ATTRIBUTE = re.compile(r'\s*+([^=,]*+)=?("(?:[^"\\]|\\.)*+"|\[[^][,]*+\]|[^,]*+)[^,]*+,?')
 _VERSION = re.compile(r"##fileformat=VCFv(\d{1,4})\.(\d{1,4})", re.IGNORECASE)
 _TYPES = {"integer": "integer", "float": "number", "flag": "boolean"}
+_VCF_TYPES = {"integer": "Integer", "number": "Float", "boolean": "Flag", "string": "String"}
+GROUP_KINDS = {"info": "INFO", "calls": "FORMAT"}
 _DECLARING = frozenset({"contig", "INFO", "FORMAT", "FILTER", "ALT"})
 
 
@@ -65,6 +67,25 @@ class VcfHeader:
         calls = {key: shape for key, shape in calls.items() if shape[0] != _type("boolean")}
         calls["GT"] = (_type("string"), False)
         return {"info": info, "calls": calls}
+
+    def retyped(self, types: Mapping[str, str]) -> "VcfHeader":
+        """With the types that the settings give to keys such as info.AF, where it declares them."""
+        lines = list(self.lines)
+        for name, declared in types.items():
+            group, _, key = name.partition(".")
+            kind = GROUP_KINDS[group]
+            if (old := self.declared(kind).get(key)) is None:
+                continue
+            attributes = old.attributes
+            number = attributes.get("Number", ".")
+            number = "0" if declared == "boolean" else "1" if number == "0" else number
+            description = attributes.get("Description", "")
+            # Stripping its quotes may have taken an escaped one.
+            description += '"' * (len(description) - len(description.rstrip("\\")) & 1)
+            shape = f"ID={key},Number={number},Type={_VCF_TYPES[declared]}"
+            new = parse_meta_line(f'##{kind}=<{shape},Description="{description}">')
+            lines = [new if line is old else line for line in lines]
+        return VcfHeader(self.version, lines, self.samples)
 
     def make_format(self) -> _native.VcfFormat:
         info, calls = self.shapes().values()

@@ -1,0 +1,22 @@
+"""The `head` fuzz target, on a few seeded inputs."""
+
+import random
+from pathlib import Path
+
+import pytest
+
+from tests.support.heads import read_somehow
+
+WORDS = (Path(__file__).parents[1] / "fuzz/head.dict").read_text().splitlines()
+PIECES = [word[1:-1].encode().decode("unicode_escape").encode("latin-1") for word in WORDS]
+
+
+@pytest.mark.filterwarnings("ignore::streamapi.StreamWarning")
+def test_no_start_of_a_file_gives_a_traceback(tmp_path):
+    rng = random.Random(1)
+    outcomes = set()
+    for choice in range(256):
+        pieces = rng.choices([*rng.sample(PIECES, 5), b"\n"], k=rng.randrange(20))
+        records = read_somehow(tmp_path, b"".join([bytes([choice]), *pieces]))
+        outcomes.add(records if records is None else bool(records))
+    assert outcomes == {None, True, False}
