@@ -36,6 +36,9 @@ def in_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+ARROW_ADVICE = 'format=arrow stops here, unless types has "info.X" = "number"'
+
+
 def check(*arguments):
     result = CliRunner().invoke(main, ["check", *map(str, arguments)], catch_exceptions=False)
     faults = result.stdout.splitlines()
@@ -86,7 +89,7 @@ def test_a_feed_fault_is_found_from_its_level_on(tmp_path, line, level, fault):
         ("1.5", "-1", "required", "field 'QUAL': negative"),
         ("rs1", "rs1;rs1", "required", "field 'ID': has a name twice"),
         ("X=1,.", "X=1", "strict", "field 'INFO.X': has 1 value, not 2"),
-        ("X=1,.", "X=1,a", "strict", "field 'INFO.X': not an integer"),
+        ("X=1,.", "X=1,a", "strict", f"field 'INFO.X': not an integer; {ARROW_ADVICE}"),
         ("X=1,.", "DP=-1", "strict", "field 'INFO.DP': negative"),
         (" 1:", " 0/1:", "recursive", "sample 's2': field 'PL': has 3 values, not 6"),
         ("0/2", "0/", "recursive", "sample 's1': field 'GT': not a genotype"),
@@ -128,7 +131,9 @@ def test_lines_are_counted_across_blocks(tmp_path, packing):
 def test_a_table_is_counted_in_lines_as_saved(tmp_path, encoding):
     text = 'name,note\r\n"\u0a15\u0100","two\r\nlines"\r\n\r\nx,y\r\nshort\r\nx,y\r\n'
     (tmp_path / "a.csv").write_bytes(text.encode(encoding))
-    assert check("a.csv") == ["a.csv, line 6: fewer cells than the header has"]
+    assert check("a.csv") == [
+        "a.csv, line 6: fewer cells than the header has; to allow that, set ragged"
+    ]
 
 
 def test_every_file_is_checked_whatever_befalls_another(tmp_path):

@@ -39,7 +39,7 @@ def in_partition_order(numbers):
 class Site:
     """A dataset on a topic, read in this process."""
 
-    def __init__(self, broker, topic, grant=None, **kafka):
+    def __init__(self, broker, topic, grant=None, kind="feed", **kafka):
         kafka = {"brokers": broker.address, "topic": topic.name} | kafka
         types = {"n": "integer"}
         dataset = {"kind": kind, "kafka": kafka, "time": "t", "key": "id", "types": types}

@@ -59,7 +59,7 @@ def test_a_message_is_one_record_or_none(broker):
 
 def test_messages_may_be_json(broker):
     (topic := broker.topic()).send(['{"n":0,"a":{"b":1}}', "[1]", '{"n":2,"a":{"b":2}}\n'])
-    site = Site(broker, topic, "jsonl")
+    site = Site(broker, topic, kind="jsonl")
     assert site.read(where="a.b > 1", fields="n") == [{"n": 2}]
     assert [" offset 1: a JSON array" in warning for warning in site.warnings] == [True]
 
