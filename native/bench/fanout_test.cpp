@@ -170,7 +170,9 @@ void test_shortfalls() {
   shutdown(gone.client, SHUT_RDWR);
   rig.fanout.add_socket(0, gone.server, Envelope::chunk);
   rig.fanout.add_socket(0, full.server, Envelope::chunk);
-  const std::string value(4 << 20, 'x');
+  const int room = 4096;
+  setsockopt(full.server, SOL_SOCKET, SO_SNDBUF, &room, sizeof room);
+  const std::string value(100'000, 'x');
   const RoundReport report = rig.run({"k\t" + value + "\n"});
   const auto& [wire, sockets] = report.shortfalls.at(0);
   require(sockets.size() == 2 && sockets[0] == std::pair(gone.server, std::size_t{0}), "both");
