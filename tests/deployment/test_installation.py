@@ -151,6 +151,10 @@ def test_the_arrow_extra_in_the_server(server):
         assert advice("arrow") in response.json()["detail"]
 
 
+def test_the_map_extra(server):
+    assert bool(server.request("/web/coastlines.json").json()) == has("map")
+
+
 def test_the_websocket_extra(server, folder):
     if has("websocket"):
         from websockets.sync.client import connect

@@ -8,6 +8,7 @@ import itertools
 import json
 import re
 import time
+from urllib.parse import urlencode
 
 import pyarrow
 import pyarrow.parquet
@@ -224,6 +225,12 @@ def ga4gh_gets(ask):
         ask(f"/ga4gh/{collection}/{item}", echoes=(item, item.partition(":")[0]))
 
 
+def downloads(ask):
+    for name, query in itertools.product(DATASETS, QUERIES):
+        body = urlencode({"query": json.dumps(query)})
+        ask(f"/v1/datasets/{name}/download", method="POST", body=body)
+
+
 def htsget(ask):
     for query in ({}, {"class": "header"}, {"referenceName": "1"}, {"referenceName": "2"}):
         ticket = ask("/htsget/variants/vcf", **query).json()["htsget"]
@@ -266,6 +273,7 @@ TABLE = {
     "/v1/datasets": (lambda ask: ask("/v1/datasets"), True),
     "/v1/datasets/{name}": (each_dataset("/v1/datasets/{}"), True),
     "/v1/datasets/{name}/stream": (streams, True),
+    "/v1/datasets/{name}/download": (downloads, True),
     "/v1/datasets/{name}/records": (pages, True),
     "/v1/datasets/{name}/summary": (summaries, True),
     "/v1/datasets/{name}/publish": (publishing, False),

@@ -61,9 +61,9 @@ NUMBER = re.compile(r"[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?")
 _SPOKEN = {
     "WORD": "a name or value",
     "OPERATOR": "an operator (= != < <= > >= ~)",
-    "_IN": "in",
-    "_AND": "and",
-    "_OR": "or",
+    "_IN": "'in'",
+    "_AND": "'and'",
+    "_OR": "'or'",
     "_OPEN": "(",
     "_CLOSE": ")",
     "_COMMA": "a comma",
@@ -187,19 +187,28 @@ def parse_expression(text: str, deepest: int, *, may_refer: bool = False) -> Nod
         raise StreamError("bad_query", "where: not valid Unicode") from None
     except lark.UnexpectedInput as error:
         at_end = isinstance(error, lark.UnexpectedToken) and error.token.type == "$END"
-        start = error.pos_in_stream or 0
-        place = "at the end" if at_end else f"at {text[start : start + 20]!r} (column {start + 1})"
-        accepted = parser.accepts()
-        expected = " or ".join(spoken for name, spoken in _SPOKEN.items() if name in accepted)
-        hint = (
-            "; quotes must be straight, and closed"
-            if re.match("[\"'\u2018-\u201d]", text[start:])
-            else ""
-        )
-        if start and text[start - 1 : start + 1] in ("==", "<>"):
-            hint = "; equal is =, and not equal is !="
-        raise StreamError("bad_query", f"where: expected {expected} {place}{hint}") from None
+        start = len(text) if at_end else error.pos_in_stream or 0
+        fault = _syntax_fault(text, start, parser.accepts())
+        raise StreamError("bad_query", f"where: {fault}") from None
     return node
+
+
+def _syntax_fault(text: str, start: int, accepted: set[str]) -> str:
+    before, rest = text[:start], text[start:]
+    place = f"at {rest[:20]!r} (column {start + 1})" if rest else "at the end"
+    if rest.startswith(")") and before.count("(") <= before.count(")"):
+        return f"there is no ( for the ) {place}"
+    if re.search(r"[0-9],[0-9]", text[start - 1 : start + 2]):
+        return f"a number has no commas, as in 30000 or 1.5, but there is one {place}"
+    choices = [spoken for name, spoken in _SPOKEN.items() if name in accepted]
+    hint = ""
+    if re.match("[\"'\u2018-\u201d]", rest):
+        hint = "; quotes must be straight, and closed"
+    elif before[-1:] + rest[:1] in ("==", "<>"):
+        hint = "; equal is =, and not equal is !="
+    elif "_AND" in accepted and rest:
+        hint = "; a value with a space or a comma needs quotes"
+    return f"expected {' or '.join(choices) or 'nothing more'} {place}{hint}"
 
 
 def compile_expression(node: Node, field_id: Callable[[str], int]) -> _native.Expression:

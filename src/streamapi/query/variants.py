@@ -20,6 +20,7 @@ from streamapi.query.regions import (
 )
 from streamapi.query.variant_fields import COUNTS, GROUPS, FieldSet
 from streamapi.sources.base import Hints
+from streamapi.sources.variants.spreads import subfields
 from streamapi.sources.variants.vcf_header import MEMBERS, VcfLayout
 
 
@@ -141,7 +142,15 @@ class VariantAccess:
         return {"samples": self.chosen_samples(query)}
 
     def describe(self) -> dict[str, Any]:
-        return {"fields": self._field_names(), "contigs": [*self.contigs], "samples": self.samples}
+        names = self._field_names()
+        annotations = {
+            f"info.{key}": parts
+            for key, line in self.layout.keys["info"].items()
+            if f"info.{key}" in names
+            and (parts := subfields(line.attributes.get("Description", "")))
+        }
+        facts = {"fields": names, "contigs": [*self.contigs], "samples": self.samples}
+        return facts | {"annotations": annotations} if annotations else facts
 
     def _field_names(self) -> list[str]:
         keys = self.layout.keys

@@ -45,6 +45,7 @@ class RequestHead:
         self.method: str = environ["REQUEST_METHOD"]
         self.path: str = environ["PATH_INFO"].encode("latin-1").decode(errors="replace")
         self._environ = environ
+        self._form: dict[str, str] = {}
         requester.forwarded_for = self.header("X-Forwarded-For")
 
     def header(self, name: str) -> str | None:
@@ -71,7 +72,7 @@ class RequestHead:
     def key(self) -> str | None:
         authorization = self.header("Authorization")
         if authorization is None:
-            return dict(self._pairs).get("key")
+            return self._form.get("key") or dict(self._pairs).get("key")
         scheme, _, key = authorization.partition(" ")
         sent = key.strip().encode("latin-1").decode(errors="surrogateescape")
         return sent if scheme.lower() == "bearer" else ""
@@ -148,8 +149,21 @@ class Request(RequestHead):
             raise StreamError("bad_query", f"{name[:80]!r} is in both the URL and the body")
         return given | {name: value for name, value in body.items() if value is not None}
 
-    def json_body(self) -> dict[str, Any]:
+    def read_form(self) -> None:
+        """Takes an HTML form, whose `key` and `query` then stand for the header and the body."""
         text = self.wire.read_body(self.service.limits.query_bytes, "query_bytes")
+        try:
+            self._form = dict(parse_qsl(text.decode(), errors="strict", max_num_fields=2))
+        except ValueError:
+            self._form = {}
+        if self._form.keys() - {"key"} != {"query"}:
+            raise StreamError("bad_query", "the body must be a form in UTF-8, with key and query")
+
+    def json_body(self) -> dict[str, Any]:
+        if self._form:
+            text = self._form["query"].encode()
+        else:
+            text = self.wire.read_body(self.service.limits.query_bytes, "query_bytes")
         try:
             body = orjson.loads(text.strip() or b"{}")
         except orjson.JSONDecodeError as error:
@@ -160,8 +174,8 @@ class Request(RequestHead):
         return body
 
     def abort_after_error(self) -> None:
-        """A browser drops the unread part of an aborted body, so it gets time to read the error."""
-        if self.header("Origin"):
+        """fetch() drops the unread part of an aborted body, so it gets time to read the error."""
+        if self.header("Origin") or self.header("Sec-Fetch-Mode"):
             self.wire.has_left(_BROWSER_SECONDS)
         self.wire.abort()
 

@@ -12,7 +12,7 @@ from streamapi.config import Kind, User
 from streamapi.engine.formats import FORMATS
 from streamapi.errors import StreamError
 from streamapi.query.params import PageQuery, StreamQuery
-from streamapi.server import account, admin, endpoints, explorer, genomics, summaries
+from streamapi.server import account, admin, downloads, endpoints, explorer, genomics, summaries
 from streamapi.server.audit import refusals
 from streamapi.server.exchange import Request, RequestHead, Response
 from streamapi.server.openapi import TEXT, Operation, list_of, make_document, record_of
@@ -88,7 +88,7 @@ ROUTES = [
         explorer.asset,
         about=Operation(
             "A file of the explorer, such as client.js",
-            gives=dict.fromkeys(explorer.MEDIA_TYPES.values(), TEXT),
+            gives=dict.fromkeys(explorer.MEDIA_TYPES.values(), TEXT) | {_JSON: {}},
         ),
     ),
     Route(("GET",), "/healthz", endpoints.health, about=Operation("Whether the server is up")),
@@ -122,6 +122,13 @@ ROUTES = [
             {each.media_type.partition(";")[0]: {} for each in FORMATS.values()},
             headers=("Last-Event-ID",),
         ),
+    ),
+    Route(
+        ("POST",),
+        "/v1/datasets/{name}/download",
+        downloads.download,
+        downloads.refusal,
+        downloads.ABOUT,
     ),
     Route(
         ("GET",),
