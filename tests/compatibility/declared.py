@@ -213,9 +213,11 @@ def javascript():
         members = re.findall(r"^  (\w+);|this\.(\w+) = ", body, re.M)
         for member in set(map("".join, members)) - {"name"}:
             yield Name(f"javascript {cls}.{member}", "explorer.md", member)
-    for shape, body in re.findall(r"@typedef {object} (\w+)((?:\n \* @property.*)+)", source):
-        for member in re.findall(r"@property {.*?} \[?(\w+)", body):
-            yield Name(f"javascript {shape}.{member}", "explorer.md", member)
+    declarations = (PACKAGE / "web" / "client.d.ts").read_text()
+    shapes = r"^export interface (Batch|CallOptions)\b.*?^}"
+    for shape in re.finditer(shapes, declarations, re.M | re.S):
+        for member in re.findall(r"^  (?:readonly )?(\w+)\??:", shape[0], re.M):
+            yield Name(f"javascript {shape[1]}.{member}", "explorer.md", member)
     yield from (Name(f"javascript export {name}", "explorer.md", name) for name in names)
 
 

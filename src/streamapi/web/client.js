@@ -1,27 +1,11 @@
 /**
- * A streamapi client for browsers. It imports nothing, so any page can import it alone.
+ * A streamapi client for browsers and Node. It imports nothing, so it can be used alone.
  *
  * Records are handed out a checkpoint at a time. What a broken connection brought after its last
  * checkpoint is dropped and asked for again, so there is no gap and no repeat.
  */
 
-/**
- * @typedef {Record<string, any>} Query The HTTP parameters, as in a JSON body.
- * @typedef {{code: string, detail: string}} Warning
- * @typedef {string | (() => string | Promise<string>)} Key A function gives a fresh token.
- * @typedef {(error: StreamError, seconds: number) => void} OnRetry
- * @typedef {object} CallOptions
- * @property {AbortSignal} [signal]
- * @property {OnRetry} [onRetry]
- * @property {(key: string, value: any, context: {source: string}) => any} [reviver] For JSON.parse.
- * @typedef {object} Batch
- * @property {string[]} lines Each record's JSON as sent, with every digit.
- * @property {Record<string, any>[]} records The lines, parsed when first asked for.
- * @property {Warning[]} warnings
- * @property {string} cursor The position after this batch.
- * @property {number} progress From 0 to 1.
- * @property {boolean} live Whether a follower has caught up.
- */
+/** @import {Batch, CallOptions, Key, OnRetry, Query, Warning} from "./client.js" */
 
 const CONTROL = '{"_stream":';
 const TRANSIENT_STATUSES = [408, 429, 502, 503, 504];
@@ -70,6 +54,11 @@ export class Client {
   /** @param {string} name @param {Query} [query] @param {CallOptions} [options] */
   summary(name, query = {}, options) {
     return this.#document(`${pathOf(name)}/summary`, options, query);
+  }
+
+  /** @param {CallOptions} [options] */
+  usage(options) {
+    return this.#document("/v1/usage", options);
   }
 
   /** @param {string} name @param {Query} [query] @param {{onRetry?: OnRetry}} [options] */
@@ -267,7 +256,8 @@ class Transport {
     const response = await this.#guard(fetch(request, { signal }));
     this.#hasAnswered = true;
     if (response.ok) return response;
-    if (response.type === "opaqueredirect") throw this.unexpected("redirects elsewhere");
+    // A browser hides a redirect's status, and Node does not.
+    if (response.status < 400) throw this.unexpected("redirects elsewhere");
     // A refusal that is cut short is asked for again; one that is not JSON is a proxy's.
     const text = await this.#guard(response.text());
     if (response.status === 401 && this.#freshKey && !isFresh) {
@@ -332,7 +322,10 @@ class Transport {
 
   brokeOff() {
     // A browser does not tell a page that its origin was refused.
-    const hint = this.#hasAnswered ? "" : "; is it up, and is this page in its cors_origins?";
+    const page = globalThis.location;
+    const isForeign = page && new URL(this.#url, page.href).origin !== page.origin;
+    const origins = isForeign ? ", and is this page in its cors_origins" : "";
+    const hint = this.#hasAnswered ? "" : `; is the server up${origins}?`;
     const detail = `the connection to ${this.#url} failed${hint}`;
     return new StreamError("unavailable", detail, { retry: true });
   }

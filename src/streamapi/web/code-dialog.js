@@ -1,7 +1,7 @@
 /** The dialog from which a query is copied. */
 
 import { find } from "./dom.js";
-import { asCurl, asPython } from "./snippets.js";
+import { asAsyncio, asCurl, asPython } from "./snippets.js";
 
 const dialog = find("#code");
 const note = find(".note", dialog);
@@ -10,6 +10,7 @@ const note = find(".note", dialog);
 export function showCode(request) {
   find("#curl").textContent = asCurl(request);
   find("#python").textContent = asPython(request);
+  find("#asyncio").textContent = asAsyncio(request);
   note.textContent = request.needsKey ? "Your key is left out: set STREAMAPI_KEY to it." : "";
   dialog.showModal();
 }

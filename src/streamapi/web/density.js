@@ -1,12 +1,15 @@
 /** Variants along a contig, or records over time. Choosing a bar narrows the query to it. */
 
+import { StreamError } from "./client.js";
 import { find, make } from "./dom.js";
 import { SummaryPanel } from "./summary-panel.js";
-import { counted, expressionWord, grouped } from "./text.js";
+import { histogramTally, NUMBER_WIDTHS, TIME_WIDTHS } from "./tallies.js";
+import { counted, expressionWord, grouped, sentence } from "./text.js";
+import { secondsOf, valuesIn } from "./values.js";
 
 /**
- * @typedef {import("./summary-panel.js").Subject} Subject
- * @typedef {import("./client.js").Query} Query
+ * @typedef {import("./run.js").Run} Run
+ * @typedef {Record<string, unknown>} Query
  * @typedef {{start: number, end: number, count: number}} Bar
  * @typedef {object} Axis
  * @property {string} noun
@@ -14,7 +17,7 @@ import { counted, expressionWord, grouped } from "./text.js";
  * @property {(bar: Bar) => Query} narrowed
  */
 
-const PIXELS_A_BAR = 5;
+const PIXELS_A_BAR = matchMedia("(pointer: coarse)").matches ? 14 : 5;
 const MOST_CONTIGS = 5000;
 
 export class Density {
@@ -34,10 +37,13 @@ export class Density {
     const plot = this.#plot;
     const narrow = () =>
       this.#chosen >= 0 && onChoose(this.#axis.narrowed(this.#bars[this.#chosen]));
-    const point = (/** @type {Event} */ event) =>
-      this.#choose([...plot.children].indexOf(event.target));
-    plot.addEventListener("pointerover", point);
-    plot.addEventListener("click", narrow);
+    const point = (/** @type {MouseEvent} */ { clientX }) => this.#choose(this.#barAt(clientX));
+    plot.addEventListener("pointermove", point);
+    // A finger has left the bar by the time of its click.
+    plot.addEventListener("click", (/** @type {MouseEvent} */ event) => {
+      point(event);
+      narrow();
+    });
     for (const name of ["pointerleave", "blur"])
       plot.addEventListener(name, () => this.#choose(-1));
     plot.addEventListener("keydown", (/** @type {KeyboardEvent} */ { key }) => {
@@ -51,49 +57,96 @@ export class Density {
     this.#panel.say();
   }
 
-  /** @param {Subject} subject @param {string} field */
-  showTimes(subject, field) {
-    find("#density-title").textContent = "Over time";
-    this.#contig.hidden = true;
-    this.#load(subject, field, {}, TIME);
+  refresh() {
+    this.#panel.refresh();
   }
 
-  /** @param {Subject} subject @param {string} [contig] That of the first record. */
-  showContig(subject, contig = subject.dataset.contigs?.[0]) {
-    const { dataset, query } = subject;
+  /** @param {Run} run @param {string} field */
+  showTimes(run, field) {
+    find("#density-title").textContent = "Over time";
+    this.#contig.hidden = true;
+    const tally = histogramTally(field, TIME_WIDTHS, (record) => {
+      const [value] = valuesIn(record, field);
+      return value === undefined ? undefined : secondsOf(value);
+    });
+    const question = this.#question(field, {}, TIME);
+    this.#panel.show(run, run.sends(field) ? { ...question, tally } : question);
+  }
+
+  /** Begins with the contig of the first record. @param {Run} run */
+  async showVariants(run) {
     find("#density-title").textContent = "Density";
-    this.#contig.hidden = contig === undefined;
-    if (contig === undefined) return this.#panel.say("There is no contig to draw.");
-    const names = new Set([...(dataset.contigs ?? []).slice(0, MOST_CONTIGS), contig]);
-    this.#contig.replaceChildren(
-      ...[...names].map((name) => new Option(name, name, false, name === contig)),
-    );
-    this.#contig.onchange = () => this.showContig(subject, this.#contig.value);
+    this.#contig.hidden = true;
+    const [first] = run.held.entries;
+    if (!first) return void this.#panel.say("No record matches.");
+    if (run.sends("chrom")) return this.#showContig(run, JSON.parse(first.line).chrom, true);
+    const signal = this.#panel.say("Counting…");
+    try {
+      const { top } = await run.summarise({ top: ["chrom"], limit: 1 }, { signal });
+      if (!signal.aborted) this.#showContig(run, top.chrom[0].value, true);
+    } catch (error) {
+      if (!(error instanceof StreamError) && !signal.aborted) throw error;
+      if (!signal.aborted) this.#panel.say(sentence(/** @type {Error} */ (error).message));
+    }
+  }
+
+  /** @param {Run} run @param {string} contig @param {boolean} isFirst */
+  #showContig(run, contig, isFirst) {
+    const names = new Set([...(run.dataset.contigs ?? []).slice(0, MOST_CONTIGS), contig]);
+    this.#contig.hidden = false;
+    if (isFirst) {
+      const options = [...names].map((name) => new Option(name, name, false, name === contig));
+      this.#contig.replaceChildren(...options);
+    }
+    this.#contig.onchange = () => this.#showContig(run, this.#contig.value, false);
     // A region lets an index skip the other contigs; but a second one would add to the first.
-    const onContig = query.region
-      ? { where: [query.where ?? [], `chrom = ${expressionWord(contig)}`].flat() }
+    const onContig = run.query.region
+      ? { where: [run.query.where ?? [], `chrom = ${expressionWord(contig)}`].flat() }
       : { region: contig };
-    this.#load(subject, "pos", onContig, {
+    const question = this.#question("pos", onContig, {
       noun: "variant",
       label: grouped,
       narrowed: ({ start, end }) => ({ region: `${contig}:${Math.max(1, start)}-${end - 1}` }),
     });
+    if (run.sends("chrom") && run.sends("pos")) {
+      question.tally = histogramTally("pos", NUMBER_WIDTHS, ({ chrom, pos }) =>
+        chrom === contig ? pos : undefined,
+      );
+    }
+    // The table may have stopped short of another contig.
+    if (!isFirst && run.hasMore) this.#panel.ask(run, question, true);
+    else this.#panel.show(run, question);
   }
 
-  /** @param {Subject} subject @param {string} field @param {Query} filters @param {Axis} axis */
-  #load(subject, field, filters, axis) {
-    const wanted = { ...filters, histogram: [field] };
-    this.#panel.load(subject, wanted, ({ count, histogram }, isPartial) => {
-      const { width, bins } = histogram[field];
-      if (!bins.length) return this.#panel.say(`No record has a ${field} to draw.`);
-      const bars = regroup(bins, width, Math.max(20, this.#plot.clientWidth / PIXELS_A_BAR));
-      const most = Math.max(...bars.map((bar) => bar.count));
-      this.#axis = axis;
-      const scope = isPartial ? "The first " : "";
-      this.#overview = `${scope}${counted(count, axis.noun)}, at most ${grouped(most)} a bar`;
-      this.#draw(bars, most);
-      this.#choose(-1);
-    });
+  /**
+   * @param {string} field @param {Query} filters @param {Axis} axis
+   * @returns {import("./summary-panel.js").Question}
+   */
+  #question(field, filters, axis) {
+    return {
+      wanted: { ...filters, histogram: [field] },
+      none: `No record has a ${field} to draw.`,
+      draw: ({ count, histogram }) => {
+        const { width, bins } = histogram[field];
+        if (!bins.length) return "";
+        const bars = regroup(bins, width, Math.max(20, this.#plot.clientWidth / PIXELS_A_BAR));
+        const most = Math.max(...bars.map((bar) => bar.count));
+        const chosen = Math.min(this.#chosen, bars.length - 1);
+        this.#axis = axis;
+        this.#overview = `${counted(count, axis.noun)}, at most ${grouped(most)} a bar`;
+        this.#draw(bars, most);
+        this.#choose(chosen);
+        return this.#panel.note.textContent;
+      },
+    };
+  }
+
+  /** The nearest bar that holds anything. @param {number} clientX */
+  #barAt(clientX) {
+    const { left, width } = this.#plot.getBoundingClientRect();
+    const place = ((clientX - left) / width) * this.#bars.length - 0.5;
+    const distances = this.#bars.map(({ count }, at) => (count ? Math.abs(at - place) : Infinity));
+    return distances.indexOf(Math.min(...distances));
   }
 
   /** @param {Bar[]} bars */
@@ -138,6 +191,7 @@ const TIME = {
     until: moment(end),
     follow: false,
     cursor: false,
+    last: "",
   }),
 };
 

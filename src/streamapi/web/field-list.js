@@ -2,10 +2,12 @@
 
 import { choice, find } from "./dom.js";
 import { grouped } from "./text.js";
+import { asQueried, fieldsIn, valuesIn } from "./values.js";
 
-/** @typedef {import("./query-form.js").Dataset} Dataset */
+/** @typedef {import("./client.js").Dataset} Dataset */
 
 const MOST_LISTED = 300;
+const SAMPLED_RECORDS = 100;
 // Fields that commonly have few values, and so make a telling first chart.
 const TELLING = ["aircrafttype", "type", "ident", "info.VT", "info.SVTYPE", "filter", "ref"];
 
@@ -15,6 +17,7 @@ export class FieldList {
   /** @type {Dataset | undefined} */
   #dataset;
   #names = new Set(/** @type {string[]} */ ([]));
+  #wasChosenByHand = false;
   #list = find("#fields");
   #filter = find("#field-filter");
 
@@ -23,6 +26,7 @@ export class FieldList {
     this.#filter.addEventListener("input", () => this.#draw());
     this.#list.addEventListener("change", (/** @type {any} */ event) => {
       this.chosen = event.target.value;
+      this.#wasChosenByHand = true;
       onChoose();
     });
     const narrow = matchMedia("(width < 54rem)");
@@ -35,14 +39,40 @@ export class FieldList {
   show(dataset) {
     find("#field-box").hidden = !dataset;
     if (!dataset) return;
-    const { fields, time, key, types = {} } = (this.#dataset = dataset);
-    const plain = fields.filter(
-      (name) => name !== time && name !== key && !Object.hasOwn(types, name),
-    );
-    this.chosen = TELLING.find((name) => fields.includes(name)) ?? plain[0] ?? fields[0];
-    this.#names = new Set(fields);
+    this.#dataset = dataset;
+    this.#wasChosenByHand = false;
+    this.chosen = undefined;
+    this.#names = new Set(dataset.fields);
     this.#filter.value = "";
     this.#draw();
+  }
+
+  /** With the parts of annotations, which a query can name within any(). */
+  get names() {
+    const annotations = Object.entries(this.#dataset?.annotations ?? {});
+    const parts = annotations.flatMap(([name, each]) => each.map((part) => `${name}.${part}`));
+    return [...new Set([...this.#names, ...parts])];
+  }
+
+  /** Learns from a run's first records, and chooses a field with few values. @param {import("./run.js").Run} run */
+  meet(run) {
+    const sample = run.held.entries.slice(0, SAMPLED_RECORDS);
+    if (!run.dataset.contigs) for (const name of fieldsIn(sample, true)) this.#names.add(name);
+    if (!this.#wasChosenByHand && !(this.chosen && run.sends(this.chosen))) {
+      const sent = [...this.#names].filter((name) => run.sends(name)).slice(0, MOST_LISTED);
+      const records = sample.map(({ line }) => JSON.parse(line));
+      /** @param {string} name */
+      const variety = (name) => {
+        const { size } = new Set(records.flatMap((record) => valuesIn(record, name)));
+        return size > 1 ? size : Infinity;
+      };
+      const plainest = () => {
+        const sizes = sent.map(variety);
+        return sent[sizes.indexOf(Math.min(...sizes))];
+      };
+      this.chosen = TELLING.find((name) => sent.includes(name)) ?? plainest();
+    }
+    if (!this.#list.contains(document.activeElement)) this.#draw();
   }
 
   /** A feed may bring fields that its first records lacked. @param {string[]} keys */
@@ -50,7 +80,7 @@ export class FieldList {
     const known = this.#names.size;
     // Drawing the list again would take the keyboard's place in it.
     if (this.#list.contains(document.activeElement)) return;
-    for (const key of keys) this.#names.add(key.replace(/^_(_+(stream|cursor))$/, "$1"));
+    for (const key of keys) this.#names.add(asQueried(key));
     if (this.#names.size > known) this.#draw();
   }
 

@@ -1,5 +1,6 @@
-/** Paints tracks over a grid of latitude and longitude. */
+/** Paints tracks over the land, and a grid of latitude and longitude. */
 
+import { paintLand } from "./land.js";
 import { clipped } from "./text.js";
 
 /**
@@ -24,6 +25,7 @@ export function squeeze(lat) {
  * @param {Track[]} tracks @param {number} width @param {number} height
  */
 export function fit(tracks, width, height) {
+  if (!tracks.length) return { lat: 15, lon: 0, scale: Math.max(0.5, width / 360) };
   let [south, north, west, east] = [90, -90, 360, -360];
   for (const { points } of tracks) {
     for (const { lat, lon } of points) {
@@ -44,7 +46,6 @@ export function paint(canvas, tracks, view) {
   const { clientWidth: width, clientHeight: height } = canvas;
   canvas.width = width * devicePixelRatio;
   canvas.height = height * devicePixelRatio;
-  if (!tracks.length) return;
   const pen = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
   const style = getComputedStyle(canvas);
   const colour = (/** @type {string} */ name) => style.getPropertyValue(`--${name}`);
@@ -54,7 +55,10 @@ export function paint(canvas, tracks, view) {
   pen.scale(devicePixelRatio, devicePixelRatio);
   pen.font = `10px ${style.fontFamily}`;
 
-  pen.fillStyle = colour("line");
+  pen.fillStyle = colour("land");
+  paintLand(pen, x, y, width, height);
+
+  pen.fillStyle = colour("grid");
   const meridians = gridLines(view.lon, width, across, 360);
   const parallels = gridLines(view.lat, height, view.scale, 90);
   for (const lon of meridians) pen.fillRect(Math.round(x(lon)), 0, 1, height);

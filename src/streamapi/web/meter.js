@@ -4,7 +4,7 @@ import { find, make, setText } from "./dom.js";
 import { counted, grouped, rounded } from "./text.js";
 
 /**
- * @typedef {"Connecting" | "Streaming" | "Live" | "Reconnecting"} Running
+ * @typedef {"Connecting" | "Streaming" | "Live" | "Reconnecting" | "Pausing"} Running
  * @typedef {Running | "Paused" | "Complete" | "Failed" | "Refused"} State
  */
 
@@ -17,7 +17,8 @@ export class Meter {
   state = "Connecting";
   count = 0;
   #progress = 0;
-  #limit;
+  /** @type {number | undefined} */
+  limit;
   #warnings = 0;
   /** Records in each second of running; the last second is not over. */
   #seconds = [0];
@@ -27,7 +28,7 @@ export class Meter {
 
   /** @param {number} [limit] */
   constructor(limit) {
-    this.#limit = limit;
+    this.limit = limit;
     find("#warnings").hidden = true;
     find("#warnings ul").replaceChildren();
     this.setState("Connecting");
@@ -37,12 +38,8 @@ export class Meter {
     return !["Paused", "Complete", "Failed", "Refused"].includes(this.state);
   }
 
-  get isOver() {
-    return this.state === "Complete" || this.state === "Refused";
-  }
-
-  /** @param {State} state */
-  setState(state, detail = "") {
+  /** @param {State} state @param {string} [action] What the button does now, if not the usual. */
+  setState(state, detail = "", action) {
     const now = performance.now();
     if (this.isRunning) this.#ranFor += now - this.#changedAt;
     else this.#secondBegan = now;
@@ -51,8 +48,8 @@ export class Meter {
     setText(find("#state"), state);
     setText(find("#state-detail"), detail);
     // Unlike `disabled`, this leaves the keyboard's focus where it is.
-    find("#pause").ariaDisabled = String(this.isOver);
-    setText(find("#pause"), state === "Paused" ? "Resume" : state === "Failed" ? "Retry" : "Pause");
+    find("#pause").ariaDisabled = String(!action && ["Complete", "Refused"].includes(state));
+    setText(find("#pause"), action ?? (state.startsWith("Paus") ? "Resume" : "Pause"));
   }
 
   /** @param {import("./client.js").Batch} batch */
@@ -60,7 +57,7 @@ export class Meter {
     this.#advance();
     this.count += lines.length;
     this.#seconds[this.#seconds.length - 1] += lines.length;
-    this.#progress = Math.max(progress, this.#limit ? this.count / this.#limit : 0);
+    this.#progress = Math.max(progress, this.limit ? this.count / this.limit : 0);
     for (const { code, detail } of warnings.slice(0, Math.max(0, MOST_WARNINGS - this.#warnings))) {
       find("#warnings ul").append(make("li", {}, `${code}: ${detail}`));
     }

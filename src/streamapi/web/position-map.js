@@ -1,6 +1,8 @@
 /** The panel of moving positions, which fits them all until it is panned or zoomed. */
 
 import { find, setText } from "./dom.js";
+import { onDragAndZoom } from "./gestures.js";
+import { loadLand } from "./land.js";
 import { fit, paint, squeeze } from "./map-paint.js";
 import { grouped } from "./text.js";
 import { Tracks } from "./tracks.js";
@@ -25,6 +27,8 @@ export class PositionMap {
   /** @type {import("./map-paint.js").View | undefined} */
   #view;
   #isStale = true;
+  /** @type {Promise<void> | undefined} */
+  #landArrival;
 
   constructor() {
     const canvas = this.#canvas;
@@ -34,10 +38,7 @@ export class PositionMap {
     canvas.addEventListener("keydown", (event) => {
       if (!event.ctrlKey && !event.metaKey && this.#press(event.key)) event.preventDefault();
     });
-    canvas.addEventListener("pointerdown", (event) => canvas.setPointerCapture(event.pointerId));
-    canvas.addEventListener("pointermove", ({ buttons, movementX, movementY }) => {
-      if (buttons) this.#move(-movementX, -movementY, 1);
-    });
+    onDragAndZoom(canvas, (right, down, zoom, about) => this.#move(right, down, zoom, about));
     new ResizeObserver(() => this.#redraw()).observe(canvas);
     matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => this.#redraw());
   }
@@ -46,9 +47,9 @@ export class PositionMap {
     return this.#tracks.byKey.size > 0;
   }
 
-  /** @param {string} [key] */
-  reset(key) {
-    this.#tracks = new Tracks(key);
+  /** @param {import("./client.js").Dataset} dataset */
+  reset({ key, time }) {
+    this.#tracks = new Tracks(key, time);
     this.#view = undefined;
     this.#isStale = true;
   }
@@ -64,9 +65,12 @@ export class PositionMap {
 
   #redraw() {
     this.#isStale = false;
+    if (this.#section.hidden) return;
+    this.#landArrival ??= loadLand().then(() => this.#redraw());
+    this.#tracks.dropSilent();
     const { byKey, isSampled } = this.#tracks;
     const shown = `${grouped(byKey.size)} shown${isSampled ? ", from a sample" : ""}`;
-    setText(find(".note", this.#section), byKey.size ? shown : "no record has had lat and lon yet");
+    setText(find(".note", this.#section), byKey.size ? shown : "none to show");
     paint(this.#canvas, [...byKey.values()], this.#currentView());
   }
 
@@ -78,7 +82,11 @@ export class PositionMap {
   /** @param {string} key @returns {boolean} Whether the map has a use for it. */
   #press(key) {
     if (key in MOVES) {
-      this.#move(...MOVES[key]);
+      const [right, down, zoom] = MOVES[key];
+      // The middle of the view may be open sea.
+      const [x, y] = zoom > 1 ? this.#crowd() : [0, 0];
+      this.#move(right + x, down + y, 1);
+      this.#move(0, 0, zoom);
     } else if (key === "0") {
       this.#view = undefined;
       this.#redraw();
@@ -86,15 +94,34 @@ export class PositionMap {
     return key in MOVES || key === "0";
   }
 
-  /** @param {number} right @param {number} down @param {number} zoom */
-  #move(right, down, zoom) {
-    if (!this.hasPositions) return;
+  /** Where the track in view lies that is nearest to their median, in pixels from the middle. */
+  #crowd() {
     const { lat, lon, scale } = this.#currentView();
-    this.#view = {
-      lat: Math.max(-90, Math.min(90, lat - down / scale)),
-      lon: lon + right / (scale * squeeze(lat)),
-      scale: Math.max(0.5, Math.min(50_000, scale * zoom)),
-    };
-    this.#redraw();
+    const { clientWidth, clientHeight } = this.#canvas;
+    const places = [...this.#tracks.byKey.values()]
+      .map(({ points }) => points[points.length - 1])
+      .map((head) => [(head.lon - lon) * scale * squeeze(lat), (lat - head.lat) * scale])
+      .filter(([x, y]) => Math.abs(x) < clientWidth / 2 && Math.abs(y) < clientHeight / 2);
+    const [midX, midY] = [0, 1].map(
+      (axis) => places.map((place) => place[axis]).sort((a, b) => a - b)[places.length >> 1],
+    );
+    const distance = (/** @type {number[]} */ [x, y]) => Math.hypot(x - midX, y - midY);
+    return places.sort((a, b) => distance(a) - distance(b))[0] ?? [0, 0];
+  }
+
+  /**
+   * @param {number} right @param {number} down @param {number} zoom
+   * @param {number[]} about The place that a zoom leaves still, in pixels from the middle.
+   */
+  #move(right, down, zoom, [x, y] = [0, 0]) {
+    const old = this.#currentView();
+    const scale = Math.max(0.5, Math.min(50_000, old.scale * zoom));
+    const lat = Math.max(-90, Math.min(90, old.lat - (y + down) / old.scale + y / scale));
+    const held = old.lon + (x + right) / (old.scale * squeeze(old.lat));
+    const lon = Math.max(-360, Math.min(360, held - x / (scale * squeeze(lat))));
+    this.#view = { lat, lon, scale };
+    // Many events may come between two frames.
+    this.#isStale = true;
+    requestAnimationFrame(() => this.draw());
   }
 }

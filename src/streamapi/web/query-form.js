@@ -1,48 +1,54 @@
-/** The query's inputs, each named for its parameter, and the server's objections beside them. */
+/** The query's inputs, each named for its parameter. */
 
-import { find } from "./dom.js";
-import { expressionWord, grouped, sentence } from "./text.js";
+import { Completion, inExpression, inList } from "./completion.js";
+import { find, setText } from "./dom.js";
+import { QueryMessages } from "./query-messages.js";
+import { expressionWord, grouped, namesIn, withBreaksRestored, withBreaksShown } from "./text.js";
 
 /**
  * @typedef {import("./client.js").Query} Query
- * @typedef {object} Dataset As /v1/datasets/{name} describes it.
- * @property {string} name
- * @property {"feed" | "jsonl" | "parquet" | "table" | "vcf"} kind
- * @property {boolean} live
- * @property {string[]} fields
- * @property {Record<string, string>} [types]
- * @property {string} [time]
- * @property {string} [key]
- * @property {string} [topic]
- * @property {string[]} [contigs]
- * @property {string[]} [samples]
+ * @typedef {import("./client.js").Dataset} Dataset
  */
 
-// So that choosing a dataset does not download all of it.
-const FIRST_LIMIT = 10_000;
-const MOST_SAMPLES_AT_FIRST = 50;
-const NUMERIC = ["limit", "every", "speed"];
+const NUMERIC = ["limit", "last", "every", "speed"];
+const LISTS = ["fields", "samples"];
 
 export class QueryForm {
   #form = find("#query");
-  #error = find("#query-error");
   /** @type {HTMLInputElement[]} Those that the dataset has a use for. */
   #inputs = [];
+  /** @type {string[]} */
+  #samples = [];
+  #submitted = "";
+  messages = new QueryMessages(() => this.#inputs);
 
-  /** @param {() => void} onRun */
-  constructor(onRun) {
+  /** @param {() => void} onRun @param {() => string[]} fieldNames */
+  constructor(onRun, fieldNames) {
+    const { where, fields, samples } = this.#form.elements;
+    new Completion(where, (before) => inExpression(before, fieldNames()));
+    new Completion(fields, (before) => inList(before, fieldNames()));
+    new Completion(samples, (before) => inList(before, this.#samples));
     this.#form.addEventListener("submit", (/** @type {Event} */ event) => {
       event.preventDefault();
       onRun();
     });
-    this.#form.addEventListener("input", () => this.clearError());
+    this.#form.addEventListener("input", (/** @type {any} */ { target }) => {
+      if (target === samples && samples.value) this.set({ calls: true });
+      if (target.name === "until" && target.value) this.set({ follow: false });
+      this.messages.clear();
+      find("#edited").hidden = !this.isEdited;
+    });
+    const toggle = find("#show-options");
+    toggle.addEventListener("click", () => {
+      toggle.ariaExpanded = String(toggle.ariaExpanded !== "true");
+    });
   }
 
-  /** Offers what this dataset supports, filled in for a first look. @param {Dataset} dataset */
-  offer({ kind, live, time, key, topic, fields, contigs = [], samples = [] }) {
+  /** Offers what this dataset supports, all blank. @param {Dataset} dataset */
+  offer({ live, time, key, topic, fields, contigs, samples = [] }) {
     /** @type {Record<string, unknown>} */
     const supported = {
-      region: kind === "vcf",
+      region: contigs,
       samples: samples.length,
       calls: samples.length,
       topics: topic,
@@ -50,38 +56,58 @@ export class QueryForm {
       until: time,
       speed: time,
       every: time && key,
+      latest: key,
+      last: live,
       cursor: live,
       follow: live,
     };
     this.#form.reset();
     this.#inputs = [];
+    this.#samples = samples;
     for (const input of this.#form.querySelectorAll("input")) {
       input.parentElement.hidden = input.name in supported && !supported[input.name];
       if (!input.parentElement.hidden) this.#inputs.push(input);
     }
     const { elements } = this.#form;
-    elements.where.placeholder = example(kind, fields);
-    elements.region.placeholder = `all, or as in ${contigs[0] ?? 22}:100-200`;
-    elements.samples.placeholder = `all ${grouped(samples.length)}, or as in ${samples[0]}`;
-    const start = time ? { since: "-5m" } : { cursor: "now" };
-    this.set(live ? { ...start, follow: true } : { limit: FIRST_LIMIT });
-    this.set({ calls: samples.length <= MOST_SAMPLES_AT_FIRST });
+    elements.where.placeholder = example(fields, Boolean(contigs));
+    elements.region.placeholder = `all, or as in ${contigs?.[0] ?? 22}:100-200`;
+    elements.samples.placeholder = `all ${grouped(samples.length)}`;
   }
 
-  /** @param {Query} values */
+  /** @param {Query} values @returns {string[]} The parameters that no input can hold. */
   set(values) {
+    const left = new Set(Object.keys(values));
     for (const input of this.#inputs.filter(({ name }) => name in values)) {
-      if (input.type === "checkbox") input.checked = Boolean(values[input.name]);
-      else input.value = values[input.name];
+      const text = String(values[input.name]);
+      const [on, off] = [input.name === "cursor" ? "now" : "true", "false"];
+      if (input.type !== "checkbox") input.value = withBreaksShown(text);
+      else if (text === on || text === off) input.checked = text === on;
+      else continue;
+      left.delete(input.name);
     }
+    return [...left];
+  }
+
+  /** The query, which from now on counts as the one that is running. */
+  submit() {
+    const query = this.read();
+    this.#submitted = JSON.stringify(query);
+    find("#edited").hidden = true;
+    const options = Object.keys(query).filter((name) => name !== "where");
+    setText(find("#show-options small"), options.join(", "));
+    return query;
+  }
+
+  get isEdited() {
+    return JSON.stringify(this.read()) !== this.#submitted;
   }
 
   /** Narrows `where` to one value of a field. @param {string} field @param {string} value */
   require(field, value) {
     const test = `${expressionWord(field)} = ${expressionWord(value)}`;
-    const { where } = this.read();
-    if (where === test || where?.endsWith(` and ${test}`)) return;
-    const before = /\bor\b/i.test(where ?? "") ? `(${where})` : where;
+    const where = withBreaksRestored(this.#form.elements.where.value.trim());
+    if (where === test || where.endsWith(` and ${test}`)) return;
+    const before = /\bor\b/i.test(where) ? `(${where})` : where;
     this.set({ where: where ? `${before} and ${test}` : test });
   }
 
@@ -90,7 +116,7 @@ export class QueryForm {
     /** @type {Query} */
     const query = {};
     for (const { name, type, checked, value } of this.#inputs) {
-      const text = value.trim().toWellFormed();
+      const text = withBreaksRestored(value.trim().toWellFormed());
       if (type !== "checkbox") {
         if (text) query[name] = typed(name, text);
       } else if (name === "calls") {
@@ -101,60 +127,19 @@ export class QueryForm {
     }
     return query;
   }
-
-  /** Marks the input at fault, and selects the place in it. @param {string} detail */
-  showError(detail) {
-    const { input, start, end } = this.#culprit(detail);
-    this.#error.textContent = input && detail.startsWith(input.name) ? detail : sentence(detail);
-    if (!input) return;
-    input.setAttribute("aria-invalid", "true");
-    input.setAttribute("aria-describedby", this.#error.id);
-    input.closest(".row")?.after(this.#error);
-    input.focus();
-    if (input.type !== "checkbox") input.setSelectionRange(start, end);
-  }
-
-  clearError() {
-    this.#error.textContent = "";
-    this.#form.append(this.#error);
-    for (const input of this.#form.querySelectorAll("[aria-invalid]")) {
-      input.removeAttribute("aria-invalid");
-      input.removeAttribute("aria-describedby");
-    }
-  }
-
-  /**
-   * A message begins with its parameter, or else quotes the name that is wrong.
-   * @param {string} detail
-   */
-  #culprit(detail) {
-    const quoted = detail.match(/(['"])(.+?)\1/)?.[2];
-    const input =
-      this.#inputs.find(({ name }) => name === detail.match(/^\w+/)?.[0]) ??
-      this.#inputs.find(({ value }) => quoted && value.includes(quoted));
-    const text = input?.value ?? "";
-    const column = detail.match(/\(column (\d+)\)[^()]*$/)?.[1];
-    if (column) {
-      // The server counts code points, in the trimmed text.
-      const indent = text.length - text.trimStart().length;
-      const start = [...text].slice(0, indent + Number(column) - 1).join("").length;
-      return { input, start, end: start + text.slice(start).search(/\s|$/) };
-    }
-    const start = quoted ? text.indexOf(quoted) : -1;
-    if (quoted && start >= 0) return { input, start, end: start + quoted.length };
-    return { input, start: text.length, end: text.length };
-  }
 }
 
 /** @param {string} name @param {string} text */
 function typed(name, text) {
   if (name === "region" && /\s/.test(text)) return text.split(/\s+/);
-  return NUMERIC.includes(name) && /^\d{1,15}(\.\d+)?$/.test(text) ? Number(text) : text;
+  if (LISTS.includes(name) && text.includes('"')) return namesIn(text);
+  const isNumber = /^(\d{1,15}|[1-9]\d{0,2}([, _]\d{3}){1,4})(\.\d+)?$/.test(text);
+  return NUMERIC.includes(name) && isNumber ? Number(text.replace(/[, _]/g, "")) : text;
 }
 
-/** @param {string} kind @param {string[]} fields */
-function example(kind, fields) {
-  if (kind === "vcf") return "info.AF > 0.01 and filter = PASS";
+/** @param {string[]} fields @param {boolean} isVariants */
+function example(fields, isVariants) {
+  if (isVariants) return "info.AF > 0.01 and filter = PASS";
   if (fields.includes("alt") && fields.includes("ident")) return "alt > 30000 and ident ~ UAL*";
   const [first = "id", second = "name"] = fields.map(expressionWord);
   return `has(${first}) and ${second} ~ "A*"`;

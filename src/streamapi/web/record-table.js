@@ -1,80 +1,90 @@
-/** The latest records. They are kept as text, and only the rows in view are parsed and laid out. */
+/** The records that are held. Only the rows in view are parsed and laid out. */
 
+import { cellsOf } from "./cells.js";
 import { find, make, setText } from "./dom.js";
-import { cellsOf, clipped, grouped } from "./text.js";
+import { Held } from "./held.js";
+import { clipped, counted, grouped, withBreaksShown } from "./text.js";
 
-const MOST_RECORDS = 1000;
-const MOST_CHARACTERS = 32 << 20;
-const MOST_COLUMNS = 60;
+/**
+ * @typedef {object} Layout
+ * @property {string[]} order The fields, as far as they are known.
+ * @property {string[]} [samples] Those of a variant's calls.
+ */
+
+const MOST_COLUMNS = 120;
+const MOST_NAMES = 5000;
 const WIDEST_CELL = 40;
-const LONGEST_VALUE_IN_DIALOG = 100_000;
-const ROW_PIXELS = 24;
+// As --row in results.css.
+const ROW_PIXELS = matchMedia("(pointer: coarse)").matches ? 36 : 24;
 
 export class RecordTable {
   #section = find("#records");
   #scroller = find(".scroller", this.#section);
-  /** @type {string[]} */
-  #lines = [];
-  #dropped = 0;
+  #newest = find("#newest");
+  #held = new Held();
+  #drawnVersion = -1;
   /** Rows are numbered from the stream's start, so that one stays put as older ones are dropped. */
   #top = 0;
   #chosen = -1;
-  #isAtEnd = true;
-  #isStale = true;
+  #follows = false;
+  #isAtEnd = false;
   #scrolledTo = 0;
   /** @type {Map<string, number>} Each column's width, which only grows, so that nothing jitters. */
   #widths = new Map();
   /** @type {Map<string, number>} */
   #ranks = new Map();
-  #isVariant = false;
+  /** @type {string[] | undefined} */
+  #samples;
+  #onOpen;
+  /** @type {{row: number, line: string} | undefined} */
+  #pressed;
 
-  constructor() {
+  /** @param {(line: string, number: number) => void} onOpen */
+  constructor(onOpen) {
+    this.#onOpen = onOpen;
     this.#scroller.addEventListener("scroll", () => this.#onScroll());
     this.#scroller.addEventListener("keydown", (/** @type {KeyboardEvent} */ e) => this.#onKey(e));
-    // The row under the pointer may be replaced before a click is over.
+    // Rows stand still under a press, which would otherwise end on another row, or on none.
     this.#scroller.addEventListener("pointerdown", (/** @type {any} */ event) => {
-      this.#chosen = Number(event.target.closest("tbody tr")?.dataset.row ?? -1);
-      if (this.#chosen >= 0) this.#isAtEnd = false;
+      const row = Number(event.target.closest("tbody tr")?.dataset.row);
+      const line = this.#held.entries[row - this.#dropped]?.line;
+      this.#pressed = line === undefined ? undefined : { row, line };
     });
-    this.#scroller.addEventListener("click", () => getSelection()?.isCollapsed && this.#open());
+    this.#scroller.addEventListener("click", () => {
+      const pressed = this.#pressed;
+      if (!pressed || !getSelection()?.isCollapsed) return;
+      this.#chosen = pressed.row;
+      onOpen(pressed.line, pressed.row + 1);
+    });
+    for (const name of ["click", "pointercancel"]) {
+      addEventListener(name, () => (this.#pressed = undefined));
+    }
+    this.#newest.addEventListener("click", () => {
+      this.#isAtEnd = true;
+      this.#redraw();
+    });
     new ResizeObserver(() => this.#redraw()).observe(this.#scroller);
   }
 
-  /** @param {string[]} order The fields, as far as they are known. @param {boolean} isVariant */
-  reset(order, isVariant) {
-    this.#ranks = new Map(order.map((name, rank) => [name, rank]));
-    this.#isVariant = isVariant;
-    this.#lines = [];
+  /** @param {Held} held @param {boolean} follows Whether to keep the newest in view. */
+  reset(held, follows) {
+    this.#held = held;
     this.#widths.clear();
-    this.#dropped = this.#top = 0;
-    this.#chosen = -1;
-    this.#isAtEnd = this.#isStale = true;
-  }
-
-  /** @param {string[]} lines */
-  add(lines) {
-    if (!lines.length) return;
-    const total = this.#total + lines.length;
-    const latest = this.#lines.concat(lines.slice(-MOST_RECORDS)).slice(-MOST_RECORDS);
-    let room = MOST_CHARACTERS;
-    const tooOld = latest.findLastIndex((line) => (room -= line.length) < 0);
-    this.#lines = latest.slice(Math.min(tooOld + 1, latest.length - 1));
-    this.#dropped = total - this.#lines.length;
-    this.#isStale = true;
-  }
-
-  /** A short result that is all here is read from its start. */
-  finish() {
-    if (this.#dropped || !this.#isAtEnd) return;
-    this.#isAtEnd = false;
     this.#top = 0;
-    this.#isStale = true;
+    this.#chosen = this.#drawnVersion = -1;
+    this.#isAtEnd = this.#follows = follows;
+  }
+
+  /** @param {Layout} layout */
+  arrange({ order, samples }) {
+    this.#ranks = new Map(order.map((name, rank) => [name, rank]));
+    this.#samples = samples;
   }
 
   /** @param {string} whyEmpty */
   draw(whyEmpty) {
-    setText(find(".empty", this.#section), this.#lines.length ? "" : whyEmpty);
-    if (this.#isStale) this.#redraw();
+    setText(find(".empty", this.#section), this.#held.entries.length ? "" : whyEmpty);
+    if (this.#drawnVersion !== this.#held.version && !this.#pressed) this.#redraw();
   }
 
   get columns() {
@@ -82,7 +92,11 @@ export class RecordTable {
   }
 
   get #total() {
-    return this.#dropped + this.#lines.length;
+    return this.#held.total;
+  }
+
+  get #dropped() {
+    return this.#held.dropped;
   }
 
   get #rowsInView() {
@@ -94,12 +108,13 @@ export class RecordTable {
   }
 
   #redraw() {
-    this.#isStale = false;
+    const { entries, version, isKeyed } = this.#held;
+    this.#drawnVersion = version;
     this.#top = this.#isAtEnd ? this.#lastTop : clamp(this.#top, this.#dropped, this.#lastTop);
     const first = this.#top - this.#dropped;
-    const records = this.#lines
+    const records = entries
       .slice(first, first + this.#rowsInView)
-      .map((line) => cellsOf(line, this.#isVariant));
+      .map(({ line }) => cellsOf(line, this.#samples));
     const columns = this.#columnsFor(records);
     const headings = columns.map((name) => {
       const heading = make("th", { scope: "col", title: name }, shown(name));
@@ -117,27 +132,30 @@ export class RecordTable {
     this.#scrolledTo = this.#scroller.scrollTop;
 
     const notes = [];
-    if (this.#dropped)
-      notes.push(`the last ${grouped(this.#lines.length)} of ${grouped(this.#total)}`);
-    if (columns.length === MOST_COLUMNS) notes.push(`${MOST_COLUMNS} columns; open a row for all`);
+    if (isKeyed) notes.push(`the latest of each of ${counted(entries.length, "key")}`);
+    else if (this.#dropped) notes.push(`${grouped(this.#dropped + 1)} to ${grouped(this.#total)}`);
+    if (this.#widths.size > MOST_COLUMNS) notes.push(`${MOST_COLUMNS} columns; open a row for all`);
+    this.#newest.hidden = !this.#follows || this.#isAtEnd;
     setText(find(".note", this.#section), notes.join(" · "));
   }
 
-  /** @param {Map<string, import("./text.js").Cell>[]} records */
+  /** @param {Map<string, import("./cells.js").Cell>[]} records */
   #columnsFor(records) {
     const widths = this.#widths;
     for (const cells of records) {
       for (const [name, { text }] of cells) {
-        if (!widths.has(name) && widths.size === MOST_COLUMNS) continue;
+        if (!widths.has(name) && widths.size === MOST_NAMES) continue;
         widths.set(name, Math.max(widths.get(name) ?? 0, Math.min(text.length, WIDEST_CELL)));
       }
     }
-    const rank = (/** @type {string} */ name) => this.#ranks.get(name) ?? this.#ranks.size;
-    return this.columns.sort((a, b) => rank(a) - rank(b));
+    /** @param {string} name */
+    const rank = (name) =>
+      this.#ranks.get(name) ?? this.#ranks.get(name.split(".")[0]) ?? this.#ranks.size;
+    return this.columns.sort((a, b) => rank(a) - rank(b)).slice(0, MOST_COLUMNS);
   }
 
   /**
-   * @param {number} number @param {Map<string, import("./text.js").Cell>} cells
+   * @param {number} number @param {Map<string, import("./cells.js").Cell>} cells
    * @param {string[]} columns
    */
   #row(number, cells, columns) {
@@ -159,7 +177,7 @@ export class RecordTable {
     if (this.#scroller.scrollTop === this.#scrolledTo) return;
     const { scrollTop, scrollHeight, clientHeight } = this.#scroller;
     this.#top = this.#topOfScroll();
-    this.#isAtEnd = scrollHeight - clientHeight - scrollTop < ROW_PIXELS / 2;
+    this.#isAtEnd = this.#follows && scrollHeight - clientHeight - scrollTop < ROW_PIXELS / 2;
     this.#redraw();
   }
 
@@ -169,28 +187,16 @@ export class RecordTable {
     /** @type {Record<string, number>} */
     const steps = { ArrowUp: -1, ArrowDown: 1, PageUp: -page, PageDown: page, Enter: 0 };
     const step = { ...steps, Home: -Infinity, End: Infinity }[event.key];
-    if (step === undefined || !this.#lines.length) return;
+    if (step === undefined || !this.#held.entries.length) return;
     event.preventDefault();
     const isInView = this.#chosen >= this.#top && this.#chosen < this.#top + page;
     const from = isInView ? this.#chosen : this.#top - Math.max(0, Math.sign(step));
     this.#chosen = clamp(from + step, this.#dropped, this.#total - 1);
     this.#top = clamp(this.#top, this.#chosen - page + 1, this.#chosen);
-    this.#isAtEnd = event.key === "End";
+    if (event.key !== "Enter") this.#isAtEnd = this.#follows && event.key === "End";
     this.#redraw();
-    if (event.key === "Enter") this.#open();
-  }
-
-  #open() {
-    const line = this.#lines[this.#chosen - this.#dropped];
-    if (line === undefined) return;
-    const list = find("#record dl");
-    list.replaceChildren();
-    for (const [name, { text, kind }] of cellsOf(line, this.#isVariant)) {
-      const value = make("dd", { className: kind }, clipped(text, LONGEST_VALUE_IN_DIALOG));
-      list.append(make("dt", {}, name), value);
-    }
-    find("#record-title").textContent = `Record ${grouped(this.#chosen + 1)}`;
-    find("#record").showModal();
+    const { line } = this.#held.entries[this.#chosen - this.#dropped];
+    if (event.key === "Enter") this.#onOpen(line, this.#chosen + 1);
   }
 }
 
@@ -201,5 +207,5 @@ function clamp(number, least, most) {
 
 /** Every row is one line high. @param {string} text */
 function shown(text) {
-  return clipped(text, WIDEST_CELL).replace(/\r?\n|\r/g, "↵");
+  return withBreaksShown(clipped(text, WIDEST_CELL));
 }

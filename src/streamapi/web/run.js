@@ -2,10 +2,13 @@
 
 import { StreamError } from "./client.js";
 import { find } from "./dom.js";
+import { Held } from "./held.js";
 import { Meter } from "./meter.js";
-import { sentence } from "./text.js";
+import { breathe, needsBreath } from "./pace.js";
+import { namesIn, sentence } from "./text.js";
 
 /**
+ * @typedef {import("./client.js").Query} Query
  * @typedef {object} Views
  * @property {import("./query-form.js").QueryForm} form
  * @property {import("./field-list.js").FieldList} fields
@@ -13,14 +16,15 @@ import { sentence } from "./text.js";
  * @property {import("./position-map.js").PositionMap} map
  * @property {import("./density.js").Density} density
  * @property {import("./top-values.js").TopValues} top
+ * @property {(message: string) => void} askForKey
+ * @property {() => void} runAgain
  */
 
 const MILLISECONDS_BETWEEN_DRAWS = 200;
-const MILLISECONDS_BETWEEN_BREATHS = 10;
+// After these, the same cursor may work again.
+const PASSING_FAULTS = ["unavailable", "internal", "quota"];
 
 export class Run {
-  #client;
-  #subject;
   #views;
   #stream;
   #meter;
@@ -28,44 +32,83 @@ export class Run {
   #loop = 0;
   #hasSummaries = false;
   /** @type {Promise<unknown>} */
-  #lastSummary = Promise.resolve();
+  #lastRequest = Promise.resolve();
+  /** What the meter's button does while the stream stands still. */
+  #goOn = () => {};
+  /** @type {string[] | undefined} */
+  #fields;
+  /** @type {Record<string, any> | undefined} */
+  #firstStart;
+  /** @type {(isAccepted: boolean) => void} */
+  #answer = () => {};
+  /** @type {Promise<boolean>} Whether the server took the query, once that is known. */
+  answered = new Promise((resolve) => (this.#answer = resolve));
 
   /**
-   * @param {import("./client.js").Client} client @param {import("./query-form.js").Dataset} dataset
-   * @param {import("./client.js").Query} query @param {Views} views
+   * @param {import("./client.js").Client} client @param {import("./client.js").Dataset} dataset
+   * @param {Query} query @param {Views} views
    */
   constructor(client, dataset, query, views) {
-    this.#client = client;
-    /** @type {import("./summary-panel.js").Subject["summarise"]} */
-    const summarise = (wanted, options) => {
-      // One at a time, as each takes a stream slot and all the server's cores.
-      const answer = this.#lastSummary.then(() => this.#fetchSummary(wanted, options));
-      this.#lastSummary = answer.catch(() => {});
-      return answer;
-    };
-    this.#subject = { dataset, query, summarise };
+    this.client = client;
+    this.dataset = dataset;
+    this.query = query;
+    this.held = new Held(query.latest ? dataset.key : undefined);
+    this.#fields = typeof query.fields === "string" ? namesIn(query.fields) : query.fields;
     this.#views = views;
     this.#meter = new Meter(query.limit);
-    this.#stream = client.stream(dataset.name, query, {
-      onRetry: (error) => this.#meter.setState("Reconnecting", sentence(error.message)),
-    });
-    const isVariant = dataset.kind === "vcf";
-    const order = query.fields?.split(",").map((/** @type {string} */ name) => name.trim());
-    views.form.clearError();
-    views.table.reset(order && !isVariant ? order : dataset.fields, isVariant);
-    views.map.reset(dataset.key);
-    find("#map").hidden = !["lat", "lon"].every((name) => (order ?? dataset.fields).includes(name));
-    find("#density").hidden = !find("#map").hidden || !(isVariant || dataset.time);
+    this.#stream = this.#open(query);
+    views.form.messages.clear();
+    views.table.reset(this.held, this.#rolls);
+    views.map.reset(dataset);
+    const names = this.#fields ?? dataset.fields;
+    find("#map").hidden = !(names.includes("lat") && names.includes("lon"));
+    find("#density").hidden = !find("#map").hidden || !(dataset.contigs || dataset.time);
     this.#read();
+  }
+
+  get isRunning() {
+    return this.#meter.isRunning;
+  }
+
+  /** Whether records match that the table does not hold, and is not about to. */
+  get hasMore() {
+    const isWhole = this.#stream.end?.reason === "complete" || this.isRunning;
+    return this.held.dropped > 0 || !isWhole;
+  }
+
+  /** The query's, or more once more have been asked for. */
+  get limit() {
+    return this.#meter.limit;
+  }
+
+  /** @returns {string[] | undefined} Those of the calls, for variants. */
+  get samples() {
+    return this.#stream.start?.samples;
+  }
+
+  /** The query from the same start as this run had, however much later it is asked. */
+  get pinned() {
+    const { follow, speed, last, ...query } = this.query;
+    const { cursor, since, until } = this.#firstStart ?? this.#stream.start ?? {};
+    if (!cursor) return { ...query, last };
+    return { ...query, since, until, cursor: query.cursor || last != null ? cursor : undefined };
+  }
+
+  /** Whether the records have this field, if the data does. @param {string} field */
+  sends(field) {
+    if (this.query.calls === false && field.startsWith("calls.")) return false;
+    // A part of an annotation is no member of the record.
+    if (this.dataset.contigs && /^info\.(CSQ|ANN|BCSQ)\./.test(field)) return false;
+    return this.#fields?.some((name) => `${field}.`.startsWith(`${name}.`)) ?? true;
   }
 
   /** Pausing closes the connection, so nothing is downloaded until the stream resumes. */
   toggle() {
-    if (this.#meter.isRunning) {
-      this.#pause("Nothing is being downloaded.");
-    } else if (!this.#meter.isOver) {
-      this.#read();
-    }
+    if (this.#meter.state === "Pausing") this.#meter.setState("Connecting");
+    else if (!this.isRunning) this.#goOn();
+    // Until the server has said where "now" is, there is no place to go on from.
+    else if (this.dataset.live && !this.#stream.start) this.#meter.setState("Pausing", PAUSING);
+    else this.#pause(PAUSED);
   }
 
   stop() {
@@ -75,35 +118,66 @@ export class Run {
   }
 
   showTopValues() {
-    this.#views.top.show(this.#subject, this.#views.fields.chosen);
+    if (this.#hasSummaries) this.#views.top.show(this, this.#views.fields.chosen);
+  }
+
+  /** @param {Query} wanted @param {import("./client.js").CallOptions} options */
+  summarise(wanted, options) {
+    return this.withSlot((onRetry) => {
+      /** @type {import("./client.js").OnRetry} */
+      const both = (...news) => [options.onRetry, onRetry].forEach((each) => each?.(...news));
+      const query = { ...this.pinned, fields: undefined, ...wanted };
+      return this.client.summary(this.dataset.name, query, { ...options, onRetry: both });
+    });
   }
 
   /**
-   * Where the user has no slot to spare, the stream lends its own, and then goes on.
-   * @param {import("./client.js").Query} wanted @param {import("./client.js").CallOptions} options
+   * Makes one further request at a time. Where the user has no slot to spare for it, the stream
+   * lends its own, and then goes on.
+   * @template T @param {(onRetry: import("./client.js").OnRetry) => Promise<T>} request
    */
-  async #fetchSummary(wanted, options) {
+  withSlot(request) {
     let lentIn = -1;
     /** @type {import("./client.js").OnRetry} */
-    const onRetry = (error, seconds) => {
-      options.onRetry?.(error, seconds);
-      if (error.code !== "user_stream_limit" || !this.#meter.isRunning || lentIn >= 0) return;
-      this.#pause("Your key has no stream to spare, so this one waits for the count.");
-      lentIn = this.#loop;
+    const onRetry = ({ code }) => {
+      if (code === "user_stream_limit" && lentIn < 0 && this.giveUpSlot()) lentIn = this.#loop;
     };
-    try {
-      const { name } = this.#subject.dataset;
-      return await this.#client.summary(name, wanted, { ...options, onRetry });
-    } finally {
+    const answer = this.#lastRequest
+      .then(() => request(onRetry))
       // Unless the user has resumed or stopped it since.
-      if (lentIn === this.#loop) this.#read();
-    }
+      .finally(() => lentIn === this.#loop && void this.#read());
+    this.#lastRequest = answer.catch(() => {});
+    return answer;
   }
 
-  /** @param {string} why */
-  #pause(why) {
+  /** @returns {boolean} Whether the stream had one. */
+  giveUpSlot() {
+    if (!this.isRunning || !this.#stream.start) return false;
+    this.#pause("Your key has no stream to spare, so this one waits.");
+    return true;
+  }
+
+  /** Whether it is watched as it goes, so that old records give way to new ones. */
+  get #rolls() {
+    return Boolean(this.query.follow || this.query.speed);
+  }
+
+  /** @param {Query} query */
+  #open(query) {
+    return this.client.stream(this.dataset.name, query, {
+      onRetry: (error) => {
+        if (this.#meter.state === "Pausing") return;
+        this.#meter.setState("Reconnecting", sentence(error.message));
+      },
+    });
+  }
+
+  /** @param {string} why @param {string} [action] */
+  #pause(why, action) {
     this.#disconnect();
-    this.#meter.setState("Paused", why);
+    this.#answer(true);
+    this.#goOn = () => this.#read();
+    this.#meter.setState("Paused", why, action);
     this.#draw();
   }
 
@@ -115,18 +189,14 @@ export class Run {
 
   async #read() {
     const loop = ++this.#loop;
-    const meter = this.#meter;
-    let breathedAt = performance.now();
-    meter.setState("Connecting");
+    if (this.held.isFull && !this.#rolls) this.held.clear();
+    this.#meter.setState("Connecting");
     this.#draw();
     try {
       for await (const batch of this.#stream) {
-        this.#take(batch, loop);
+        if (loop === this.#loop) this.#take(batch);
         // A fast server always has more ready, which would leave no turn for input or painting.
-        if (performance.now() - breathedAt > MILLISECONDS_BETWEEN_BREATHS) {
-          await breathe();
-          breathedAt = performance.now();
-        }
+        if (needsBreath()) await breathe();
       }
     } catch (error) {
       if (loop === this.#loop) this.#fail(error);
@@ -134,52 +204,82 @@ export class Run {
     if (loop === this.#loop) this.#draw();
   }
 
-  /** @param {import("./client.js").Batch} batch @param {number} loop */
-  #take(batch, loop) {
-    if (loop !== this.#loop) return;
-    const { table, map } = this.#views;
-    const { end } = this.#stream;
-    this.#meter.add(batch);
-    table.add(batch.lines);
-    map.add(batch.lines);
-    if (end) {
-      table.finish();
-      const more =
-        end.reason === "limit" ? "Stopped at the limit. Clear it to get everything." : "";
-      this.#meter.setState("Complete", more);
-    } else {
-      this.#meter.setState(batch.live ? "Live" : "Streaming");
+  /** @param {import("./client.js").Batch} batch */
+  #take(batch) {
+    const { form, table, map } = this.#views;
+    const { start, end } = this.#stream;
+    if (!this.#firstStart) {
+      this.#firstStart = start;
+      table.arrange({ order: this.#columnOrder(), samples: this.samples });
     }
+    batch.warnings = batch.warnings.filter((warning) => !form.messages.warn(warning));
+    this.#meter.add(batch);
+    this.held.add(batch.lines);
+    if (this.#rolls) this.held.trim();
+    map.add(batch.lines);
+    this.#answer(true);
+    if (end) this.#finish(end.reason === "limit");
+    else if (this.#meter.state === "Pausing") this.#pause(PAUSED);
+    else if (this.held.isFull && !this.#rolls) this.#pause(FULL, "Next");
+    else this.#meter.setState(batch.live ? "Live" : "Streaming");
     // Summaries wait for the stream, lest they take a user's only slot from it.
-    if (!this.#hasSummaries && (batch.lines.length || batch.live || end)) this.#summarise(batch);
+    if (!this.#hasSummaries && (batch.lines.length || batch.live || end)) this.#showSummaries();
   }
 
-  /** @param {import("./client.js").Batch} batch */
-  #summarise({ lines }) {
-    const { dataset } = this.#subject;
+  /** @param {boolean} isAtLimit */
+  #finish(isAtLimit) {
+    const { limit } = this.query;
+    this.#goOn = () => {};
+    if (!isAtLimit || !limit) return this.#meter.setState("Complete");
+    this.#meter.setState("Complete", "Stopped at the limit. Save gives them all.", "More");
+    this.#goOn = () => {
+      const { follow, speed } = this.query;
+      this.#stream = this.#open({ ...this.pinned, follow, speed, cursor: this.#stream.cursor });
+      this.#meter.limit = this.#meter.count + limit;
+      this.#hasSummaries = false;
+      this.#read();
+    };
+  }
+
+  /** A variant's calls come before its many INFO keys. */
+  #columnOrder() {
+    const { fields, contigs } = this.dataset;
+    if (!contigs) return this.#fields ?? fields;
+    const site = fields.filter((name) => !name.includes("."));
+    return [...site, "calls", ...(this.samples ?? []), "info"];
+  }
+
+  #showSummaries() {
+    const { contigs, time } = this.dataset;
     const { density } = this.#views;
     this.#hasSummaries = true;
+    this.#views.fields.meet(this);
     this.showTopValues();
-    if (dataset.kind === "vcf")
-      density.showContig(this.#subject, lines[0] && JSON.parse(lines[0]).chrom);
-    else if (dataset.time && !find("#density").hidden)
-      density.showTimes(this.#subject, dataset.time);
+    if (contigs) density.showVariants(this);
+    else if (time && !find("#density").hidden) density.showTimes(this, time);
   }
 
   /** @param {unknown} error */
   #fail(error) {
-    const detail = error instanceof Error ? error.message : String(error);
-    const code = error instanceof StreamError ? error.code : "";
+    if (!(error instanceof StreamError)) throw error;
+    const { code, message } = error;
+    const meter = this.#meter;
+    this.#answer(Boolean(this.#stream.start));
+    if (code === "unauthorized") return this.#views.askForKey(sentence(message));
     if (!this.#stream.start && ["bad_query", "forbidden", "too_large"].includes(code)) {
-      this.#views.form.showError(detail);
-      this.#meter.setState("Refused", "Mend the query, and run it again.");
-    } else {
-      this.#meter.setState("Failed", `The stream is incomplete: ${detail}`);
+      this.#views.form.messages.refuse(message);
+      this.#goOn = () => {};
+      return meter.setState("Refused", "Mend the query, and run it again.");
     }
+    const isPassing = PASSING_FAULTS.includes(code);
+    this.#goOn = isPassing ? () => this.#read() : this.#views.runAgain;
+    const detail = sentence(`the stream is incomplete: ${message}`);
+    meter.setState("Failed", detail, isPassing ? "Retry" : "Start again");
   }
 
   #draw() {
-    const { fields, table, map, density } = this.#views;
+    if (this.#meter.state === "Pausing" && this.#stream.start) return this.#pause(PAUSED);
+    const { fields, table, map, density, top } = this.#views;
     const began = performance.now();
     if (map.hasPositions && find("#map").hidden) {
       density.clear();
@@ -187,33 +287,27 @@ export class Run {
       find("#density").hidden = true;
     }
     this.#meter.draw();
-    table.draw(WHY_EMPTY[this.#meter.state]);
-    if (["feed", "jsonl"].includes(this.#subject.dataset.kind)) fields.learn(table.columns);
+    table.draw(WHY_EMPTY[this.#meter.state] ?? "Looking for records…");
+    if (!this.dataset.contigs) fields.learn(table.columns);
     map.draw();
+    top.refresh();
+    density.refresh();
     clearTimeout(this.#timer);
     // On a slow machine, drawing still takes at most a fifth of the time.
     const delay = Math.max(MILLISECONDS_BETWEEN_DRAWS, 4 * (performance.now() - began));
-    if (this.#meter.isRunning) this.#timer = setTimeout(() => this.#draw(), delay);
+    if (this.isRunning) this.#timer = window.setTimeout(() => this.#draw(), delay);
   }
 }
 
-/** @type {Record<import("./meter.js").State, string>} */
+const PAUSED = "Nothing is being downloaded.";
+const PAUSING = "Waiting for the server to mark the place, so that nothing is missed.";
+const FULL = "The table is full. Next replaces these records, and Save gives them all.";
+
+/** @type {Partial<Record<import("./meter.js").State, string>>} */
 const WHY_EMPTY = {
-  Connecting: "Looking for records…",
-  Streaming: "Looking for records…",
-  Reconnecting: "Looking for records…",
   Live: "Nothing matches yet. New records will appear as they are written.",
   Paused: "No record came before the pause.",
   Complete: "No record matches this query.",
   Failed: "No record arrived.",
   Refused: "Records appear here once the query runs.",
 };
-
-/** Gives the browser a turn. A timer would be slowed to one a second in a hidden tab. */
-function breathe() {
-  return new Promise((resolve) => {
-    const { port1, port2 } = new MessageChannel();
-    port1.onmessage = () => resolve(port1.close());
-    port2.postMessage(null);
-  });
-}

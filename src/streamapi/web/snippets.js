@@ -1,4 +1,4 @@
-/** A query as curl or Python. Neither is given the key: both read it from the environment. */
+/** A query as curl or Python. None is given the key: each reads it from the environment. */
 
 /**
  * @typedef {object} Request
@@ -16,6 +16,15 @@ export function asCurl({ server, dataset, query, needsKey }) {
   const url = `${server}/v1/datasets/${encodeURIComponent(dataset)}/stream`;
   const parts = [`curl -sSNG --compressed ${shellWord(url)}`];
   if (needsKey) parts.push('-H "Authorization: Bearer $STREAMAPI_KEY"');
+  // In a URL, a comma would part such a name in two.
+  const lists = [query.fields, query.samples].filter(Array.isArray);
+  if (lists.flat().some((name) => name.includes(","))) {
+    parts[0] = parts[0].replace("-sSNG", "-sSN");
+    return [
+      ...parts,
+      `--data-binary ${shellWord(JSON.stringify(query).replace(UNPRINTABLE, escaped))}`,
+    ].join(" \\\n  ");
+  }
   for (const [name, given] of Object.entries(query)) {
     for (const value of [given].flat().map(String)) {
       parts.push(
@@ -29,19 +38,48 @@ export function asCurl({ server, dataset, query, needsKey }) {
 }
 
 /** @param {Request} request */
-export function asPython({ server, dataset, query, needsKey }) {
+export function asPython(request) {
+  return [...imports(request), "import streamapi", "", ...loop(request, "Client", "")].join("\n");
+}
+
+/** @param {Request} request */
+export function asAsyncio(request) {
+  return [
+    ...imports(request, "import asyncio"),
+    "import streamapi",
+    "\n",
+    "async def main():",
+    ...loop(request, "AsyncClient", "async ").map((line) => `    ${line}`),
+    "\n",
+    "asyncio.run(main())",
+  ].join("\n");
+}
+
+/** @param {Request} request @param {string[]} lines */
+function imports({ needsKey }, ...lines) {
+  if (needsKey) lines.push("import os");
+  return lines.length ? [...lines, ""] : [];
+}
+
+/** @param {Request} request @param {string} client @param {string} prefix */
+function loop({ server, dataset, query, needsKey }, client, prefix) {
   const key = needsKey ? ', key=os.environ["STREAMAPI_KEY"]' : "";
   const keywords = Object.entries(query).map(([name, value]) => `${name}=${pythonValue(value)}`);
   return [
-    ...(needsKey ? ["import os", ""] : []),
-    "import streamapi",
-    "",
-    `with streamapi.Client(${pythonValue(server)}${key}) as client:`,
-    "    for record in client.stream(",
+    `${prefix}with streamapi.${client}(${pythonValue(server)}${key}) as client:`,
+    `    ${prefix}for record in client.stream(`,
     ...[pythonValue(dataset), ...keywords].map((argument) => `        ${argument},`),
     "    ):",
     "        print(record)",
-  ].join("\n");
+  ];
+}
+
+/** For JSON. @param {string} character */
+function escaped(character) {
+  return character.replace(
+    /[^]/g,
+    (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`,
+  );
 }
 
 /** @param {string} text */

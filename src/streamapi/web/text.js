@@ -1,8 +1,5 @@
 /** Records, counts and messages as people read them. */
 
-/** @typedef {{text: string, kind: "" | "number" | "null"}} Cell */
-
-const json = /** @type {any} */ (JSON); // Its raw numbers have no declared types yet.
 const whole = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
 
@@ -26,43 +23,34 @@ export function sentence(clause) {
   return /[.?]$/.test(text) ? text : `${text}.`;
 }
 
-/**
- * A record's fields. Numbers keep the digits that were sent, which a double would not.
- * @param {string} line @param {boolean} isVariant Whether `info` and `calls` hold dotted fields.
- * @returns {Map<string, Cell>}
- */
-export function cellsOf(line, isVariant) {
-  /** @type {(key: string, value: unknown, context: {source: string}) => unknown} */
-  const keepDigits = (_, value, { source }) =>
-    typeof value === "number" ? json.rawJSON(source) : value;
-  const cells = new Map();
-  for (const [name, value] of Object.entries(json.parse(line, keepDigits))) {
-    if (isVariant && (name === "info" || name === "calls")) {
-      for (const [key, inner] of Object.entries(value)) {
-        cells.set(`${name}.${key}`, listCell(inner));
-      }
-    } else {
-      cells.set(name, isVariant ? listCell(value) : cell(value));
-    }
-  }
-  return cells;
+/** @param {number} bytes */
+export function sized(bytes) {
+  const power = Math.min(4, Math.floor(Math.log10(Math.max(1, bytes)) / 3));
+  return `${Number((bytes / 1000 ** power).toPrecision(3))} ${["B", "kB", "MB", "GB", "TB"][power]}`;
 }
 
-/** @param {unknown} value @returns {Cell} */
-function cell(value) {
-  if (typeof value === "string") return { text: value, kind: "" };
-  const kind = value === null ? "null" : json.isRawJSON(value) ? "number" : "";
-  return { text: JSON.stringify(value), kind };
+/** In the largest unit that divides it. @param {number} seconds */
+export function duration(seconds) {
+  const units = Object.entries({ day: 86_400, hour: 3600, minute: 60 });
+  const [unit, size] = units.find(([, each]) => seconds % each === 0) ?? ["second", 1];
+  return `${seconds / size} ${unit}${seconds === size ? "" : "s"}`;
 }
 
-/**
- * A variant's lists are flat, and read better without brackets.
- * @param {unknown} value @returns {Cell}
- */
-function listCell(value) {
-  if (!Array.isArray(value)) return cell(value);
-  const cells = value.map(cell);
-  return { text: cells.map(({ text }) => text).join(", "), kind: cells[0]?.kind ?? "" };
+/** An input drops line breaks, so they stand there as their symbols. @param {string} text */
+export const withBreaksShown = (text) => text.replaceAll("\n", "␊").replaceAll("\r", "␍");
+
+/** @param {string} text */
+export const withBreaksRestored = (text) => text.replaceAll("␊", "\n").replaceAll("␍", "\r");
+
+/** The names in a list such as `id, "Price, EUR"`. @param {string} text */
+export function namesIn(text) {
+  const items = `${text},`.matchAll(/\s*(?:"((?:[^"]|"")*)"\s*|([^,]*)),/g);
+  return [...items].map(([, quoted, bare]) => quoted?.replaceAll('""', '"') ?? bare.trim());
+}
+
+/** A name as such a list must spell it. @param {string} name */
+export function listWord(name) {
+  return /^["\s]|,|\s$/.test(name) ? `"${name.replaceAll('"', '""')}"` : name;
 }
 
 /** A name or a value, as a `where` expression must spell it. @param {string} text */

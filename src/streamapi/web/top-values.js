@@ -1,8 +1,9 @@
 /** A field's commonest values. Choosing one narrows the query to it. */
 
-import { find, make } from "./dom.js";
+import { find, make, setText } from "./dom.js";
 import { SummaryPanel } from "./summary-panel.js";
-import { clipped, counted, grouped, rounded } from "./text.js";
+import { topTally } from "./tallies.js";
+import { clipped, grouped, rounded, withBreaksShown } from "./text.js";
 
 /** @typedef {{value: unknown, count: number, error: number, truncated?: boolean}} Entry */
 
@@ -23,42 +24,49 @@ export class TopValues {
     find("#top-title code").textContent = "";
   }
 
-  /** @param {import("./summary-panel.js").Subject} subject @param {string} [field] */
-  show(subject, field) {
+  refresh() {
+    this.#panel.refresh();
+  }
+
+  /** @param {import("./run.js").Run} run @param {string} [field] */
+  show(run, field) {
     find("#top-title code").textContent = field ?? "";
-    if (field === undefined) return this.#panel.say("There is no field to count yet.");
-    const wanted = { top: [field], distinct: [field] };
-    this.#panel.load(subject, wanted, ({ count, top, distinct }, isPartial) => {
-      const scope = isPartial ? "in the first" : "in";
-      /** @type {Entry[]} */
-      const values = top[field].slice(0, MOST_VALUES);
-      const kinds = `≈ ${rounded(distinct[field].estimate)} distinct`;
-      if (!values.length)
-        return this.#panel.say(`No value stands out ${scope} ${counted(count, "record")}.`);
-      this.#panel.note.textContent = `${kinds} ${scope} ${rounded(count)}`;
-      this.#list.replaceChildren(...values.map((each) => this.#row(field, each, values[0].count)));
+    if (field === undefined) return void this.#panel.say("There is no field to count yet.");
+    this.#panel.show(run, {
+      wanted: { top: [field], distinct: [field] },
+      tally: run.sends(field) ? topTally(field) : undefined,
+      none: `No record here has a value for ${field}.`,
+      draw: ({ top, distinct }) => {
+        /** @type {Entry[]} */
+        const values = top[field].slice(0, MOST_VALUES);
+        const { estimate, error } = distinct[field];
+        // Rows are reused, so that a live count does not take the keyboard's place among them.
+        values.forEach((entry, at) => this.#fill(this.#row(at), field, entry, values[0].count));
+        while (this.#list.children.length > values.length) this.#list.lastChild.remove();
+        return estimate ? `${error ? "≈ " : ""}${rounded(estimate)} distinct` : "";
+      },
     });
   }
 
-  /** @param {string} field @param {Entry} entry @param {number} most */
-  #row(field, { value, count, error, truncated }, most) {
+  /** @param {number} at @returns {HTMLButtonElement} */
+  #row(at) {
+    if (!this.#list.children[at]) {
+      const title = "Keep only the records with this value";
+      const button = make("button", { type: "button", title }, make("code"), make("span"));
+      this.#list.append(make("li", {}, button));
+    }
+    return this.#list.children[at].firstChild;
+  }
+
+  /** @param {HTMLButtonElement} button @param {string} field @param {Entry} entry @param {number} most */
+  #fill(button, field, { value, count, error, truncated }, most) {
     const text = typeof value === "string" ? value : JSON.stringify(value);
-    const button = make(
-      "button",
-      {
-        type: "button",
-        disabled: Boolean(truncated),
-        title: "Keep only the records with this value",
-      },
-      make(
-        "code",
-        { className: text ? "" : "null" },
-        clipped(truncated ? `${text}…` : text, 200) || "empty",
-      ),
-      make("span", {}, grouped(count) + (error ? ` ± ${grouped(error)}` : "")),
-    );
+    const [label, figure] = button.children;
+    label.className = text ? "" : "null";
+    setText(label, withBreaksShown(clipped(truncated ? `${text}…` : text, 200)) || "empty");
+    setText(figure, grouped(count) + (error ? ` ± ${grouped(error)}` : ""));
+    button.disabled = Boolean(truncated);
     button.style.setProperty("--share", `${(100 * count) / most}%`);
-    button.addEventListener("click", () => this.#onChoose(field, text));
-    return make("li", {}, button);
+    button.onclick = () => this.#onChoose(field, text);
   }
 }

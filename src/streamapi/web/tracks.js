@@ -1,11 +1,17 @@
 /** Where each entity is and has been, in bounded memory and time. */
 
+import { secondsOf, valuesIn } from "./values.js";
+
 /**
  * @typedef {{lat: number, lon: number}} Point
- * @typedef {{label: string, points: Point[]}} Track
+ * @typedef {{label: string, points: Point[], heardAt: number, longestGap: number}} Track
  */
 
-const MOST_TRACKS = 2000;
+const MOST_TRACKS = 10_000;
+const ENDING = /"type":"(arrival|cancellation|onblock)"/;
+// In the data's own time. What has moved, and then been silent for both of these, is gone.
+const SILENT_SECONDS = 300;
+const SILENT_GAPS = 10;
 const MOST_POINTS = 60;
 // Parsing is the costly part of a record. Past this allowance, batches are sampled.
 const CHARACTERS_A_SECOND = 2 << 20;
@@ -18,17 +24,25 @@ export class Tracks {
   byKey = new Map();
   isSampled = false;
   #key;
+  #time;
+  #clock = NaN;
+  #lastHeardAt = NaN;
   #allowance = 0;
   #refilledAt = -Infinity;
 
-  /** @param {string} [key] The field that names an entity. Without it, each record is a dot. */
-  constructor(key) {
+  /**
+   * @param {string} [key] The field that names an entity. Without it, each record is a dot.
+   * @param {string} [time]
+   */
+  constructor(key, time) {
     this.#key = key;
+    this.#time = time;
   }
 
   /** @param {string[]} lines @returns {boolean} Whether anything moved. */
   add(lines) {
-    const placed = lines.filter((line) => line.includes('"lat":'));
+    const mayEnd = (/** @type {string} */ line) => this.#key !== undefined && ENDING.test(line);
+    const placed = lines.filter((line) => line.includes('"lat":') || mayEnd(line));
     if (!placed.length) return false;
     const now = performance.now() / 1000;
     const earned = this.#allowance + (now - this.#refilledAt) * CHARACTERS_A_SECOND;
@@ -37,10 +51,14 @@ export class Tracks {
     const affordable = Math.min(this.#allowance, CHARACTERS_A_BATCH) / costOf(placed[0]);
     const stride = Math.max(1, Math.ceil(placed.length / Math.max(1, affordable)));
     this.isSampled ||= stride > 1;
-    for (let at = (placed.length - 1) % stride; at < placed.length; at += stride) {
-      this.#allowance -= costOf(placed[at]);
-      this.#place(JSON.parse(placed[at]));
-    }
+    placed.forEach((line, at) => {
+      const ends = mayEnd(line);
+      if (!ends && (placed.length - 1 - at) % stride) return;
+      this.#allowance -= costOf(line);
+      const record = JSON.parse(line);
+      if (ends) this.byKey.delete(this.#nameOf(record) ?? record.ident);
+      else this.#place(record);
+    });
     const oldest = this.byKey.keys();
     while (this.byKey.size > MOST_TRACKS) {
       this.byKey.delete(oldest.next().value);
@@ -49,13 +67,31 @@ export class Tracks {
     return true;
   }
 
+  dropSilent() {
+    for (const [key, { points, heardAt, longestGap }] of this.byKey) {
+      const patience = Math.max(SILENT_SECONDS, SILENT_GAPS * longestGap);
+      if (points.length > 1 && this.#clock - heardAt > patience) this.byKey.delete(key);
+    }
+  }
+
+  /** @param {Record<string, any>} record */
+  #nameOf(record) {
+    return this.#key === undefined ? undefined : valuesIn(record, this.#key)[0];
+  }
+
   /** @param {Record<string, any>} record */
   #place(record) {
     const point = { lat: degrees(record.lat), lon: degrees(record.lon) };
     if (!(Math.abs(point.lat) <= 90 && Math.abs(point.lon) <= 360)) return;
-    const name = this.#key === undefined ? undefined : record[this.#key];
+    const name = this.#nameOf(record);
     const key = name ?? record.ident ?? point;
-    const track = this.byKey.get(key) ?? { label: "", points: [] };
+    const track = this.byKey.get(key) ?? { label: "", points: [], heardAt: NaN, longestGap: 0 };
+    const heardAt = this.#time === undefined ? NaN : secondsOf(valuesIn(record, this.#time)[0]);
+    track.longestGap = Math.max(track.longestGap, heardAt - track.heardAt || 0);
+    track.heardAt = heardAt;
+    // The earlier of two, so that one stray time does not empty the map.
+    this.#clock = Math.min(heardAt, this.#lastHeardAt);
+    this.#lastHeardAt = heardAt;
     this.byKey.delete(key);
     this.byKey.set(key, track);
     // A receiver's ident is a list, such as "{RYR2QL  } 0 A".
