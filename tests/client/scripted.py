@@ -73,5 +73,16 @@ class _Handler(BaseHTTPRequestHandler):
 
     do_POST = do_GET
 
+    def do_OPTIONS(self):
+        self.send_response(204)
+        self.send_header("Access-Control-Allow-Headers", "Authorization, Content-Type")
+        self.end_headers()
+
+    def end_headers(self):
+        """A page of any origin may ask."""
+        self.send_header("Access-Control-Allow-Origin", "*")
+        self.send_header("Access-Control-Expose-Headers", "*")
+        super().end_headers()
+
     def log_message(self, *args):
         pass

@@ -6,6 +6,7 @@ import queue
 import signal
 import subprocess
 import threading
+from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 _PAGE = b"""<script>
@@ -45,8 +46,22 @@ def _firefox(port, folder):
     return ["--no-remote", "--profile", folder]
 
 
+@contextmanager
+def browsing(browser, port, folder):
+    """Shows the page at this port, which is the proxy too, so that no other request leaves."""
+    options = (_chromium if browser == "chromium" else _firefox)(port, folder)
+    with subprocess.Popen(
+        [browser, "--headless", *options, f"http://127.0.0.1:{port}/"],
+        env=os.environ | {"HOME": str(folder)},
+        start_new_session=True,
+    ) as process:
+        try:
+            yield
+        finally:
+            os.killpg(process.pid, signal.SIGKILL)
+
+
 def fetched_by(browser, body, coding, folder):
-    """The server here is the browser's proxy too, so that nothing else that it asks for leaves."""
     results = queue.Queue()
 
     class Handler(BaseHTTPRequestHandler):
@@ -69,15 +84,8 @@ def fetched_by(browser, body, coding, folder):
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        port = server.server_port
-        options = (_chromium if browser == "chromium" else _firefox)(port, folder)
-        with subprocess.Popen(
-            [browser, "--headless", *options, f"http://127.0.0.1:{port}/"],
-            env=os.environ | {"HOME": str(folder)},
-            start_new_session=True,
-        ) as process:
-            try:
+        try:
+            with browsing(browser, server.server_port, folder):
                 return results.get(timeout=120)
-            finally:
-                os.killpg(process.pid, signal.SIGKILL)
-                server.shutdown()
+        finally:
+            server.shutdown()

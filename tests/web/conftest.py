@@ -10,6 +10,7 @@ QUIET = [
     "--disable-background-networking",
     "--disable-component-update",
     "--disable-sync",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost",
 ]
 WATCH_POLICY = "addEventListener('securitypolicyviolation', (e) => complain(e.violatedDirective))"
 
@@ -38,3 +39,14 @@ def page(tab):
     yield tab
     tab.unroute_all()
     assert tab.complaints == []
+
+
+@pytest.fixture
+def phone(tab):
+    size = {"width": 360, "height": 740}
+    phone = tab.context.browser.new_page(viewport=size, has_touch=True, is_mobile=True)
+    errors = []
+    phone.on("pageerror", lambda error: errors.append(error.stack))
+    yield phone
+    phone.close()
+    assert errors == []

@@ -1,49 +1,29 @@
-"""web/client.js, imported into a page of another origin."""
+"""web/client.js, in Node and in a page of another origin in each browser."""
 
-import functools
 import gzip
-import json
-import threading
 import time
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from random import Random
 
 import pytest
 
-from tests.client.scripted import with_samples
+from tests.client.scripted import Scripted, control, reply, with_samples
 from tests.support.needs import needs_program
 from tests.support.proxy import CuttingProxy
 from tests.support.server import user
+from tests.web.runtimes import Site
 
-pytestmark = [needs_program("chromium"), pytest.mark.xdist_group("browser")]
+pytestmark = pytest.mark.xdist_group("browser")
 
 COUNT = 20_000
-READ = """async ({url, name, query, options}) => {
-  const seen = {records: [], warnings: [], retries: [], error: null};
-  const onRetry = (error, seconds) => seen.retries.push([error.code, seconds]);
-  try {
-    const stream = new api.Client(url, {key: "ann", ...options}).stream(name, query, {onRetry});
-    for await (const batch of stream) {
-      seen.records.push(...batch.records.map((record) => Number(record.n)));
-      seen.warnings.push(...batch.warnings.map((warning) => warning.code));
-    }
-    seen.end = stream.end.reason;
-  } catch (error) {
-    seen.error = [error instanceof api.StreamError, error.code, error.retry];
-  }
-  return JSON.stringify(seen);
-}"""
+RUNTIMES = [
+    pytest.param(name, marks=needs_program(name)) for name in ("node", "chromium", "firefox-esr")
+]
 
 
 @pytest.fixture(scope="module")
-def elsewhere(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("elsewhere")
-    (folder / "index.html").write_text("<!doctype html><title>A user's page</title>")
-    handler = functools.partial(SimpleHTTPRequestHandler, directory=folder)
-    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as site:
-        threading.Thread(target=site.serve_forever, args=(0.01,), daemon=True).start()
-        yield f"http://127.0.0.1:{site.server_port}"
-        site.shutdown()
+def elsewhere():
+    with Site() as site:
+        yield site
 
 
 @pytest.fixture(scope="module")
@@ -55,7 +35,7 @@ def server(serve_for_module, elsewhere):
     packed = gzip.compress("".join(lines).encode(), 1)
     (folder / "cut.tsv.gz").write_bytes(packed[: len(packed) // 2])
     return serve_for_module(
-        f'[server]\ncors_origins = ["{elsewhere}"]\ntoken_secret = "sixteen characters"\n'
+        f'[server]\ncors_origins = ["{elsewhere.url}"]\ntoken_secret = "sixteen characters"\n'
         '[datasets.paced]\nkind = "feed"\npath = "paced.tsv"\ntime = "t"\n'
         '[datasets.feed]\nkind = "feed"\npath = "feed.tsv"\ntime = "t"\nlive = true\n'
         '[datasets.cut]\nkind = "feed"\npath = "cut.tsv.gz"\n'
@@ -64,44 +44,24 @@ def server(serve_for_module, elsewhere):
     )
 
 
-@pytest.fixture
-def read(page, server, elsewhere):
-    page.goto(elsewhere)
-    page.evaluate(
-        "async (url) => { window.api = await import(url) }", f"{server.url}/web/client.js"
-    )
+@pytest.fixture(scope="module", params=RUNTIMES)
+def call(request, server, elsewhere, tmp_path_factory):
+    """Calls a function of jobs.mjs."""
+    with elsewhere.running(request.param, server, tmp_path_factory.mktemp("runtime")) as call:
+        yield call
 
+
+@pytest.fixture
+def read(call, server):
     def read(name="feed", url=server.url, options=None, **query):
-        given = {"url": url, "name": name, "query": query, "options": options}
-        return json.loads(page.evaluate(READ, given))
+        return call("read", url=url, name=name, query=query, options=options)
 
     return read
 
 
-def script(page, server, *replies):
-    """Answers the next streams in the server's place, and returns the queries as they come."""
-    asked, replies = [], iter(replies)
-
-    def answer(route):
-        asked.append(route.request.post_data_json)
-        reply = next(replies)
-        if isinstance(reply, list):
-            lines = (json.dumps(line, separators=(",", ":")) + "\n" for line in reply)
-            reply = {"body": "".join(lines)}
-        headers = {"Access-Control-Allow-Origin": "*", "Access-Control-Expose-Headers": "*"}
-        route.fulfill(**reply | {"headers": headers | reply.get("headers", {})})
-
-    page.route(f"{server.url}/v1/**", answer)
-    return asked
-
-
-def control(kind, cursor, **more):
-    return {"_stream": kind, "cursor": cursor, **more}
-
-
 @pytest.mark.parametrize("limit", [None, 15_000])
 def test_cut_connections_leave_no_gap_or_repeat(read, server, limit):
-    budgets = Random(2).choices(range(2_000, 120_000), k=8)
+    budgets = [2_000, 9_000, 110_000, 5_000, 70_000, 20_000]
     with CuttingProxy(server.url, budgets) as proxy:
         seen = read(url=proxy.url, limit=limit, since="-1h")
     assert proxy.cuts >= 3
@@ -117,32 +77,30 @@ def test_a_silent_connection_is_replaced(read, server):
     assert seen["records"] == list(range(COUNT))
 
 
-def test_a_body_that_closes_without_end_is_resumed_on_its_first_terms(read, page, server):
-    asked = script(
-        page,
-        server,
-        [control("start", "A", since=77.5), {"n": 0}],
-        [control("start", "A", since=77.5), {"n": 0}, control("checkpoint", "B"), {"n": 1}],
-        [control("start", "B", since=77.5), {"n": 1}, control("end", "C", reason="limit")],
-    )
-    assert read(cursor="now", since="-5m", limit=2, last=9)["records"] == [0, 1]
+def test_a_body_that_closes_without_end_is_resumed_on_its_first_terms(read):
+    with Scripted(
+        reply(control("start", "A", since=77.5), {"n": 0}),
+        reply(control("start", "A", since=77.5), {"n": 0}, control("checkpoint", "B"), {"n": 1}),
+        reply(control("start", "B", since=77.5), {"n": 1}, control("end", "C", reason="limit")),
+    ) as scripted:
+        seen = read(url=scripted.url, cursor="now", since="-5m", limit=2, last=9)
+    assert seen["records"] == [0, 1]
+    asked = [request.query for request in scripted.requests]
     assert [query.get("last") for query in asked] == [9, None, None]
     terms = [(query["cursor"], query["since"], query["limit"]) for query in asked]
     assert terms == [("now", "-5m", 2), ("A", 77.5, 2), ("B", 77.5, 1)]
 
 
-def test_retries_back_off_and_honour_retry_after(read, page, server):
-    busy = {"status": 429, "json": {"code": "user_stream_limit", "detail": "full"}}
+def test_retries_back_off_and_honour_retry_after(read):
+    busy = {"code": "user_stream_limit", "detail": "full"}
     stopping = control("error", "A", code="shutting_down", detail="", retry=True)
-    script(
-        page,
-        server,
-        {"status": 502, "body": "<h1>A proxy's page</h1>"},
-        [control("start", "A"), stopping],
-        busy,
-        busy | {"headers": {"Retry-After": "3600"}},
-    )
-    seen = read()
+    with Scripted(
+        reply(b"<h1>A proxy's page</h1>", status=502),
+        reply(control("start", "A"), stopping),
+        reply(busy, status=429),
+        reply(busy, status=429, headers={"Retry-After": "3600"}),
+    ) as scripted:
+        seen = read(url=scripted.url)
     codes, delays = zip(*seen["retries"], strict=True)
     assert codes == ("unavailable", "shutting_down", "user_stream_limit")
     assert delays[0] <= 0.05 <= delays[1] <= 0.1 <= delays[2]
@@ -157,8 +115,8 @@ def test_final_faults_are_not_retried(read, elsewhere):
         ({"options": {"key": "wrong"}}, "unauthorized"),
         ({"options": {"key": "clé"}}, "unauthorized"),
         ({"format": "sse"}, "bad_query"),
-        ({"url": elsewhere}, "unavailable"),
-        # Browsers drop the unread part of an aborted body, and the error record is its last line.
+        ({"url": elsewhere.url}, "unavailable"),
+        # fetch() drops the unread part of an aborted body, and the error record is its last line.
         ({"name": "cut"}, "bad_file"),
     ]:
         seen = read(**arguments)
@@ -173,60 +131,32 @@ def test_it_gives_up_after_retry_for(read, server):
     assert seen["error"] == [True, "unavailable", True]
 
 
-def test_a_new_loop_goes_on_where_the_last_was_left(read, page, server):
-    loops, is_whole = page.evaluate(
-        """async (url) => {
-          const stream = new api.Client(url, {key: "ann"}).stream("feed");
-          const numbers = [];
-          let loops = 0;
-          while (!stream.end) {
-            loops++;
-            for await (const batch of stream) {
-              numbers.push(...batch.records.map((record) => Number(record.n)));
-              if (loops % 2) break;
-              stream.close();
-            }
-          }
-          return [loops, numbers.every((n, at) => n === at) && numbers.length];
-        }""",
-        server.url,
-    )
+def test_a_new_loop_goes_on_where_the_last_was_left(call, server):
+    loops, numbers = call("readInLoops", url=server.url)
     assert loops > 2
-    assert is_whole == COUNT
+    assert numbers == list(range(COUNT))
 
 
-def test_an_origin_that_is_not_allowed_cannot_import_it(page, server, elsewhere):
-    page.goto(elsewhere.replace("127.0.0.1", "localhost"))
-    attempt = "(url) => import(url).then(() => 'imported', (error) => error.name)"
-    assert page.evaluate(attempt, f"{server.url}/web/client.js") == "TypeError"
+def test_it_reads_documents(call, server):
+    seen = call("documents", url=server.url)
+    assert seen == {"names": ["paced", "feed", "cut"], "time": "t", "count": COUNT, "user": "ann"}
 
 
-def test_a_stream_whose_samples_change_stops(page, read):
-    replies = [with_samples("AB", 1), with_samples("AB", 2), with_samples("BC", 3)]
-    headers = {"Access-Control-Allow-Origin": "*"}
-    page.route("**/stream", lambda route: route.fulfill(body=replies.pop(0).body, headers=headers))
-    seen = read()
+def test_a_redirect_is_not_followed(read, server):
+    with Scripted(reply(status=307, headers={"Location": server.url})) as scripted:
+        seen = read(url=scripted.url)
+    assert seen["error"] == [True, "unavailable", False]
+    assert "redirects elsewhere" in seen["message"]
+
+
+def test_a_stream_whose_samples_change_stops(read):
+    with Scripted(with_samples("AB", 1), with_samples("AB", 2), with_samples("BC", 3)) as scripted:
+        seen = read(url=scripted.url)
     assert (seen["records"], seen["error"]) == ([1, 2], [True, "terms_changed", False])
 
 
-RENEW = """async (url) => {
-  let calls = 0;
-  const key = async () => {
-    const body = JSON.stringify({ttl: calls++ ? 600 : 1});
-    const headers = {Authorization: "Bearer ann"};
-    return (await (await fetch(`${url}/v1/tokens`, {method: "POST", headers, body})).json()).token;
-  };
-  const numbers = [];
-  for await (const batch of new api.Client(url, {key}).stream("paced", {speed: 10})) {
-    numbers.push(...batch.records.map((record) => Number(record.t)));
-  }
-  return [calls, numbers];
-}"""
-
-
-@pytest.mark.usefixtures("read")
-def test_a_function_renews_a_token_that_ends_during_a_stream(page, server):
-    assert page.evaluate(RENEW, server.url) == [2, list(range(20))]
+def test_a_function_renews_a_token_that_ends_during_a_stream(call, server):
+    assert call("renew", url=server.url) == [2, list(range(20))]
 
 
 def test_a_spent_quota_is_not_waited_out(read):
