@@ -76,6 +76,16 @@ def test_a_file_that_is_rewritten_while_it_is_read_gives_no_mixture(tmp_path):
     assert [record["n"] for record in reply.records] == list(range(len(reply.records)))
 
 
+def test_a_column_whose_statistics_are_corrupt_does_not_end_the_process(tmp_path):
+    whole = write(tmp_path / "a.parquet", {"t": [0x0102030405060708]}).read_bytes()
+    start = len(whole) - 8 - int.from_bytes(whole[-8:-4], "little")
+    footer = whole[start:-8].replace(bytes([8, 8, 7, 6, 5, 4, 3, 2, 1]), bytes([1, 8]))
+    assert len(footer) < len(whole[start:-8])
+    ending = len(footer).to_bytes(4, "little") + b"PAR1"
+    (tmp_path / "a.parquet").write_bytes(whole[:start] + footer + ending)
+    assert engine_on(tmp_path, time="t").read(where="t > 9").error.code == "bad_file"
+
+
 def test_sparks_marker_files_are_passed_over(tmp_path, whole):
     (tmp_path / "table").mkdir()
     for name, data in (("_SUCCESS", b""), ("_metadata", whole), ("part-0", whole)):

@@ -9,6 +9,11 @@ import polars
 import pyarrow as pa
 import pytest
 
+from streamapi.config import DatasetSettings
+from streamapi.sources.files.handle import Handle
+from streamapi.sources.parquet.footer import Footer
+from streamapi.sources.parquet.schema import columns_of
+from streamapi.sources.parquet.statistics import Statistics
 from tests.parquet.files import arrow_of, body_of, engine_on, write
 
 TABLE = pa.Table.from_pylist(
@@ -78,6 +83,15 @@ def test_a_granted_stream_agrees_with_duckdb(path, query, sql):
     records = [json.loads(line) for line in body_of(engine, GRANT, **query)[0].splitlines()]
     typed = [each | {"at": datetime.fromisoformat(each["at"])} for each in records]
     assert typed == [each | {"fare": float(each["fare"])} for each in expected.to_pylist()]
+
+
+@pytest.mark.parametrize("field", ["n", "at", "fare", "speed", "pos.lat"])
+def test_each_writers_statistics_are_understood(path, field):
+    footer = Footer(Handle(path))
+    settings = DatasetSettings(kind="parquet", path=str(path))
+    statistics = Statistics(footer, columns_of(footer.schema), settings)
+    first, second = (statistics.bounds(group, field) for group in (0, 1))
+    assert first.least < first.most < second.least < second.most
 
 
 def test_hidden_members_cannot_be_named_and_unknown_ones_are_refused(path):

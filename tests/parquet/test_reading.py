@@ -1,6 +1,7 @@
 """Resuming, skipping, memory and live datasets."""
 
 import random
+import time
 from decimal import Decimal
 
 import pyarrow as pa
@@ -159,6 +160,57 @@ def test_memory_does_not_grow_with_a_row_group(tmp_path, width):
         end, most = piece().end, max(most, pa.total_allocated_bytes() - before)
     assert end.address == 256 * count
     assert 0 < most < 16 << 20
+
+
+def test_the_decoder_counts_towards_buffer_bytes(tmp_path):
+    texts = [random.Random(n).randbytes(500).hex() for n in range(5000)]
+    write(tmp_path / "a.parquet", {"x": texts})
+    engine = engine_on(tmp_path, 4096)
+    reading = engine.open()
+    reading.run_until(lambda: reading.reply.records)
+    assert engine.service.buffers.total > 1 << 20
+    reading.stream.close()
+    assert engine.service.buffers.total == 0
+
+
+@pytest.mark.parametrize("grant", [None, {"where": "airline = UAL", "hide": ["reg"]}])
+def test_latest_and_last_choose_among_what_would_be_sent(tmp_path, grant):
+    write(tmp_path / "a.parquet", flights(1500), row_group_size=400)
+    write(tmp_path / "b.parquet", flights(700, first=1500))
+    engine = engine_on(tmp_path, 1 << 16, time="t", key="id")
+    for query in ({}, {"where": "id in (F3, F31)"}, {"until": START + 820, "fields": "n,id"}):
+        whole = engine.records(grant, **query)
+        latest = engine.records(grant, latest=True, cursors=True, **query)
+        assert numbers(latest) == numbers({each["id"]: each for each in whole}.values())
+        rest = engine.records(grant, latest=True, cursor=latest[0]["_cursor"], **query)
+        assert numbers(rest) == numbers(latest[1:])
+        for count in (1, 701, 3000):
+            assert engine.records(grant, last=count, **query) == whole[-count:]
+
+
+@pytest.mark.parametrize("query", [{}, {"where": "n >= 250"}, {"last": 3}])
+def test_a_delayed_follower_gets_each_row_once_it_is_due(tmp_path, query):
+    def moments(count, offset):
+        return [time.time() + offset] * count
+
+    write(tmp_path / "0.parquet", {"n": [0], "t": moments(1, -9000)})
+    engine, grant = engine_on(tmp_path, live=True, time="t"), {"delay": "15m"}
+    times = [*moments(299, -2000), *moments(50, -899), *moments(50, -100)]
+    write(tmp_path / "1.parquet", {"n": range(1, 400), "t": times}, row_group_size=70)
+    follower = engine.open(grant, follow=True, **query)
+
+    def has_all_that_is_due():
+        records = follower.reply.records
+        assert all(each["t"] + 900 <= time.time() for each in records)
+        return 349 in numbers(records)
+
+    got = numbers(follower.run_until(has_all_that_is_due).records)
+    follower.stream.close()
+    # On a slow machine, all are due before the last three are chosen.
+    assert got[0] in ((297, 347) if "last" in query else (250,) if query else (0,))
+    assert got == list(range(got[0], 350))
+    for cursor in (follower.reply.cursor, engine.read(grant, cursor="now").cursor):
+        assert numbers(engine.records(cursor=cursor)) == list(range(350, 400))
 
 
 def test_a_live_dataset_grows_by_whole_files(tmp_path):

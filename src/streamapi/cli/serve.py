@@ -1,5 +1,6 @@
 """`streamapi serve`."""
 
+import os
 import functools
 from pathlib import Path
 from typing import Any
@@ -37,6 +38,8 @@ def serve(
     A FILE becomes the dataset named by its file name up to the first dot. Files that share that
     name, such as a log and its rotations, form one dataset.
     """
+    # pyarrow's own allocator keeps tens of megabytes more, and is no faster here.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     if not files and config_path is None:
         raise click.UsageError("name a FILE or --config")
     spelling = pop_spelling(overrides)

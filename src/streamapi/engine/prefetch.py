@@ -53,7 +53,8 @@ class _Job:
 
 def _sizes(loaded: Loaded) -> tuple[int, int]:
     chunk, done = loaded
-    return chunk.block.end - chunk.block.begin if chunk.block else 0, len(done[1]) if done else 0
+    read = chunk.block.end - chunk.block.begin if chunk.block else 0
+    return chunk.value_bytes or read, len(done[1]) if done else 0
 
 
 class Prefetch:
@@ -168,7 +169,8 @@ class Prefetch:
     def _hand_over(self, loaded: Loaded) -> Loaded:
         read, made = _sizes(loaded)
         self._stretch = _SPARSE_STRETCH if loaded[1] and 3 * made < read else 1
-        self._weight_in_hand, self._end_in_hand = read + made, loaded[0].end
+        self._weight_in_hand = read + made + loaded[0].decoder_bytes
+        self._end_in_hand = loaded[0].end
         self._report()
         return loaded
 

@@ -190,7 +190,7 @@ class Window:
         block = chunk.block
         if block:
             block.parse_once()
-        size = block.end - block.begin if block else 0
+        size = max(block.end - block.begin, chunk.value_bytes) if block else 0
         with self._lock:
             if not self.is_open:
                 return size

@@ -74,6 +74,8 @@ class Chunk:
     describe: Callable[[int], str] = describe_byte  # an address, for a person
     fault: StreamError | None = None  # what ends the stream once the rest is sent
     is_last: bool = False  # It was cut short, since nothing after it is wanted.
+    value_bytes: int = 0  # what its rows' values take, where those lie outside the block
+    decoder_bytes: int = 0  # about what its reader holds, for as long as that is open
 
 
 # Loads a chunk. Pieces may be called on any thread, in any order, and after their reader is gone.

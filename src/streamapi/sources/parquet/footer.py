@@ -5,6 +5,7 @@ import hashlib
 import io
 import itertools
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import pyarrow
@@ -19,11 +20,13 @@ _ENCRYPTED = b"PARE"
 _LONGEST_FOOTER = 256 << 20
 _SAMPLED_BYTES = 4 << 10
 _COLUMN_BUFFER_BYTES = 64 << 10
+_PAGE_BYTES = 2 << 20  # for a page and a dictionary, as most writers limit them
 # A footer does not say how large the decoded values are, so batches start small and grow.
 _FIRST_ROWS = 32
 _MOST_ROWS = 16384
 _GROWTH = 4
 _BATCH_BYTES = 3 << 20
+_BATCHES_IN_TURN = 5  # so that a short read starts no thread
 
 
 class _Input(io.RawIOBase):
@@ -61,12 +64,31 @@ class Footer:
         # The row at which each group starts, and then the number of rows.
         self.starts = list(itertools.accumulate(counts, initial=0))
 
+    def page_bytes(self, group: int, columns: int) -> int:
+        """Estimates what decoding so many columns of a row group keeps in memory."""
+        whole: int = self.metadata.row_group(group).total_byte_size
+        return max(0, min(whole * columns // max(1, len(self.schema)), columns * _PAGE_BYTES))
+
     def batches(self, group: int, columns: Sequence[str]) -> Iterator[tuple[int, Any]]:
         """Yields each batch of a row group after the number of its first row in the file."""
+        batches = self._decode(group, columns)
+        yield from itertools.islice(batches, _BATCHES_IN_TURN)
+        # The thread that asks also writes the socket, and would be the slowest link.
+        decoder = ThreadPoolExecutor(1, "decoder")
+        try:
+            batch = next(batches, None)
+            while batch:
+                ahead = decoder.submit(next, batches, None)
+                yield batch
+                batch = ahead.result()
+        finally:
+            decoder.shutdown(wait=False)
+
+    def _decode(self, group: int, columns: Sequence[str]) -> Iterator[tuple[int, Any]]:
         row, end = self.starts[group : group + 2]
         with self.naming_faults():
             reader, count = self._open(), _FIRST_ROWS
-            # Threads would be lost at a fork, and other streams have a use for the cores.
+            # pyarrow's threads would be lost at a fork, and other streams need the cores.
             for batch in reader.iter_batches(count, [group], columns, use_threads=False):
                 self._require_same()
                 batch.validate()

@@ -53,7 +53,7 @@ class ParquetScanner:
         self._until = math.inf if hints.until is None else hints.until
         self._keys = self._spelt_keys()
         self._key_set = None if self._keys is None else _native.TextSet(self._keys)
-        self._size = 0
+        self._size = self._row_bytes = self._decoder_bytes = 0
         self.skip_to(address)
 
     @property
@@ -78,7 +78,15 @@ class ParquetScanner:
             raise
         self._reported = self._row
         end, progress = self._file.position(self.address), self._row / self._footer.starts[-1]
-        chunk = Chunk(self._file.name, end, block, progress=progress, describe=describe_row)
+        chunk = Chunk(
+            self._file.name,
+            end,
+            block,
+            progress=progress,
+            describe=describe_row,
+            value_bytes=self._row_bytes * (block.end - block.begin) // ROW_BYTES if block else 0,
+            decoder_bytes=self._decoder_bytes,
+        )
         return lambda: chunk
 
     def _read(self) -> Iterator[_native.Block | None]:
@@ -87,12 +95,13 @@ class ParquetScanner:
         for group in range(bisect.bisect(starts, self._row) - 1, len(starts) - 1):
             if starts[group] < starts[group + 1] and self._may_match(group):
                 yield from self._read_group(group)
-            self._row = starts[group + 1]
+            self._row, self._decoder_bytes = starts[group + 1], 0
             yield None
 
     def _read_group(self, group: int) -> Iterator[_native.Block | None]:
         batches = self._footer.batches(group, self._needed)
         first = end = 0
+        page_bytes = self._footer.page_bytes(group, len(self._needed))
         rows: _Rows | None = None
         for stop, is_wanted in self._stretches(group):
             while is_wanted and self._row < stop:
@@ -100,8 +109,10 @@ class ParquetScanner:
                     first, batch = next(batches)
                     end = first + batch.num_rows
                     rows = self._rows(first, batch) if end > self._row else None
+                    self._decoder_bytes = page_bytes + 2 * batch.get_total_buffer_size()
                     yield None
                 elif rows and rows.kept:
+                    self._row_bytes = rows.value_bytes
                     cost = self._name_bytes + rows.value_bytes
                     count = max(1, self._size * (end - first) // (rows.kept * max(1, cost)))
                     begin, self._row = self._row, min(self._row + count, end, stop)
