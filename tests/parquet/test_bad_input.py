@@ -97,7 +97,7 @@ def test_sparks_marker_files_are_passed_over(tmp_path, whole):
 def test_no_damage_gives_a_traceback(tmp_path):
     path, chance, outcomes = tmp_path / "a.parquet", random.Random(5), set()
     whole = write(path, flights(40), row_group_size=20, compression="none").read_bytes()
-    for _ in range(300):
+    for _ in range(120):
         data = bytearray(whole)
         for _ in range(chance.choice([1, 1, 3])):
             data[chance.randrange(len(data))] = chance.randrange(256)

@@ -33,7 +33,9 @@ def large(bucket, tmp_path):
     bucket.put(path.name, path.read_bytes())
 
 
-@pytest.mark.parametrize(("query", "count"), [({"fields": "n"}, 16_000), ({"where": "n > 15998"}, 1)])
+@pytest.mark.parametrize(
+    ("query", "count"), [({"fields": "n"}, 16_000), ({"where": "n > 15998"}, 1)]
+)
 def test_what_is_skipped_is_not_fetched(bucket, large, proxy, query, count):
     assert len(bucket.engine("*.parquet", kind="parquet").records(**query)) == count
     ranges = re.findall(r"bytes=(\d+)-(\d+)", str(proxy.requests))

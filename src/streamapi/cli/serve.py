@@ -1,7 +1,7 @@
 """`streamapi serve`."""
 
-import os
 import functools
+import os
 from pathlib import Path
 from typing import Any
 
