@@ -205,6 +205,7 @@ def test_a_replay_does_not_depend_on_what_is_hidden(tmp_path, blank, kind, is_in
 @pytest.mark.parametrize("kind", DATASETS)
 def test_pages_do_not_depend_on_what_is_hidden(tmp_path, monkeypatch, kind):
     monkeypatch.setattr("streamapi.engine.pages._MOST_BYTES", 500)
+    monkeypatch.setattr("streamapi.engine.pages._LEAST_BYTES", 0)
     first, *others = (
         list(make_world(tmp_path, kind, world).pages(GRANTS[kind], page_size=50))
         for world in range(3)
@@ -324,7 +325,7 @@ def test_a_key_that_the_grant_rules_out_is_read_no_more_than_an_absent_one(tmp_p
     def lines_judged(where):
         receiver = Receiver(engine, AIRLINE, where=where)
         receiver.receive()
-        return receiver.stream.denied
+        return receiver.stream.counts.denied
 
     assert (
         lines_judged("ident = GOV1") == lines_judged("ident = UAL9") < lines_judged("has(t)") / 10
