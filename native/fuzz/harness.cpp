@@ -55,7 +55,8 @@ void check_record(std::string_view line, const Plan& plan) {
   for (const std::string_view key : *keys) {
     require(key != "_stream", "no record looks like a control record");
     require(key == "_cursor" || !plan.hidden.contains(key), "a hidden key stays hidden");
-    require(key == "_cursor" || !plan.allowed || plan.allowed->contains(key),
+    const std::string_view root = key.substr(0, key.find('.'));  // A key may be a member's path.
+    require(key == "_cursor" || !plan.allowed || plan.allowed->contains(root),
             "only allowed keys go out");
   }
   require(std::ranges::count(*keys, "_cursor") == 1, "a record has one cursor");
