@@ -82,6 +82,8 @@ void register_rules(py::module_& module) {
       .def_readwrite("longest_line", &Plan::longest_line)
       .def_readwrite("is_restricted", &Plan::is_restricted)
       .def_readwrite("doubtful_from", &Plan::doubtful_from)
+      .def_readwrite("skimmed_needle", &Plan::skimmed_needle)
+      .def_readwrite("skimmed", &Plan::skimmed)
       .def_readwrite("tested", &Plan::tested)
       .def_readwrite("hidden", &Plan::hidden)
       .def_readwrite("allowed", &Plan::allowed)

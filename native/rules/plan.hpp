@@ -86,6 +86,9 @@ struct Plan {
 
   // The query.
   Filter query;
+  // For a BlindSieve: the field that must hold this text, and then all that the grant reads.
+  std::string skimmed_needle;
+  std::vector<FieldId> skimmed;
   std::optional<Shard> shard;
   // The records in the query's period among which a pass looks for its watched fields.
   Filter witnesses;

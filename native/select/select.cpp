@@ -6,6 +6,7 @@
 
 #include "scan/crc32.hpp"
 #include "scan/sieve.hpp"
+#include "select/blind_sieve.hpp"
 #include "select/timer.hpp"
 #include "select/topic.hpp"
 
@@ -15,6 +16,7 @@ namespace {
 // Text is parsed this much at a time, so that it is still in cache when it is encoded.
 constexpr std::size_t kStride = 16 << 10;
 constexpr std::size_t kSievedStride = 128 << 10;
+constexpr std::size_t kSkimmedStride = 32 << 10;
 constexpr std::size_t kLargeBlock = 2 << 20;
 // A pass stops early at either of these, which bounds a batch whatever the block holds.
 constexpr std::size_t kFullBytes = 3 << 20;
@@ -42,6 +44,10 @@ class Selection {
     if (!stages_at(Stage::Place::read).empty()) return {};
     if (!plan_.grant.needle.empty()) return plan_.grant.needle;
     return unmet_.empty() ? plan_.query.needle : plan_.witnesses.needle;
+  }
+
+  bool may_skim() const {
+    return !plan_.skimmed.empty() && unmet_.empty() && stages_at(Stage::Place::read).empty();
   }
 
   // Goes through the rows as now parsed. False once the pass must stop.
@@ -239,22 +245,36 @@ Outcome select(const Plan& plan, const Block& block, const Pass& pass, Sink& sin
   const auto line_end_from = [&](std::size_t offset, std::size_t bound) {
     return text.find('\n', std::min(offset, bound - 1)) + 1;
   };
-  bool is_worth_sieving = true;
+  std::optional<BlindSieve> blind;
+  bool is_worth_sieving = true, is_worth_skimming = true;
+  // The first strides are short, since they show whether a sieve pays, and a page may end soon.
+  std::size_t stride = kStride;
   for (std::size_t begin = std::max(pass.begin, block.begin), end; begin < last; begin = end) {
-    end = line_end_from(begin + kSievedStride, last);
+    end = line_end_from(begin + stride, last);
     std::size_t kept_bytes = 0;
     const bool may_be_too_long = end - begin > plan.longest_line;
-    const std::string_view needle = is_worth_sieving ? selection.needle() : "";
-    for (LineRun run : sieve_lines(text, begin, end, may_be_too_long ? "" : needle)) {
+    const std::string_view needle = is_worth_sieving && !may_be_too_long ? selection.needle() : "";
+    const bool skims =
+        needle.empty() && is_worth_skimming && !may_be_too_long && selection.may_skim();
+    if (skims && !blind) blind.emplace(plan);
+    if (!needle.empty()) stride = kSievedStride;
+    if (skims) stride = kSkimmedStride;
+    for (LineRun run :
+         skims ? blind->sieve(text, begin, end) : sieve_lines(text, begin, end, needle)) {
       kept_bytes += run.end - run.begin;
-      if (!plan.grant.needle.empty()) selection.outcome.denied += run.lines_passed_over;
+      if (skims || !plan.grant.needle.empty()) selection.outcome.denied += run.lines_passed_over;
       while (run.begin < run.end) {
         const std::size_t parsed = line_end_from(run.begin + kStride, run.end);
         own->parse(text, std::exchange(run.begin, parsed), parsed);
         if (!selection.visit_rows()) return selection.finish();
       }
     }
-    if (!needle.empty() && 2 * kept_bytes > end - begin) is_worth_sieving = false;
+    if (2 * kept_bytes <= end - begin) continue;
+    if (!needle.empty()) {
+      is_worth_sieving = false;
+      stride = kStride;
+    }
+    if (skims) is_worth_skimming = false;
   }
   return selection.finish();
 }

@@ -237,6 +237,8 @@ class Filter:
 class Plan:
     is_restricted: bool
     doubtful_from: float | None
+    skimmed_needle: str
+    skimmed: list[int]
     tested: set[str]
     witnesses: Filter
     def hides(self, name: str) -> bool: ...

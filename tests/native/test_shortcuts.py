@@ -83,3 +83,52 @@ def test_a_query_cannot_time_the_search_for_a_text_in_what_is_withheld(tmp_path,
     reading = Engine(tmp_path).open(grant, where="ident = secret")
     assert reading.stream.plan.native.query.needle == ""
     assert reading.run_until().records == []
+
+
+def marked_feed(seed):
+    """Each slip ends the skim of a stretch, so they are few."""
+    rng, lines = random.Random(seed), []
+    for _ in range(6000):
+        pairs = [(key, rng.choice(VALUES)) for key in rng.choices([*KEYS[:2], *KEYS[3:]], k=6)]
+        pairs += [("idxnt", "UAL"), ("x", "ident")]
+        line = "\t".join(map("\t".join, rng.sample(pairs, len(pairs))))
+        slips = [f"\ufeff{line}", f"\0{line}", f"{line}\x18", f"\x18{line}", f"{line}\t", ""]
+        slips += [f"{line}\tk\0\tv", f"{line}\todd", f"{line}\t a\t1", f"{line}\tident\t\r\r"]
+        lines.append(rng.choice(slips) if rng.random() < 0.006 else line)
+    return "".join(line + rng.choice(["\n", "\r\n"]) for line in lines).encode()
+
+
+@pytest.mark.parametrize("where", ["ident ~ UAL*", "é = Zürich and has(ab)"])
+@pytest.mark.parametrize(
+    "grant",
+    [
+        {"hide": ["a"]},
+        {"where": "a != 1"},
+        {"where": "not has(a) or a = ''", "hide": ["a"]},
+        {"where": "a = 1"},
+    ],
+)
+def test_the_blind_sieve_loses_no_record_or_warning(tmp_path, grant, where):
+    (tmp_path / "a.tsv").write_bytes(marked_feed(len(str(grant)) + len(where)))
+    engine = Engine(tmp_path)
+
+    def read(condition):
+        reading = engine.open(grant, where=condition)
+        reply = reading.run_until()
+        return reading.stream.plan.native.skimmed, reply.records, reply.warnings
+
+    skimmed, *sieved = read(where)
+    not_skimmed, *parsed = read(f"not not ({where})")
+    assert skimmed and not not_skimmed
+    assert sieved == parsed
+    assert all(parsed)
+
+
+@pytest.mark.parametrize(
+    "grant", [{"history": 60}, {"topics": ["x"]}, {"every": 5}, {"delay": 5}, {"where": "alt = 1"}]
+)
+def test_no_sieve_looks_at_lines_that_it_cannot_tell_are_withheld(tmp_path, grant):
+    (tmp_path / "a.tsv").write_text("ident\tUAL1\tt\t1\n")
+    dataset = {"time": "t", "key": "ident", "topic": "{ident}", "types": {"alt": "integer"}}
+    native = Engine(tmp_path, dataset).open(grant, where="ident ~ UAL*").stream.plan.native
+    assert (native.skimmed, native.query.needle) == ([], "")

@@ -11,7 +11,7 @@ import pytest
 from streamapi.engine.turns import step_aside
 from streamapi.server import turns as turns_module
 from streamapi.server.turns import Turns
-from tests.server.site import FEED, append, connect, flights, read_to_end, write_large_feed
+from tests.server.site import FEED, STREAM, append, connect, flights, read_to_end, write_large_feed
 from tests.support.server import user, wait_until
 
 
@@ -82,3 +82,18 @@ def test_a_page_holds_its_slot_until_it_is_sent(serve, tmp_path):
     assert server.request("/v1/datasets/f/records", key="ann").status == 429
     assert len(json.loads(read_to_end(stalled).partition(b"\r\n\r\n")[2])["records"]) == 10_000
     assert server.request("/v1/datasets/f/records", key="ann").status == 200
+
+
+def test_a_crowd_of_stalled_readers_shuts_out_only_its_own_user(serve, tmp_path):
+    write_large_feed(tmp_path / "f.tsv")
+    users = user("ann", "grants.f = {}") + user("bob", "grants.f = {}")
+    server = serve("[server.limits]\nbuffer_bytes = 1048576\n" + FEED + users)
+    with contextlib.ExitStack() as readers:
+
+        def is_refused():
+            asked = f"GET {STREAM}?key=ann HTTP/1.1\r\nHost: localhost\r\n\r\n".encode()
+            return readers.enter_context(connect(server, asked)).recv(12) == b"HTTP/1.1 503"
+
+        wait_until(is_refused)
+        assert len(server.records("f", key="bob", fields="n")) == 15_000
+    wait_until(lambda: server.request("/v1/datasets/f/records", key="ann").status == 200)

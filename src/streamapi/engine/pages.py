@@ -1,5 +1,6 @@
 """A page is a short stream, gathered."""
 
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -14,6 +15,7 @@ _MOST_WARNINGS = 1000
 _LEAST_BYTES = 256 << 10
 # Making the body takes this many copies of the records.
 _COPIES = 3
+_SHORT_SECONDS = 0.01
 
 
 @dataclass
@@ -29,7 +31,7 @@ class Page:
 
 def read_page(stream: Stream, is_abandoned: Callable[[], bool] = lambda: False) -> Page:
     """`stream` has a limit, and looks ahead. Close it once the page has been sent."""
-    page = Page()
+    page, patient_until = Page(), time.monotonic() + _SHORT_SECONDS
     while not isinstance(event := stream.step(), End):
         if isinstance(event, Batch):
             for part in event.parts:
@@ -37,11 +39,14 @@ def read_page(stream: Stream, is_abandoned: Callable[[], bool] = lambda: False) 
             page.warnings += event.warnings
         if (size := len(page.lines)) > _LEAST_BYTES:
             stream.keep("body", _COPIES * size)
-            if size >= min(_MOST_BYTES, stream.allowance // (2 * _COPIES)):
-                break
+        is_crowded = size > _LEAST_BYTES and size >= stream.allowance // (2 * _COPIES)
+        if size >= _MOST_BYTES or is_crowded:
+            break
         # What has been charged for is delivered, and it is the next page that is refused.
         is_spent = stream.interruption is not None and stream.interruption.code == "quota"
-        if len(page.warnings) >= _MOST_WARNINGS or is_spent or is_abandoned():
+        if len(page.warnings) >= _MOST_WARNINGS or is_spent:
+            break
+        if time.monotonic() > patient_until and is_abandoned():
             break
     else:
         page.has_more = event.reason == "limit"

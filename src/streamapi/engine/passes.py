@@ -14,7 +14,7 @@ from streamapi.engine.stages import Stages
 from streamapi.errors import StreamWarning
 from streamapi.query.plan import Plan
 from streamapi.query.unknown_fields import UnknownFields
-from streamapi.query.withholding import Exclusions, withholds
+from streamapi.query.withholding import Exclusions
 from streamapi.sources.base import Chunk
 from streamapi.sources.seal import seal_of
 
@@ -49,10 +49,10 @@ class Passes:
     def __init__(self, plan: Plan, terms: Terms) -> None:
         self.stages = Stages(plan, terms.speed, terms.stages)
         self.unknown = UnknownFields(plan)
-        self.is_restricted = withholds(plan.settings, plan.grant)
+        self.is_restricted = plan.withholds
         self.seal = seal_of(plan.settings.cursor_secret)
         self._plan = plan.native
-        self._exclusions = functools.cache(lambda: Exclusions(plan.settings, plan.grant))
+        self._settings, self._grant = plan.settings, plan.grant
         self._can_extract = not plan.settings.kind.has_header
         self._terms = terms
         self.is_long = terms.is_costly or sum(map(len, plan.query.where)) > LONGEST_SHARING_FILTER
@@ -120,9 +120,13 @@ class Passes:
         """Whether its passes would hold up others, on a thread that they share or with the GIL."""
         return self.is_long or (self._costly_until > 0 and time.monotonic() < self._costly_until)
 
+    @functools.cached_property
+    def _exclusions(self) -> Exclusions:
+        return Exclusions(self._settings, self._grant)
+
     def is_withheld(self, notice: _native.Notice) -> bool:
         """Whether it is of a malformed line that shows itself to be outside the grant."""
-        return notice.code == "malformed_line" and self._exclusions().rule_out_line(notice.line)
+        return notice.code == "malformed_line" and self._exclusions.rule_out_line(notice.line)
 
     def warnings(
         self, outcome: _native.Outcome, chunk: Chunk, block: _native.Block

@@ -2,7 +2,7 @@
 
 import functools
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
 
@@ -17,8 +17,7 @@ from streamapi.sources.cursor import Position
 Loaded = tuple[Chunk, Pass | None]
 
 _FIRST_BLOCK_BYTES = 64 << 10
-LIGHT_BYTES = 128 << 10  # A pass over so little is not worth handing to the pool.
-_SHORT_REQUEST_SIZES = (_FIRST_BLOCK_BYTES, *[LIGHT_BYTES] * 6)
+LIGHT_BYTES = 256 << 10  # A pass over so little is not worth handing to the pool.
 _SMALLEST_BLOCK_BYTES = 16 << 10
 _MOST_IN_FLIGHT = 16
 _SPARSE_STRETCH = 3
@@ -51,6 +50,13 @@ class _Job:
     is_awaited: bool = False
 
 
+def first_sizes(limit: int | None, is_filtered: bool) -> Sequence[int]:
+    """A stream that may end soon reads on by itself for longer, and a filter needs more to read."""
+    if limit is None:
+        return (_FIRST_BLOCK_BYTES,)
+    return (LIGHT_BYTES if is_filtered else _FIRST_BLOCK_BYTES, LIGHT_BYTES, LIGHT_BYTES)
+
+
 def _sizes(loaded: Loaded) -> tuple[int, int]:
     chunk, done = loaded
     read = chunk.block.end - chunk.block.begin if chunk.block else 0
@@ -72,11 +78,11 @@ class Prefetch:
         workers: Workers,
         holding: Holding,
         heed: Callable[[], None] = lambda: None,
-        may_end_soon: bool = False,
+        first_sizes: Sequence[int] = (_FIRST_BLOCK_BYTES,),
     ) -> None:
         self.reader = reader
         self._heed = heed
-        self._first_sizes = _SHORT_REQUEST_SIZES if may_end_soon else (_FIRST_BLOCK_BYTES,)
+        self._first_sizes = first_sizes
         self._work, self._workers, self._holding = work, workers, holding
         self._jobs: deque[_Job] = deque()
         self._size = self._depth = self._weight_in_hand = 0

@@ -72,7 +72,8 @@ class SharedSlots(Slots):
             with (self._folder / "lock").open("ab") as lock:
                 fcntl.flock(lock, fcntl.LOCK_EX)
                 elsewhere: Counter[str] = Counter()
-                for path in set(self._folder.glob("*.slots")) - {self._own}:
+                # Only taking needs the others' counts.
+                for path in set(self._folder.glob("*.slots")) - {self._own} if change > 0 else ():
                     # A worker that has just died may leave no file, or half of one.
                     with contextlib.suppress(FileNotFoundError, orjson.JSONDecodeError):
                         elsewhere.update(orjson.loads(path.read_bytes()))

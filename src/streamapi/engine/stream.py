@@ -16,7 +16,7 @@ from streamapi.engine.embargo import Embargo, present_end
 from streamapi.engine.events import Batch, End, Event, Idle
 from streamapi.engine.faults import reading_fault
 from streamapi.engine.passes import Pass, Passes, Terms
-from streamapi.engine.prefetch import LIGHT_BYTES, Loaded, Prefetch, Workers
+from streamapi.engine.prefetch import LIGHT_BYTES, Loaded, Prefetch, Workers, first_sizes
 from streamapi.engine.sharing import PlanKey, Sharing, wakeful_topics
 from streamapi.engine.stretches import clip
 from streamapi.engine.survey import Extent, Survey
@@ -83,6 +83,7 @@ class Stream:
         self.counts = Counts()
         self.behind_since: float | None = None  # when a follower last had something waiting
         self.interruption: StreamError | None = None
+        self.on_interruption: Callable[[], None] | None = None  # called on any thread
         self._ending = "client_left"  # until it ends otherwise
         self._on_close: Callable[[Stream], None] | None = on_close
         self._source, self._terms, self._workers, self._owner = source, terms, workers, owner
@@ -310,6 +311,8 @@ class Stream:
         self.interruption = self.interruption or error
         if self._ending == "client_left":
             self._ending = error.code
+        if notify := self.on_interruption:
+            notify()
         self._wake()
 
     def close(self) -> None:
@@ -380,8 +383,8 @@ class Stream:
             chunk = clip(self._source, piece(), self._stop)
             return chunk, self._passes.run_ahead(chunk.block) if is_ahead and chunk.block else None
 
-        may_end_soon = self._terms.limit is not None
-        return Prefetch(reader, work, self._workers, self._holding, self._heed, may_end_soon)
+        sizes = first_sizes(self._terms.limit, is_filtered=bool(self.plan.query.where))
+        return Prefetch(reader, work, self._workers, self._holding, self._heed, sizes)
 
     def _replay(self, prefetch: Prefetch) -> Iterator[Event]:
         self._prefetch = prefetch

@@ -2,6 +2,7 @@
 
 import functools
 import re
+import time
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -56,6 +57,7 @@ _OPERATORS = {
     "~": _native.Operator.glob,
 }
 _MOST_LISTED_KEYS = 1000  # Asking an index for more takes longer than it saves.
+_TOKENS_PER_TURN = 64
 ORDERINGS = ("<", "<=", ">", ">=")
 NUMBER = re.compile(r"[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?")
 _SPOKEN = {
@@ -167,7 +169,9 @@ def parse_expression(text: str, deepest: int, *, may_refer: bool = False) -> Nod
     group_depth = depth = 0
     try:
         text.encode()
-        for token in parser.iter_parse():
+        for count, token in enumerate(parser.iter_parse(), 1):
+            if count % _TOKENS_PER_TURN == 0:
+                time.sleep(0)  # Other requests would wait 5 ms for the GIL after each system call.
             if token.type == "REFERENCE" and not may_refer:
                 detail = "where: a query cannot use a list or a var; write the values, as in (a, b)"
                 raise StreamError("bad_query", detail)

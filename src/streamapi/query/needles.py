@@ -7,6 +7,7 @@ from streamapi.query.expression import ORDERINGS, Node, Test
 
 # A glob's other characters also match bytes that are not UTF-8, or stand for several.
 _LITERAL_RUN = re.compile(r"[^*?\x80-\U0010ffff]+")
+_LONGEST_SKIMMED_KEY = 63
 
 
 def needle_of(node: Node, settings: DatasetSettings) -> str:
@@ -22,6 +23,20 @@ def needle_of(node: Node, settings: DatasetSettings) -> str:
     else:
         needles = []
     return max(needles, key=len, default="")
+
+
+def needle_in_field(node: Node, settings: DatasetSettings) -> tuple[str, str]:
+    """Returns the longest needle in a field that can be skimmed, or an empty one, and its field."""
+    if isinstance(node, Test):
+        return needle_of(node, settings) if can_skim(node.field, settings) else "", node.field
+    found = [needle_in_field(term, settings) for term in node.terms if node.word == "and"]
+    return max(found, key=lambda pair: len(pair[0]), default=("", ""))
+
+
+def can_skim(field: str, settings: DatasetSettings) -> bool:
+    """Whether a field is just the text that follows its name in a line."""
+    is_plain = settings.holds_text(field) and field not in settings.extract
+    return is_plain and field.isprintable() and 0 < len(field.encode()) <= _LONGEST_SKIMMED_KEY
 
 
 def may_warn(node: Node) -> bool:

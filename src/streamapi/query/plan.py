@@ -26,7 +26,7 @@ from streamapi.query.expression import (
     tests_in,
     with_tests,
 )
-from streamapi.query.needles import may_warn, needle_of
+from streamapi.query.needles import can_skim, may_warn, needle_in_field, needle_of
 from streamapi.query.params import Query, StreamQuery, check_topics
 from streamapi.query.references import dataset_condition, granted_condition
 from streamapi.query.summary import SummaryQuery
@@ -38,6 +38,7 @@ from streamapi.sources.base import Hints, Layout
 _DOUBTFUL_LEAD = 366 * 86400
 _DOUBTFUL_SECONDS = 1e11  # even with time_unit: so many seconds are milliseconds
 _LAST_SPREADSHEET_DAY = 2_958_465
+_SKIMMED_RULES = {"where", "hide", "fields", "exempt", "expires", "publish"}
 # These differ from one page or poll to the next, and are not compiled.
 _PLACES = {"cursor", "since", "until"}
 
@@ -81,6 +82,7 @@ class Plan:
         self.layout = layout
         self.grant = grant
         self.query = query = _in_dataset_unit(query, settings)
+        self.withholds = withholds(settings, grant)
         self._limits = limits
         self.native = _native.Plan()
         self.native.longest_line = limits.line_bytes
@@ -192,7 +194,7 @@ class Plan:
         rules.where = join.any_of([join.all_of([own, other]), own, other])
         self._narrow()
         rules.needle = self.native.witnesses.needle = ""
-        self.native.witnesses.where = None
+        self.native.witnesses.where, self.native.skimmed = None, []
         self.hints = dataclasses.replace(self.hints, keys=None, admits=None)
         return other
 
@@ -232,9 +234,7 @@ class Plan:
 
     def _add_grant(self) -> None:
         grant, rules = self.grant, self.native.grant
-        self.native.is_restricted = self.settings.sources is not None or withholds(
-            self.settings, grant
-        )
+        self.native.is_restricted = self.settings.sources is not None or self.withholds
         tested: set[str] = set()
         if self.settings.sources is not None:
             tested |= {"pedigree", "views"}
@@ -263,7 +263,11 @@ class Plan:
             self._conditions.append(condition)
             self._asked = condition
             rules.where = compile_expression(condition, self.named_field)
-            may_sieve = self._may_pass_over_lines(condition)
+            may_pass_over = self._may_pass_over_lines(condition)
+            # A plain sieve's time would tell how common a text is in what is withheld.
+            may_sieve = may_pass_over and not self.native.is_restricted
+            if may_pass_over and not may_sieve:
+                self._add_blind_sieve(condition)
             rules.needle = self._needle(condition) if may_sieve else ""
             if keys := self._key_test(condition):
                 # So that records of other keys give no warning, which an index would step over.
@@ -321,9 +325,21 @@ class Plan:
         return needle_of(condition, self.settings) if self.settings.kind is Kind.FEED else ""
 
     def _may_pass_over_lines(self, condition: Node) -> bool:
-        """Not where anything is withheld: the time taken would tell how common a text is there."""
         reads_times = (self.query.since, self.query.until, self.query.every) != (None, None, None)
-        return not (self.native.is_restricted or reads_times or may_warn(condition))
+        return not (reads_times or may_warn(condition))
+
+    def _add_blind_sieve(self, condition: Node) -> None:
+        """It must be able to tell from a few texts of a line whether the grant withholds it."""
+        settings, grant = self.settings, self.grant
+        if settings.kind is not Kind.FEED or grant.narrowing or grant.rules - _SKIMMED_RULES:
+            return
+        needle, field = needle_in_field(condition, settings)
+        tested = dict.fromkeys(fields_in(self._granted) if self._granted else ())
+        # Parsing is as quick as skimming three fields, as pedigrees would need.
+        is_few = len(tested) <= 1 and settings.sources is None
+        if needle and is_few and all(can_skim(name, settings) for name in tested):
+            self.native.skimmed_needle = needle
+            self.native.skimmed = [self.visible_field(field), *map(self._raw_field, tested)]
 
     def _required_keys(self, condition: Node) -> frozenset[str] | None:
         key = self.settings.key

@@ -1,9 +1,12 @@
 """The CherryPy application: what every route has in common."""
 
+import functools
+import itertools
 import re
 from typing import Any
 
 import cherrypy
+from cherrypy.lib import httputil
 
 from streamapi.engine.faults import internal
 from streamapi.engine.requester import Requester
@@ -20,7 +23,6 @@ from streamapi.server.routes import Route, find_route, log_refusal
 from streamapi.server.scheduler import Scheduler
 
 _ALWAYS = {
-    "Server": "streamapi",
     "Cache-Control": "no-store",
     "X-Content-Type-Options": "nosniff",
     "Vary": "Origin, Accept-Encoding",
@@ -85,18 +87,42 @@ def _answer(request: Request, websocket_port: int | None) -> Response:
 
 
 class _BareRequest(cherrypy._cprequest.Request):  # type: ignore[misc]
-    """Leaves the headers, the query and the body to the endpoints, which know their limits."""
+    """Leaves the headers, the query and the body to the endpoints, which know their limits.
 
-    process_request_body = False
+    CherryPy would parse cookies and encoded words, and Content-Type in quadratic time. Its tools
+    and its dispatcher, which are not used, would take a fifth of a page's time.
+    """
+
     show_tracebacks = False
 
-    def process_headers(self) -> None:
-        # CherryPy would parse cookies and encoded words, and Content-Type in quadratic time.
+    def _do_respond(self, path_info: str) -> None:
+        self.hooks = cherrypy._cprequest.HookMap(cherrypy._cprequest.hookpoints)
         if self.protocol >= (1, 1) and "HTTP_HOST" not in self.wsgi_environ:
             raise cherrypy.HTTPError(400, "HTTP/1.1 needs a Host header")
+        response = cherrypy.serving.response
+        response.body = self.app.root()
+        response.finalize()
 
-    def process_query_string(self) -> None:
-        pass
+
+@functools.lru_cache(256)
+def _encoded(name: str, value: object) -> tuple[bytes, bytes]:
+    [pair] = httputil.HeaderMap.encode_header_items([(name, value)])
+    return pair  # type: ignore[no-any-return]
+
+
+class _Headers(httputil.HeaderMap):  # type: ignore[misc]
+    def output(self) -> list[tuple[bytes, bytes]]:
+        """Most of a reply's headers are those of the last."""
+        return list(itertools.starmap(_encoded, self.items()))
+
+
+class _BareResponse(cherrypy._cprequest.Response):  # type: ignore[misc]
+    """It starts with no headers. cheroot adds the date."""
+
+    def __init__(self) -> None:
+        self.status = self.header_list = None
+        self._body: list[bytes] = []
+        self.headers = _Headers(Server="streamapi")
 
 
 def _error_page(status: str, message: str, **_: object) -> bytes:
@@ -122,19 +148,16 @@ def make_application(
         if response.on_close:
             incoming.hooks.attach("on_end_request", response.on_close)
         outgoing.status = response.status
-        del outgoing.headers["Content-Type"]
         if response.media_type:
             outgoing.headers["Content-Type"] = response.media_type
         outgoing.headers.update(_ALWAYS | response.headers)
         outgoing.stream = not isinstance(response.body, bytes)
         return response.body
 
-    def dispatch(path: str) -> None:
-        cherrypy.serving.request.config = {}
-        cherrypy.serving.request.handler = handle
-
-    application = cherrypy.Application(None, "", {"/": {"request.dispatch": dispatch}})
-    application.request_class = _BareRequest
+    application = cherrypy.Application(handle, "")
+    application.request_class, application.response_class = _BareRequest, _BareResponse
+    application.toolboxes = {}
+    application.wsgiapp.pipeline.remove(("InternalRedirector", cherrypy._cpwsgi.InternalRedirector))
     _BareRequest.error_page = {"default": _error_page}
     # CherryPy's own logs hold whole URLs, and a URL may hold a key.
     cherrypy.log.screen = False

@@ -26,7 +26,9 @@ _LINES_PER_CODE = 20
 
 def _write(event: str, fields: Mapping[str, object]) -> None:
     now = datetime.now(UTC).isoformat(timespec="milliseconds")
-    _log.info("%s", dump_json({"event": event, "time": now, **fields}).decode())
+    line = dump_json({"event": event, "time": now, **fields}).decode()
+    if _log.isEnabledFor(logging.INFO):  # `info` would also search the stack for its caller.
+        _log.handle(_log.makeRecord(_log.name, logging.INFO, "", 0, line, (), None))
 
 
 def log_stream(session: Session) -> None:

@@ -2,10 +2,12 @@
 
 import contextlib
 import math
+import os
 import select
 import socket
 import ssl
 import time
+import weakref
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -13,12 +15,12 @@ from collections.abc import Callable, Sequence
 from streamapi._native import Envelope
 from streamapi.engine.formats import Part
 from streamapi.engine.stream import Stream
+from streamapi.server.send_buffer import limit_unsent, unsent_share
 
 # How long a reader has to take its last bytes once its stream is interrupted.
 FAREWELL_SECONDS = 0.4
 GONE = select.POLLRDHUP | select.POLLHUP | select.POLLERR
 _JOIN_BELOW = 32 << 10
-# A stalled reader's thread looks up this often, to heed an interruption. There may be thousands.
 _LOOK_SECONDS = 0.35
 
 
@@ -36,6 +38,17 @@ def _unpace_if_local(connection: socket.socket) -> None:
     with contextlib.suppress(OSError):
         if connection.getsockname()[0] == connection.getpeername()[0]:
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_CONGESTION, b"reno")
+
+
+class _Bell:
+    """It closes with its last reference, which a thread that is ringing it may hold."""
+
+    def __init__(self) -> None:
+        self.descriptor = os.eventfd(0)
+        weakref.finalize(self, os.close, self.descriptor)
+
+    def ring(self) -> None:
+        os.eventfd_write(self.descriptor, 1)
 
 
 class Outlet(ABC):
@@ -118,6 +131,7 @@ class Channel(Outlet):
             self.envelope = Envelope.chunk if is_chunked else Envelope.bare
         self._is_chunked = is_chunked
         self._backlog: deque[Part] = deque()
+        self._most_unsent = 0
         connection.setblocking(False)
         _unpace_if_local(connection)
 
@@ -162,10 +176,35 @@ class Channel(Outlet):
                 self._stream.note_backlog(0, 0)
 
     def write_all(self) -> None:
+        if self._stream and (share := unsent_share(self._stream.allowance)) != self._most_unsent:
+            self._most_unsent = share
+            limit_unsent(self.socket, share)
         self.write_some()
         while self._backlog:
-            self._poll(select.POLLOUT, _LOOK_SECONDS)
+            if (stalled_seconds := time.monotonic() - self._moved_at) < _LOOK_SECONDS:
+                self._poll(select.POLLOUT, _LOOK_SECONDS)
+            else:
+                self._doze(stalled_seconds)
             self.write_some()
+
+    def _doze(self, seconds: float) -> None:
+        """Thousands may be stalled, so each looks up ever less often, and is woken if need be."""
+        stream, poller = self._stream, select.poll()
+        try:
+            bell = _Bell()
+        except OSError:
+            self._poll(select.POLLOUT, _LOOK_SECONDS)
+            return
+        poller.register(self.socket, select.POLLOUT | GONE)
+        poller.register(bell.descriptor, select.POLLIN)
+        if stream:
+            stream.on_interruption = bell.ring
+        try:
+            poller.poll(1000 * max(0, min(seconds, self.patience() - time.monotonic())))
+        finally:
+            if stream:
+                stream.on_interruption = None
+        self.check_present()
 
     def check_present(self) -> None:
         self._poll(0, 0)

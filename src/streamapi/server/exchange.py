@@ -55,7 +55,8 @@ class RequestHead:
     @property
     def prefix(self) -> str:
         """The path of public_url."""
-        return urlsplit(self.service.config.server.public_url or "").path
+        public_url = self.service.config.server.public_url
+        return urlsplit(public_url).path if public_url else ""
 
     @property
     def base_url(self) -> str:
@@ -79,9 +80,9 @@ class RequestHead:
 
     @cached_property
     def caller(self) -> Caller:
-        if self.key == "" and not self.service.site.is_open:
+        if (key := self.key) == "" and not self.service.site.is_open:
             raise StreamError("unauthorized", "send the API key as `Authorization: Bearer KEY`")
-        return self.service.authenticate(self.key, self.requester)
+        return self.service.authenticate(key, self.requester)
 
     def parameters(self) -> dict[str, Any]:
         return gather(pair for pair in self._pairs if pair[0] != "key")

@@ -55,6 +55,12 @@ def _known_patches(stamp: Stamp) -> dict[gaps.Gap, Patch | None]:
     return {}
 
 
+@functools.lru_cache(maxsize=1024)
+def _split(path: str) -> tuple[Path, str]:
+    """Each request opens its files anew, and pathlib is slow."""
+    return Path(path).parent, Path(path).name
+
+
 def _patch(gap: gaps.Gap, text: StoredText) -> Patch:
     return Patch(gap.begin, gap.cover(text.read(gap.begin, gap.end - gap.begin)))
 
@@ -71,7 +77,7 @@ class CommittedFile:
 
     def __init__(self, blob: Blob, path: str) -> None:
         self._blob = blob
-        self._path = Path(path)
+        self._folder, self._name = _split(path)
         self._view: _View | None = None
 
     def stamp(self) -> Stamp:
@@ -95,9 +101,9 @@ class CommittedFile:
         return bytes(covered)
 
     def read(self, offset: int, size: int) -> bytes:
-        is_compressed = self.is_archive_with_gaps()
+        seen = self._view or self._present_view()
         stored = self._blob.read(offset, size)
-        return stored if is_compressed else self.cover(offset, stored)
+        return self.cover(offset, stored) if seen.patches and not seen.is_compressed else stored
 
     def read_into(self, offset: int, view: memoryview) -> int:
         seen = self._present_view()
@@ -112,7 +118,7 @@ class CommittedFile:
         return self._view
 
     def _look(self, is_final: bool) -> _View:
-        folder, name = self._path.parent, self._path.name
+        folder, name = self._folder, self._name
         try:
             return self._look_in(folder, name, is_final)
         except OSError as error:

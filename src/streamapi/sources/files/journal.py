@@ -92,7 +92,7 @@ class Tail(NamedTuple):
     @classmethod
     def read(cls, folder: Path) -> "Tail | None":
         try:
-            descriptor = os.open(folder / JOURNAL_NAME, os.O_RDONLY)
+            descriptor = os.open(f"{folder}/{JOURNAL_NAME}", os.O_RDONLY)
         except FileNotFoundError:
             return None
         try:
