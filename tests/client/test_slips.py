@@ -53,7 +53,7 @@ def test_asking_the_client_for_arrow_names_the_method(server):
         (
             "&format=vcf",
             "a.vcf.gz",
-            "warning: a.vcf.gz will be plain text; get does not compress\n",
+            "warning: a.vcf.gz will be plain text; get compresses only format=vcf.gz\n",
         ),
         ("&format=vcf", "a.vcf", ""),
     ],

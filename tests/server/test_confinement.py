@@ -4,6 +4,7 @@ A new route or format fails `test_the_table_is_whole` until it has its probes he
 """
 
 import base64
+import gzip
 import itertools
 import json
 import re
@@ -258,6 +259,7 @@ PROBED_FORMATS = [
     "flatbuffers",
     "thrift",
     "vcf",
+    "vcf.gz",
     "ga4gh",
     "arrow",
     "csv",
@@ -300,7 +302,9 @@ def seen_by(server, key, probe):
         response = server.request(path, key="wide" if as_wide else token or key, **options)
         if not as_wide:
             statuses.add(response.status)
-            text = response.data + str(response.headers).encode()
+            is_gzip = response.data.startswith(b"\x1f\x8b")
+            body = gzip.decompress(response.data) if is_gzip else response.data
+            text = body + str(response.headers).encode()
             # A refusal may repeat the name that was asked for.
             for echo in echoes if response.status == 404 else ():
                 text = text.replace(echo.encode(), b"")

@@ -6,6 +6,7 @@ Whatever the narrow grant hides holds the word SECRET.
 
 import contextlib
 import csv
+import gzip
 import io
 import json
 from collections.abc import Callable
@@ -237,6 +238,7 @@ ENCODINGS = {
     "csv": Encoding(from_csv, as_cells),
     # These two have shapes of their own, which tests/variants and tests/compat check in full.
     "vcf": Encoding(from_vcf, site_of, ("vcf",)),
+    "vcf.gz": Encoding(from_vcf, site_of, ("vcf",)),
     "ga4gh": Encoding(from_ga4gh, site_of, ("vcf",)),
 } | {name: Encoding(decode) for name, decode in encodings.DECODERS.items()}
 # Each gives a body, or raises Refused; and carries these formats.
@@ -253,10 +255,11 @@ class Way(NamedTuple):
     dataset: str
 
     def body(self, site, key, **query):
-        if self.format in ("vcf", "arrow", "csv"):
+        if self.format in ("vcf", "vcf.gz", "arrow", "csv"):
             query["control"] = "true"
         fetch, _ = TRANSPORTS[self.transport]
-        return fetch(site, self.dataset, key, query | {"format": self.format})
+        body = fetch(site, self.dataset, key, query | {"format": self.format})
+        return gzip.decompress(body) if self.format == "vcf.gz" else body
 
     def lines(self, site, key, **query):
         return ENCODINGS[self.format].decode(self.body(site, key, **query))

@@ -15,6 +15,7 @@ from streamapi.client.backoff import log
 from streamapi.client.download import Batch, Download, Place
 from streamapi.client.old_state import with_terms
 from streamapi.client.output import ResumableFile
+from streamapi.client.vcf_index import NotIndexable, index_paths, write_index
 from streamapi.errors import Error, StreamError
 
 
@@ -61,6 +62,7 @@ def get(
     to_stdout = str(output) in ("-", "/dev/stdout")
     # A bar would garble records that go to the same terminal.
     with_bar = sys.stderr.isatty() and not (to_stdout and sys.stdout.isatty())
+    is_indexed = download.format == "vcf.gz" and not to_stdout
     try:
         with (
             _opened(None if to_stdout else output, download.identity) as (place, write),
@@ -71,8 +73,15 @@ def get(
             for batch in download.batches(start):
                 for warning in batch.warnings:
                     _tell(f"warning: {warning}")
+                if is_indexed and batch.data:
+                    for outdated in index_paths(output):
+                        outdated.unlink(missing_ok=True)
                 write(batch)
                 show(batch)
+            if is_indexed and output.is_file():
+                write_index(output)
+    except NotIndexable as error:
+        _tell(f"warning: {output.name} is complete, but has no index: {error}")
     except StreamError as error:
         if error.code == "unauthorized" and not key and "key=" not in url:
             raise Error("the server wants an API key; put it in STREAMAPI_KEY") from None
@@ -97,8 +106,11 @@ def _run(key_command: str) -> str:
 
 
 def _warn_of_misleading_name(output: Path, format: str) -> None:
-    if output.suffix in (".gz", ".bgz", ".zst", ".bcf"):
-        _tell(f"warning: {output.name} will be plain text; get does not compress")
+    if format == "vcf.gz":
+        if output.suffix == ".vcf":
+            _tell(f"warning: {output.name} will be compressed; for text, ask for format=vcf")
+    elif output.suffix in (".gz", ".bgz", ".zst", ".bcf"):
+        _tell(f"warning: {output.name} will be plain text; get compresses only format=vcf.gz")
     if ".vcf" in output.suffixes and not format.startswith("vcf"):
         _tell(f"warning: {output.name} will hold JSON; for VCF, add format=vcf to the URL")
 

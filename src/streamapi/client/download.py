@@ -3,12 +3,14 @@
 import hashlib
 import re
 from collections.abc import Generator, Iterator, Sequence
-from dataclasses import dataclass, field
+from contextlib import closing
+from dataclasses import dataclass, field, replace
 from typing import Any
 from urllib.parse import urlencode
 
 import orjson
 
+from streamapi import bgzf
 from streamapi.client import params
 from streamapi.client.blocking_wire import BlockingWire
 from streamapi.client.link import CONTROL, Link, Query, read_blocking
@@ -17,7 +19,8 @@ from streamapi.client.transport import Key, Transport
 from streamapi.client.wire import finish
 from streamapi.errors import ConfigError, StreamWarning
 
-_LINE_FORMATS = ("ndjson", "vcf", "ga4gh", "csv")
+_LINE_FORMATS = ("ndjson", "vcf", "vcf.gz", "ga4gh", "csv")
+_BGZF_LEVEL = 4
 # These change when records come, not which, so a download may continue with other values.
 _PACING = ("follow", "heartbeat", "speed")
 # The identity is saved at every checkpoint, and a BED file may hold megabytes.
@@ -34,6 +37,7 @@ class Place:
     records: int = 0  # counted only under a limit
     times: dict[str, float] = field(default_factory=dict)
     terms: dict[str, str] = field(default_factory=dict)
+    has_end_block: bool = False
 
 
 @dataclass(frozen=True)
@@ -80,7 +84,13 @@ class Download:
 
     def batches(self, place: Place) -> Generator[Batch, None, None]:
         """All that follows `place`."""
-        link = Link(self._transport, self.query, self._wording)
+        if self.format != "vcf.gz":
+            return self._text_batches(place, self.query)
+        # The text is asked for, so that no control line has to be cut out of a block.
+        return _in_bgzf(place, self._text_batches(place, {**self.query, "format": "vcf"}))
+
+    def _text_batches(self, place: Place, query: Query) -> Generator[Batch, None, None]:
+        link = Link(self._transport, query, self._wording)
         link.cursor, link.has_begun = place.cursor or link.cursor, place.cursor is not None
         link.delivered, link.times = place.records, dict(place.times)
         link.terms, size = Terms(place.terms), place.size
@@ -93,7 +103,7 @@ class Download:
             nonlocal size
             yield Batch(b"", here())  # pins `cursor=now` and relative times
             for number, (data, warnings, control) in enumerate(_between_checkpoints(link, blocks)):
-                header = _VCF_HEADER.match(data) if self.format == "vcf" else None
+                header = _VCF_HEADER.match(data) if query.get("format") == "vcf" else None
                 start = header.end() if header else 0
                 if self.format == "csv" and number == 0:  # A checkpoint follows the header.
                     start = len(data)
@@ -118,6 +128,18 @@ class Download:
             yield from read_blocking(link, lenient_reader)
         finally:
             finish(self._transport.wire.close())
+
+
+def _in_bgzf(place: Place, batches: Generator[Batch, None, None]) -> Generator[Batch, None, None]:
+    with closing(batches):
+        for batch in batches:
+            data = bgzf.compress(batch.data, _BGZF_LEVEL)
+            has_end_block = place.has_end_block and not data
+            place = replace(batch.place, size=place.size + len(data), has_end_block=has_end_block)
+            yield replace(batch, data=data, place=place)
+    if not place.has_end_block:
+        size = place.size + len(bgzf.END)
+        yield Batch(bgzf.END, replace(place, size=size, has_end_block=True), progress=1.0)
 
 
 def _as_post(query: Query) -> tuple[str, bytes]:

@@ -12,6 +12,7 @@ from streamapi.engine.formats.ga4gh import Ga4ghVariants
 from streamapi.engine.formats.ndjson import Ndjson
 from streamapi.engine.formats.sse import ServerSentEvents
 from streamapi.engine.formats.vcf import Vcf
+from streamapi.engine.formats.vcf_gz import VcfGz
 from streamapi.errors import StreamError
 from streamapi.query.params import StreamQuery
 from streamapi.query.plan import Plan
@@ -25,6 +26,7 @@ FORMATS: dict[str, type[Framing]] = {
     "flatbuffers": FlatBuffers,
     "thrift": Thrift,
     "vcf": Vcf,
+    "vcf.gz": VcfGz,
     "ga4gh": Ga4ghVariants,
     "arrow": Arrow,
     "csv": Csv,

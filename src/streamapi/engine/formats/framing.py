@@ -36,6 +36,7 @@ class Framing(ABC):
     # Whether a live batch is just its sink's bytes and then a checkpoint, so that the fan-out can
     # make it without calling `batch`.
     is_shareable: bool = False
+    is_compressed = False  # so that no content coding is worth its time
     has_control_by_default = True
     batches: Batches = "lines"
 

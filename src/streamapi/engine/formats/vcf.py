@@ -19,7 +19,7 @@ class Vcf(Framing):
     def __init__(self, dataset: str, plan: Plan, query: StreamQuery) -> None:
         super().__init__(dataset, plan, query)
         if not isinstance(plan.access, VariantAccess):
-            raise StreamError("bad_query", "format=vcf needs a dataset of kind vcf")
+            raise StreamError("bad_query", f"format={query.format} needs a dataset of kind vcf")
         if query.cursors:
             raise StreamError("bad_query", "a VCF line has no room for cursors; use control=true")
         if not all(map(plan.access.shown.has, ("chrom", "pos", "ref", "alt"))):

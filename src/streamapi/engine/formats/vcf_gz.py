@@ -1,0 +1,45 @@
+"""`format=vcf.gz`."""
+
+from isal import isal_zlib
+
+from streamapi import bgzf
+from streamapi.engine.events import Batch, End
+from streamapi.engine.formats.framing import Part
+from streamapi.engine.formats.vcf import Vcf
+from streamapi.errors import StreamError
+from streamapi.query.params import StreamQuery
+from streamapi.query.plan import Plan
+
+_LEVEL = 2
+
+
+class VcfGz(Vcf):
+    """This is the text of `format=vcf` in BGZF. Only a complete one has the end block."""
+
+    media_type = "application/gzip"
+    is_shareable = False
+    is_compressed = True
+
+    def __init__(self, dataset: str, plan: Plan, query: StreamQuery) -> None:
+        super().__init__(dataset, plan, query)
+        self._held = b""
+
+    def start(self, cursor: str) -> list[Part]:
+        return self._blocks(super().start(cursor))
+
+    def batch(self, batch: Batch) -> list[Part]:
+        # Blocks that ended with each batch would tell where the hidden records lie.
+        may_hold = not (self.has_control or self.query.follow)
+        return self._blocks(super().batch(batch), may_hold)
+
+    def end(self, end: End) -> list[Part]:
+        return [*self._blocks(super().end(end)), bgzf.END]
+
+    def error(self, error: StreamError) -> list[Part]:
+        return self._blocks(super().error(error))
+
+    def _blocks(self, parts: list[Part], may_hold: bool = False) -> list[Part]:
+        text = memoryview(b"".join([self._held, *parts]))
+        size = len(text) - (len(text) % bgzf.BLOCK_TEXT if may_hold else 0)
+        self._held = bytes(text[size:])
+        return [bgzf.compress(text[:size], _LEVEL, isal_zlib)] if size else []
