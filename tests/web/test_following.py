@@ -115,6 +115,8 @@ def test_a_keyed_feed_opens_on_its_current_state_and_ended_flights_leave(page, s
     wait_until(lambda: top_values(page) == {"position": "2", "arrival": "1"})
     append(server, "fleet", position(0, NOW - 2000, 50, 1), position(0, NOW - 1999, 50, 2))
     expect(shown).to_have_text("1 shown")
+    enter(page, server, "fleet", where="")
+    expect(shown).to_have_text("3 shown")
 
 
 def test_the_present_of_a_stopped_feed_is_its_newest_records(page, server):

@@ -66,11 +66,12 @@ export class FieldList {
         const { size } = new Set(records.flatMap((record) => valuesIn(record, name)));
         return size > 1 ? size : Infinity;
       };
+      const telling = TELLING.filter((name) => sent.includes(name));
       const plainest = () => {
         const sizes = sent.map(variety);
         return sent[sizes.indexOf(Math.min(...sizes))];
       };
-      this.chosen = TELLING.find((name) => sent.includes(name)) ?? plainest();
+      this.chosen = telling.find((name) => variety(name) < Infinity) ?? telling[0] ?? plainest();
     }
     if (!this.#list.contains(document.activeElement)) this.#draw();
   }

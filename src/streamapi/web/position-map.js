@@ -47,9 +47,9 @@ export class PositionMap {
     return this.#tracks.byKey.size > 0;
   }
 
-  /** @param {import("./client.js").Dataset} dataset */
-  reset({ key, time }) {
-    this.#tracks = new Tracks(key, time);
+  /** @param {import("./client.js").Dataset} dataset @param {boolean} isWatched Rather than a look back. */
+  reset({ key, time }, isWatched) {
+    this.#tracks = new Tracks(key, time, isWatched);
     this.#view = undefined;
     this.#isStale = true;
   }

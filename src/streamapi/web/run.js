@@ -59,7 +59,7 @@ export class Run {
     this.#stream = this.#open(query);
     views.form.messages.clear();
     views.table.reset(this.held, this.#rolls);
-    views.map.reset(dataset);
+    views.map.reset(dataset, this.#rolls);
     const names = this.#fields ?? dataset.fields;
     find("#map").hidden = !(names.includes("lat") && names.includes("lon"));
     find("#density").hidden = !find("#map").hidden || !(dataset.contigs || dataset.time);

@@ -25,6 +25,7 @@ export class Tracks {
   isSampled = false;
   #key;
   #time;
+  #forgets;
   #clock = NaN;
   #lastHeardAt = NaN;
   #allowance = 0;
@@ -32,16 +33,17 @@ export class Tracks {
 
   /**
    * @param {string} [key] The field that names an entity. Without it, each record is a dot.
-   * @param {string} [time]
+   * @param {string} [time] @param {boolean} [forgets] Whether what has ended leaves.
    */
-  constructor(key, time) {
+  constructor(key, time, forgets = false) {
+    this.#forgets = forgets;
     this.#key = key;
     this.#time = time;
   }
 
   /** @param {string[]} lines @returns {boolean} Whether anything moved. */
   add(lines) {
-    const mayEnd = (/** @type {string} */ line) => this.#key !== undefined && ENDING.test(line);
+    const mayEnd = (/** @type {string} */ line) => this.#forgets && ENDING.test(line);
     const placed = lines.filter((line) => line.includes('"lat":') || mayEnd(line));
     if (!placed.length) return false;
     const now = performance.now() / 1000;
@@ -68,6 +70,7 @@ export class Tracks {
   }
 
   dropSilent() {
+    if (!this.#forgets) return;
     for (const [key, { points, heardAt, longestGap }] of this.byKey) {
       const patience = Math.max(SILENT_SECONDS, SILENT_GAPS * longestGap);
       if (points.length > 1 && this.#clock - heardAt > patience) this.byKey.delete(key);
