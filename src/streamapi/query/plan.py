@@ -113,7 +113,7 @@ class Plan:
     @staticmethod
     def rules_of(query: Query) -> str:
         """Queries for which this is equal can have each other's plans, `renewed`."""
-        rules = query.model_dump_json(exclude=_PLACES, exclude_unset=True)
+        rules = query.model_dump(exclude=_PLACES, exclude_unset=True)
         return f"{type(query).__name__} {query.since is None} {query.until is None} {rules}"
 
     def renewed(self, query: Query) -> Self:
