@@ -57,7 +57,7 @@ def server(serve_for_module):
             "n\tfirst\n" + "n\t1\n" * (FLOOD - 2) + "n\tlast\n",
         ),
         "years": (
-            'kind = "table"',
+            'kind = "table"\nheader_row = 1',
             "".join(
                 "\t".join([first, *map(str, range(1960, 2025))]) + "\n"
                 for first in ["country", *(f"c{n}" for n in range(1500))]
