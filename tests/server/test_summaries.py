@@ -60,7 +60,7 @@ def test_the_command_points_out_a_misspelt_field(tmp_path):
     arguments = ["summary", str(tmp_path / "f.tsv"), "--kind", "feed", "--top", "tpye"]
     result = CliRunner().invoke(main, arguments)
     assert json.loads(result.stdout)["top"] == {"tpye": []}
-    assert "--top: no record has the field 'tpye'; did you mean 'type'?" in result.stderr
+    assert "no record that was read has the field 'tpye'; did you mean 'type'?" in result.stderr
 
 
 def test_a_long_pass_sends_blank_lines_and_then_its_answer(server):
