@@ -24,7 +24,7 @@ from loadtests.harness import (
     speedup,
     under,
 )
-from loadtests.server import dataset_toml, serving, stream_path
+from loadtests.server import dataset_toml, installation, serving, stream_path
 
 MEMORY_MIB = 200
 REGION = "22:30000001-30010000"
@@ -94,7 +94,7 @@ def seconds_to_first_record(command: list[str]) -> float:
 
 def _sites(bench: Bench, what: str, name: str, target: float) -> Iterator[Figure]:
     path = bench.data[name]
-    with serving(dataset_toml("genomes", "vcf", path)) as server:
+    with serving(dataset_toml("genomes", "vcf", path, index=False)) as server:
         ours = Side(partial(server.curl, stream_path("genomes", calls="false")), sites_in_json)
         peer = Side(partial(cyvcf2_converts, path), sites_in_json)
         yield speedup(what, "cyvcf2 + orjson", compare(ours, peer, bench.runs), target)
@@ -105,6 +105,19 @@ def no_calls(bench: Bench) -> Iterator[Figure]:
     return _sites(bench, "`calls=false`, 320,977 variants", "repeated.vcf.gz", target=4.5)
 
 
+def cached_sites(bench: Bench) -> Iterator[Figure]:
+    path = bench.data["repeated.vcf.gz"]
+    with installation(dataset_toml("genomes", "vcf", path)) as installed:
+        installed.build_index()
+        size = sum(each.stat().st_size for each in installed.cache.rglob("*") if each.is_file())
+        with installed.serving() as server:
+            ours = Side(partial(server.curl, stream_path("genomes", calls="false")), sites_in_json)
+            medians = compare(ours, Side(partial(cyvcf2_converts, path), sites_in_json), bench.runs)
+            yield speedup("`calls=false` with the sites cache", "cyvcf2 + orjson", medians, 25)
+            yield under("Its peak memory", server.peak_mib(), MEMORY_MIB, "MiB")
+    yield under("The cache's size", 100 * size / path.stat().st_size, 33.3, "% of the file")
+
+
 def sites_only(bench: Bench) -> Iterator[Figure]:
     return _sites(bench, "Sites-only file, 320,977 variants", "sites.vcf.gz", target=15)
 
@@ -112,7 +125,7 @@ def sites_only(bench: Bench) -> Iterator[Figure]:
 def all_calls(bench: Bench) -> Iterator[Figure]:
     path = bench.data["cohort.vcf.gz"]
     peer = Side(partial(run_into, ["bcftools", "view", "--threads", "2", str(path)]), calls_in_vcf)
-    with serving(dataset_toml("genomes", "vcf", path)) as server:
+    with serving(dataset_toml("genomes", "vcf", path, index=False)) as server:
         ours = Side(partial(server.curl, stream_path("genomes")), calls_in_json)
         medians = compare(ours, peer, 3 * bench.runs)
         yield speedup("All calls, 6,109 variants", "`bcftools view`", medians, target=5)
@@ -122,7 +135,7 @@ def all_calls(bench: Bench) -> Iterator[Figure]:
 def region(bench: Bench) -> Iterator[Figure]:
     path = bench.data["repeated.vcf.gz"]
     tabix = ["tabix", str(path), REGION]
-    with serving(dataset_toml("genomes", "vcf", path)) as server:
+    with serving(dataset_toml("genomes", "vcf", path, index=False)) as server:
         query = stream_path("genomes", region=REGION)
         curl = [*server.curl_command(query), "--no-buffer"]
         check(
@@ -140,7 +153,14 @@ def region(bench: Bench) -> Iterator[Figure]:
 
 
 main = benchmark(
-    __doc__, {"no-calls": no_calls, "sites": sites_only, "calls": all_calls, "region": region}
+    __doc__,
+    {
+        "no-calls": no_calls,
+        "cached": cached_sites,
+        "sites": sites_only,
+        "calls": all_calls,
+        "region": region,
+    },
 )
 
 if __name__ == "__main__":

@@ -3,6 +3,8 @@
 
 #include "formats/columnar/extremes.hpp"
 #include "formats/columnar/format.hpp"
+#include "formats/vcf/rules.hpp"
+#include "formats/vcf/sites.hpp"
 #include "python/bindings.hpp"
 #include "rules/mask.hpp"
 
@@ -26,6 +28,10 @@ std::shared_ptr<columnar::BatchFormat> import_batch(const py::object& batch) {
 // Which of a file's columns a rule of the plan reads, or, if it `sends`, the plan lets out.
 std::vector<std::string> needed_columns(const Plan& plan, std::vector<std::string> names,
                                         bool sends) {
+  if (dynamic_cast<const vcf::VariantRules*>(plan.format_rules.get())) {
+    if (!vcf::needs_calls(plan, sends)) std::erase(names, "calls");
+    return names;
+  }
   const Mask mask(plan, /*projects=*/true);
   std::erase_if(names, [&](const std::string& name) {
     if (sends && mask.sight(name, 0) != Sight::nothing) return false;

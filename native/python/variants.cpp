@@ -3,6 +3,7 @@
 
 #include "formats/vcf/format.hpp"
 #include "formats/vcf/rules.hpp"
+#include "formats/vcf/sites.hpp"
 #include "python/bindings.hpp"
 #include "select/block.hpp"
 #include "sinks/ga4gh_sink.hpp"
@@ -95,6 +96,36 @@ py::set find_contigs(const Block& block) {
   return contigs;
 }
 
+py::tuple abridge_block(const Block& block, std::uint64_t address, std::size_t longest_line) {
+  Sites sites;
+  {
+    // Safe without the GIL: the block is immutable, and the caller's argument keeps it alive.
+    py::gil_scoped_release released;
+    sites = abridge(dynamic_cast<const VcfFormat&>(*block.format), block.text(), block.begin,
+                    block.locator, address, longest_line);
+  }
+  return py::make_tuple(py::bytes(sites.text), py::bytes(sites.places));
+}
+
+std::unique_ptr<Block> join_sites(
+    const std::vector<std::tuple<std::uint64_t, py::bytes, py::bytes>>& given,
+    std::shared_ptr<VcfFormat> format, const py::bytes& prefix) {
+  std::vector<Stretch> stretches;
+  std::size_t size = 0, place_bytes = 0;
+  for (const auto& [address, text, places] : given) {
+    stretches.push_back({address, text, places});
+    size += stretches.back().text.size();
+    place_bytes += stretches.back().places.size();
+  }
+  Locator locator{prefix, {}};
+  // Safe without the GIL: bytes are immutable, and `given` keeps them alive.
+  py::gil_scoped_release released;
+  locator.segments.reserve(place_bytes / sizeof(std::uint64_t));
+  auto buffer = std::make_shared<Buffer>(size);
+  for (const Stretch& stretch : stretches) append_sites(stretch, *buffer, locator);
+  return std::make_unique<Block>(std::move(buffer), 0, size, std::move(format), std::move(locator));
+}
+
 }  // namespace
 
 void register_variants(py::module_& module) {
@@ -114,6 +145,12 @@ void register_variants(py::module_& module) {
   py::class_<VcfFormat, Format, std::shared_ptr<VcfFormat>>(module, "VcfFormat")
       .def(py::init(&make_format), "info"_a, "calls"_a, "info_spreads"_a, "call_spreads"_a,
            "samples"_a.none(false), "has_percent_escapes"_a)
+      .def("abridged",
+           [](const VcfFormat& format) {
+             auto copy = std::make_shared<VcfFormat>(format);
+             copy->is_abridged = true;
+             return copy;
+           })
       .def_readwrite("is_ragged", &VcfFormat::is_ragged);
   py::class_<Regions, std::shared_ptr<Regions>>(module, "Regions")
       .def(py::init<std::vector<Region>>(), "regions"_a);
@@ -136,6 +173,8 @@ void register_variants(py::module_& module) {
   py::class_<VcfSink, Sink>(module, "VcfSink").def(py::init());
   py::class_<Ga4ghSink, Sink>(module, "Ga4ghSink")
       .def(py::init<bool, std::string, Names>(), "cursors"_a, "set_id"_a, "call_sets"_a);
+  module.def("abridge", &abridge_block, "block"_a, "address"_a, "longest_line"_a);
+  module.def("join_sites", &join_sites, "stretches"_a, "format"_a, "prefix"_a);
   module.def("find_contigs", &find_contigs, "block"_a);
 }
 

@@ -57,8 +57,9 @@ class Reply:
 
 
 class Genomes:
-    def __init__(self, path, block_bytes=1 << 20, withdrawn=(), **grant):
+    def __init__(self, path, block_bytes=1 << 20, withdrawn=(), limits=(), **grant):
         tables = {
+            "server": {"limits": dict(limits)},
             "datasets": {"g": {"kind": "vcf", "path": path.name, "withdrawn": list(withdrawn)}},
             "users": {"anonymous": {"grants": {"g": grant}}},
         }

@@ -1,5 +1,6 @@
 #include "formats/vcf/format.hpp"
 
+#include "formats/vcf/sites.hpp"
 #include "formats/vcf/values.hpp"
 #include "formats/vcf/variant.hpp"
 #include "scan/lanes.hpp"
@@ -45,6 +46,7 @@ const char* cut(std::string_view line, const VcfFormat& format, Columns& columns
   const auto position = parse_integer(columns.pos);
   if (!position || *position < 0) return "POS is not a position";
   columns.position = *position;
+  if (format.is_abridged && end - at == 1 && *at == kNoCalls) return nullptr;
   return at > end && format.sample_count() == 0
              ? nullptr
              : cut_samples(std::min(at, end), end, format, columns);
@@ -68,6 +70,9 @@ void VcfRows::parse(std::string_view block, std::size_t begin, std::size_t end) 
 }
 
 std::unique_ptr<Record> VcfRows::bind(const Plan& plan) const {
+  if (format.is_abridged && needs_calls(plan, /*sends=*/false)) {
+    throw std::logic_error("a plan that needs calls was given lines without them");
+  }
   return std::make_unique<Variant>(*this, plan);
 }
 

@@ -38,6 +38,9 @@ struct Spread {
   std::optional<std::size_t> number_place{};  // of VEP's ALLELE_NUM
 };
 
+// In an abridged line, this is the ninth column and the last.
+inline constexpr char kNoCalls = 0x1f;
+
 class VcfFormat final : public Format {
  public:
   std::unique_ptr<Rows> make_rows() const override;
@@ -48,6 +51,7 @@ class VcfFormat final : public Format {
   StringMap<Spread> info_spreads, call_spreads;
   std::shared_ptr<const Roster> samples = std::make_shared<Roster>(std::vector<std::string>());
   bool is_ragged = false;            // columns after the last sample are dropped
+  bool is_abridged = false;          // its lines come from the sites cache; see sites.hpp
   bool has_percent_escapes = false;  // from VCF 4.3
 };
 

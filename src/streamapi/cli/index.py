@@ -1,5 +1,6 @@
 """`streamapi index`."""
 
+import functools
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -27,7 +28,7 @@ from streamapi.sources.files.datafile import DataFile
 from streamapi.sources.files.handle import Handle
 from streamapi.sources.files.snapshot import Entry
 from streamapi.sources.files.stored import Moved
-from streamapi.sources.index import build, spans
+from streamapi.sources.index import build, sites, spans
 from streamapi.sources.index.background import SMALLEST_BYTES
 from streamapi.sources.index.tabix import make_tabix
 
@@ -132,6 +133,9 @@ def _index_all(entries: list[tuple[Catalog, Entry]]) -> None:
 
             show(0)
             console.print(f"{file.name}: {_index_file(file, handle, show)}")
+            if sites.is_wanted(file):
+                _patiently(functools.partial(sites.update, file, handle, show))
+                console.print(f"{file.name}: its sites are cached in {cache_folder()}")
             before += file.size
 
 

@@ -13,7 +13,7 @@ from streamapi.sources.cache import cache_folder, remove_unused
 from streamapi.sources.files.catalog import Catalog
 from streamapi.sources.files.snapshot import Entries, Entry
 from streamapi.sources.files.stored import Moved
-from streamapi.sources.index import build, spans
+from streamapi.sources.index import build, sites, spans
 from streamapi.sources.storage import Inode, Stamp
 
 log = logging.getLogger("streamapi")
@@ -127,6 +127,9 @@ class Indexer:
             file, handle = catalog.open(entry)
             if not file.has_own_index and build.is_indexed(file):
                 build.update(file, handle, self._give_way, only_appended=only_appended)
+                self._has_written = True
+            if sites.is_wanted(file):
+                sites.update(file, handle, self._give_way)
                 self._has_written = True
             return stamp
         return None

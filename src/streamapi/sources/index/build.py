@@ -16,7 +16,7 @@ from streamapi.sources.files.handle import Handle
 from streamapi.sources.index.access_points import Progress, needs_seek_index, update_seek_index
 from streamapi.sources.index.entry import ROW, Draft, Entry, Head, Row, entry_name
 from streamapi.sources.index.fingerprint import Fingerprint
-from streamapi.sources.storage import StorageError
+from streamapi.sources.storage import Stamp, StorageError
 
 BLOCK_BYTES = 1 << 20
 # An entry is published after this many blocks, and then each time that it has doubled.
@@ -68,7 +68,7 @@ def _update_outlines(
 ) -> Generator[float, None, None]:
     while True:
         entry = Entry.load(file)
-        if entry is not None and _is_current(entry, handle):
+        if entry is not None and is_current(entry, handle):
             entry.mark_used()
             return
         with cache.drafting(name := entry_name(file)) as output:
@@ -78,7 +78,13 @@ def _update_outlines(
         only_appended = file.settings.live
 
 
-def _is_current(entry: Entry, handle: Handle) -> bool:
+def let_tick_pass(stamp: Stamp) -> None:
+    """A write within the same tick would leave the stamp as it is, so read only after it."""
+    if abs(time.time() - stamp.changed_ns / 1e9) < _TICK_SECONDS:
+        time.sleep(_TICK_SECONDS)
+
+
+def is_current(entry: Entry, handle: Handle) -> bool:
     return (
         entry.head.is_finished
         and entry.describes(handle, may_grow=False)
@@ -124,9 +130,7 @@ class _Builder:
 
     def run(self, old: Entry | None, only_appended: bool) -> Generator[float, None, bool]:
         """Publishes one edition, and returns whether it is the last."""
-        # A write within the same tick would leave the stamp as it is, so read only after it.
-        if abs(time.time() - self._stamp.changed_ns / 1e9) < _TICK_SECONDS:
-            time.sleep(_TICK_SECONDS)
+        let_tick_pass(self._stamp)
         fingerprint, kept = Fingerprint(), 0
         if old is not None and (yield from self._still_holds(old, only_appended)):
             fingerprint, kept = old.head.fingerprint, self._copy(old)

@@ -70,8 +70,12 @@ class Entry:
 
     @classmethod
     def load(cls, file: DataFile) -> "Entry | None":
+        return cls.named(entry_name(file))
+
+    @classmethod
+    def named(cls, name: str) -> "Entry | None":
         """None if there is none, or it is damaged or somebody else's."""
-        if (handle := cache.open_cached(name := entry_name(file))) is None:
+        if (handle := cache.open_cached(name)) is None:
             return None
         try:
             if (end := handle.stamp().size - _TRAILER.size) < 0:

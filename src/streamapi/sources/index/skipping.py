@@ -11,6 +11,7 @@ from streamapi.sources.base import Chunk, Hints, Piece
 from streamapi.sources.cursor import Space
 from streamapi.sources.files.datafile import DataFile, Scanner
 from streamapi.sources.files.handle import Handle
+from streamapi.sources.index import sites
 from streamapi.sources.index.build import is_outlined
 from streamapi.sources.index.entry import ROW, Entry
 from streamapi.sources.variants.seeking import lying_beside
@@ -19,11 +20,9 @@ from streamapi.sources.variants.seeking import lying_beside
 def scan(file: DataFile, handle: Handle, address: int, hints: Hints) -> Scanner:
     """As DataFile.scan."""
     scanner = file.scan(handle, address, hints)
-    if hints == Hints() or not is_outlined(file.settings):
-        return scanner
-    entry = Entry.load(file)
+    entry = Entry.load(file) if hints != Hints() and is_outlined(file.settings) else None
     if not entry or not entry.describes(handle, may_grow=_may_grow(file)):
-        return scanner
+        return sites.scan(file, handle, address, hints, scanner)
     if file.space == Space.VIRTUAL and lying_beside(handle):
         return scanner  # It seeks by that index, or warns that it cannot.
     entry.mark_used()

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from streamapi import _native
 from streamapi.config import DatasetSettings, Limits
 from streamapi.errors import StreamError, StreamWarning
-from streamapi.sources.base import Chunk, Hints, Layout, Piece
+from streamapi.sources.base import Chunk, Hints, Layout, Piece, describe_byte
 from streamapi.sources.cursor import Space
 from streamapi.sources.files.datafile import DataFile, Scanner
 from streamapi.sources.files.handle import Handle
@@ -74,6 +74,11 @@ class VcfFile(TextFile):
             return self._scan_spans(handle, WHOLE_FILE, address)
         spans, warnings = self._seeker.spans(handle, hints.regions)
         return _AfterWarnings(warnings, self._scan_spans(handle, spans, address))
+
+    def describe(self, address: int) -> str:
+        if self._bcf:
+            return self._bcf.describe(address)
+        return bgzf.describe(address) if self.space == Space.VIRTUAL else describe_byte(address)
 
     def boundary_before(self, handle: Handle, address: int | None) -> int:
         if self._bcf or (self.space == Space.VIRTUAL and address is not None):
