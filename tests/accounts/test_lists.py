@@ -59,13 +59,25 @@ def test_a_line_that_could_not_match_is_named(tmp_path, content, cause):
         ("reg in @sone", "there is no list 'sone'; did you mean 'some'"),
         ("reg not in (@some)", "a list is used as in `reg in @some`"),
         ("reg != @some", "a list is used as in"),
-        ("reg in $some", "stands for nothing"),
+        ("reg in $some", "stands for nothing|a dataset has no vars"),
     ],
 )
 def test_a_misused_list_is_refused(tmp_path, where, cause):
     for text in f'where = "{where}"\n' + LIST, LIST + user("a", f'grants.f.where = "{where}"'):
         with pytest.raises(ConfigError, match=cause):
             shop_with(tmp_path, b"N1\n", DATASET + text)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (user("a", 'grants.v.samples = ["C", "@some"]'), "samples: the list @some must be"),
+        (user("a", 'grants.v.hide = "@some"'), "hide: it takes the names of fields"),
+    ],
+)
+def test_a_list_is_refused_where_it_would_be_taken_for_text(tmp_path, text, cause):
+    with pytest.raises(ConfigError, match=cause):
+        shop_with(tmp_path, b"A\n", COHORT + text + LIST)
 
 
 def test_a_query_cannot_use_a_list(tmp_path):

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 import pytest
 
+from streamapi.config import User
 from streamapi.errors import ConfigError, StreamError
 from tests.accounts.shop import COHORT, DATASET, Shop
 from tests.support.server import user, wait_until
@@ -50,6 +51,7 @@ def test_a_user_whose_var_is_missing_or_unfit_has_no_such_grant(tmp_path, where,
         (planned("$field = 1", ""), "a var must be a whole"),
         (planned("op =", ""), "plans.p.grants.f: where: expected"),
         (planned("op = $a", "a = { b = 1 }"), "users.a.vars.a: must be a text"),
+        (DATASET + 'where = "op != $airline"', "datasets.f: where: a dataset has no vars"),
         (DATASET + "[plans.p.grants.g]", "plans.p.grants.g: no such dataset"),
         (DATASET + "[plans.trial]\n" + user("a", 'plan = "trail"'), "did you mean 'trial'"),
         (DATASET + "[users.anonymous]\nadmin = true", "cannot be an admin"),
@@ -63,11 +65,23 @@ def test_a_fault_is_named_at_the_start(tmp_path, text, cause):
         Shop(tmp_path, text)
 
 
-def test_outside_a_plan_a_dollar_is_text_as_it_was(tmp_path):
+def test_with_no_plan_and_no_vars_a_dollar_is_text_as_it_was(tmp_path):
     users = user("a", 'grants.f.where = "op = $airline"')
     assert Shop(tmp_path, DATASET + users).regs("a") == "N5"
-    text = planned("op != $airline", 'airline = "UAL"')
-    assert Shop(tmp_path, text.replace("live", 'where = "op = $airline"\nlive')).regs("a") == "N5"
+
+
+@pytest.mark.parametrize("settings", ['vars.airlin = "UAL"', 'plan = "p"'])
+def test_a_users_own_grant_needs_its_var_too(tmp_path, settings):
+    holder = user("a", f'{settings}\ngrants.f.where = "op != $airline"')
+    with pytest.raises(StreamError, match="you have no dataset"):
+        Shop(tmp_path, f"{DATASET}[plans.p]\n{holder}").regs("a")
+
+
+def test_a_stored_users_own_grant_needs_its_var_too(tmp_path):
+    site = Shop(tmp_path, DATASET).service.site
+    stored = User.model_validate({"grants": {"f": {"where": "op != $airline"}}})
+    assert site.check_user(stored) == ("grants.f: not granted, as it needs the var 'airline'",)
+    assert site.directory.plans.account(stored, time.time()).user.grants == {}
 
 
 def test_vars_give_samples_and_regions(tmp_path):

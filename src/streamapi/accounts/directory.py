@@ -205,7 +205,8 @@ class Directory:
         account, now = self._accounts.get((name,)), time.time()
         if account and now < account.changes_at:
             return account
-        return _remember(self._accounts, (name,), self.plans.account(self._config.users[name], now))
+        account = self.plans.account(self._config.users[name], now, is_in_file=True)
+        return _remember(self._accounts, (name,), account)
 
     def _account_from(self, settings: str) -> Account:
         """Users whose settings are the same share one account."""

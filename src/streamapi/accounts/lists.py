@@ -1,6 +1,6 @@
 """The shared lists of one configuration."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from streamapi.config import Config, suggest
 from streamapi.config.lists import Bound, SharedList
@@ -35,7 +35,10 @@ class Lists:
                 self.faults.append(f"lists.{name}: {error}; the old list stays")
 
     def __contains__(self, reference: str) -> bool:
-        return reference[0] == "@" and reference[1:] in self._lists
+        return reference.startswith("@") and reference[1:] in self._lists
+
+    def first_named_in(self, texts: Iterable[str]) -> str | None:
+        return next(filter(self.__contains__, texts), None) if self._lists else None
 
     def read(self, reference: str, form: Form) -> Bound:
         """Returns what `@NAME` stands for."""

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from streamapi.accounts.lists import Lists
-from streamapi.config import Config, Grant, User, suggest
+from streamapi.config import Config, DatasetSettings, Grant, User, suggest
 from streamapi.config.lists import NAME_PATTERN, Bound, Values
 from streamapi.config.users import LIMITS, Variable
 from streamapi.errors import ConfigError, StreamError
@@ -23,15 +23,20 @@ from streamapi.query.references import (
 _VARIABLE = re.compile(rf"\${NAME_PATTERN}")
 
 
-class _LacksVariable(ConfigError):
+class LacksVariable(ConfigError):
     """A plan may have grants for only some of its users, so this is no fault."""
+
+
+def variables_in_file(user: User) -> Mapping[str, Variable] | None:
+    """Returns None for a user as 0.1.0 knew them, in whose grants `$NAME` is still text."""
+    return user.vars if user.vars or user.plan is not None else None
 
 
 @dataclass(frozen=True, slots=True)
 class Account:
     user: User  # with its plan's limits, and only bound grants that are in force
     faults: tuple[str, ...]  # why grants could not be bound
-    lacks: tuple[str, ...]  # the grants of its plan for which it has no vars
+    lacks: tuple[str, ...]  # the grants for which it has no vars
     changes_at: float  # when the user or the first of its grants expires
 
 
@@ -44,7 +49,8 @@ class Plans:
         self._bind = functools.lru_cache(4096)(self._bind)  # type: ignore[method-assign]
         self._variables = functools.lru_cache(4096)(self._variables)  # type: ignore[method-assign]
 
-    def account(self, user: User, now: float) -> Account:
+    def account(self, user: User, now: float, *, is_in_file: bool = False) -> Account:
+        given = variables_in_file(user) if is_in_file else user.vars
         plan = self._config.plans.get(user.plan) if user.plan is not None else None
         written, faults = (plan.grants if plan else {}) | user.grants, []
         if user.plan is not None and not plan:
@@ -55,9 +61,8 @@ class Plans:
         for dataset, grant in written.items():
             try:
                 if grant.expires is None or now < grant.expires.timestamp():
-                    is_planned = dataset not in user.grants
-                    grants[dataset] = self.bound(dataset, grant, user.vars, is_planned=is_planned)
-            except _LacksVariable as error:
+                    grants[dataset] = self.bound(dataset, grant, given)
+            except LacksVariable as error:
                 lacks.append(f"grants.{dataset}: {error}")
             except ConfigError as error:
                 faults.append(f"grants.{dataset}: {error}")
@@ -67,36 +72,35 @@ class Plans:
         held = user.model_copy(update=limits | {"grants": grants})
         return Account(held, tuple(faults), tuple(lacks), changes_at)
 
-    def bound(
-        self, dataset: str, grant: Grant, given: Mapping[str, Variable], *, is_planned: bool = False
-    ) -> Grant:
-        """Outside a plan, `$NAME` is plain text unless the user has such a var."""
+    def bound(self, dataset: str, grant: Grant, given: Mapping[str, Variable] | None) -> Grant:
+        """With None for the vars, `$NAME` is plain text."""
+        if given is None:
+            return self._bind(dataset, grant, ())
         values = []
-        for name in self._variables(grant, is_planned):
-            if name[1:] in given:
-                values.append((name, _as_values(given[name[1:]])))
-            elif is_planned:
-                raise _LacksVariable(f"not granted, as the plan needs the var {name[1:]!r}")
+        for name in self._variables(grant):
+            if name[1:] not in given:
+                raise LacksVariable(f"not granted, as it needs the var {name[1:]!r}")
+            values.append((name, _as_values(given[name[1:]])))
         return self._bind(dataset, grant, tuple(values))
 
     def specimen(self, dataset: str, grant: Grant) -> Grant:
         """Binds a plan's grant for no user in particular, so that it can be checked."""
         wholes = [whole_reference(getattr(grant, rule)) for rule in WHOLE_VALUE_RULES]
-        names = self._variables(grant, True)
+        names = self._variables(grant)
         bound = self._bind(dataset, grant, tuple((name, Values("0")) for name in names))
         unknown = [r for r, name in zip(WHOLE_VALUE_RULES, wholes, strict=True) if name in names]
         return bound.model_copy(update=dict.fromkeys(unknown, ()))
 
     def variables_of(self, plan: str) -> set[str]:
         grants = self._config.plans[plan].grants.values() if plan in self._config.plans else ()
-        return {name[1:] for grant in grants for name in self._variables(grant, True)}
+        return {name[1:] for grant in grants for name in self._variables(grant)}
 
-    def _variables(self, grant: Grant, is_planned: bool) -> tuple[str, ...]:
+    def _variables(self, grant: Grant) -> tuple[str, ...]:
         names = [whole_reference(getattr(grant, rule)) or "" for rule in WHOLE_VALUE_RULES]
         for test, word in self._symbols(grant.where, "where"):
             if _VARIABLE.fullmatch(word) and word != test.field:
                 names.append(word)
-            elif is_planned and _VARIABLE.search(word):
+            elif _VARIABLE.search(word):
                 raise ConfigError(
                     f"where: a var must be a whole value; if {word} is text, quote it"
                 )
@@ -110,6 +114,7 @@ class Plans:
 
     def _bind(self, dataset: str, grant: Grant, given: tuple[tuple[str, Bound], ...]) -> Grant:
         settings, bindings = self._config.settings_for(dataset, grant), dict(given)
+        self._refuse_stray_references(settings, grant)
         rules = [("where", grant.where), ("throttle", settings.throttle)]
         for setting, text in rules if grant.exempt else [*rules, ("where", settings.where)]:
             for test, word in self._symbols(text, setting):
@@ -132,6 +137,18 @@ class Plans:
         except StreamError as error:
             raise ConfigError(error.detail) from None
         return bound
+
+    def _refuse_stray_references(self, settings: DatasetSettings, grant: Grant) -> None:
+        """As text they would match nothing, and so a rule that withholds would withhold nothing."""
+        for _, word in self._symbols(settings.where, "where"):
+            if _VARIABLE.fullmatch(word):
+                raise ConfigError(f"where: a dataset has no vars; if {word} is text, quote it")
+        for rule in WHOLE_VALUE_RULES:
+            texts = getattr(grant, rule) or ()
+            if len(texts) > 1 and (name := self._lists.first_named_in(texts)):
+                raise ConfigError(f"{rule}: the list {name} must be its whole value")
+        if name := self._lists.first_named_in(grant.hide):
+            raise ConfigError(f"hide: it takes the names of fields, and not the list {name}")
 
 
 def _as_values(variable: Variable) -> Values:

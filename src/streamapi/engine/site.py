@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from streamapi.accounts.directory import Directory, Identity, hash_key
+from streamapi.accounts.plans import LacksVariable, variables_in_file
 from streamapi.accounts.stored import StoredUsers
 from streamapi.accounts.tokens import TokenRequest
 from streamapi.config import ANONYMOUS, Config, Grant, PlacedGrant, User, suggest_subject
@@ -145,5 +146,6 @@ class Site:
         for user_name, user in self.config.users.items():
             for name, grant in user.grants.items():
                 place = f"users.{user_name}.grants.{name}"
-                with _at(place):
-                    yield PlacedGrant(place, name, plans.bound(name, grant, user.vars))
+                with _at(place), contextlib.suppress(LacksVariable):
+                    bound = plans.bound(name, grant, variables_in_file(user))
+                    yield PlacedGrant(place, name, bound)
