@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 
+import filelock
 import pytest
 
 from streamapi.client import output
@@ -103,6 +104,17 @@ def test_removing_the_file_starts_over_with_any_query(tmp_path):
     assert path.read_bytes() == b"new\n"
 
 
-def test_two_downloads_cannot_share_a_file(tmp_path):
+def test_on_windows_the_file_itself_is_not_locked_as_that_would_stop_readers(tmp_path, monkeypatch):
+    monkeypatch.setattr(output, "_IS_WINDOWS", True)
+    with ResumableFile(path := tmp_path / "out", "q"), path.open("rb") as reader:
+        assert filelock.lock_descriptor(reader.fileno(), blocking=False)
+    assert not path.exists()
+    download(path)
+    assert path.read_bytes() == WHOLE
+
+
+@pytest.mark.parametrize("is_windows", [False, True])
+def test_two_downloads_cannot_share_a_file(tmp_path, monkeypatch, is_windows):
+    monkeypatch.setattr(output, "_IS_WINDOWS", is_windows)
     with ResumableFile(tmp_path / "out", "q"), pytest.raises(ConfigError, match="another download"):
         download(tmp_path / "out")

@@ -21,6 +21,7 @@ import orjson
 from streamapi.client.download import Batch, Place
 from streamapi.errors import ConfigError
 
+_IS_WINDOWS = sys.platform == "win32"
 _VERSION = 2
 _READABLE_VERSIONS = (1, 2)  # 1 has no terms
 _SAVE_INTERVAL = 1.0
@@ -54,11 +55,11 @@ class ResumableFile:
         self._created = not self._path.exists()
         with ExitStack() as undo:
             self._file = undo.enter_context(self._path.open("a+b", buffering=0))
-            if not filelock.lock_descriptor(self._file.fileno(), blocking=False):
+            if not self._lock(undo):
                 raise ConfigError(f"another download is writing {self._path}")
             undo.callback(self._remove_if_unused)
             self._adopt(self._load())
-            undo.pop_all()
+            self._held = undo.pop_all()
         return self
 
     def write(self, batch: Batch) -> None:
@@ -74,15 +75,24 @@ class ResumableFile:
             self._save(writing=True)
 
     def __exit__(self, *exc_info: object) -> None:
-        with self._file:
+        with self._held:
             if self._saved is not None:
                 self._file.truncate(self.place.size)  # an interrupt or a full disk tears a batch
                 self._save(writing=False)
-            self._remove_if_unused()
+
+    def _lock(self, held: ExitStack) -> bool:
+        if not _IS_WINDOWS:
+            return filelock.lock_descriptor(self._file.fileno(), blocking=False)
+        # There a lock on the file itself would keep out its readers too, even the indexer.
+        try:
+            held.enter_context(filelock.FileLock(f"{self._state_path}-lock", blocking=False))
+        except filelock.Timeout:
+            return False
+        return True
 
     def _remove_if_unused(self) -> None:
         if self._created and self._saved is None:
-            if sys.platform == "win32":  # which removes no open file
+            if _IS_WINDOWS:  # which removes no open file
                 self._file.close()
             self._path.unlink(missing_ok=True)
 
