@@ -1,10 +1,17 @@
 """A customer's usual first mistakes get a message that says what to do."""
 
+import os
+import sys
+from types import SimpleNamespace
+
+import click
 import pytest
 from click.testing import CliRunner
 
-from streamapi import Client, StreamError
+from streamapi import Client, ConfigError, StreamError
+from streamapi.cli import main
 from streamapi.cli.get import get
+from streamapi.client.blocking_wire import BlockingWire
 from tests.support.server import hash_key
 
 VCF = """\
@@ -62,3 +69,25 @@ def test_get_warns_of_a_name_that_promises_another_format(server, tmp_path, quer
     arguments = [f"{server.url}{STREAM}?key=k{query}", "-o", str(tmp_path / name)]
     result = CliRunner().invoke(get, arguments)
     assert (result.exit_code, result.stderr) == (0, warning)
+
+
+@pytest.mark.parametrize("token", [None, " ", b"k"])
+def test_a_key_function_that_gives_no_token_does_not_pass_for_anonymous(server, Client, token):
+    with pytest.raises(ConfigError, match="must return a token"):
+        Client(server.url, lambda: token).datasets()
+
+
+def test_a_refused_connection_is_named_by_its_number_on_windows_too(server, monkeypatch):
+    async def refuse(*_):
+        raise ConnectionRefusedError(10061, "Connect call failed")
+
+    monkeypatch.setattr(BlockingWire, "send", refuse)
+    with pytest.raises(StreamError, match="Connection refused"):
+        Client(server.url, retry_for=0).datasets()
+
+
+def test_on_windows_an_argument_stays_as_it_was_typed(monkeypatch):
+    monkeypatch.setattr(click.core, "os", SimpleNamespace(**vars(os) | {"name": "nt"}))
+    monkeypatch.setattr(sys, "argv", ["streamapi", "get", "URL", "--param", "$PATH"])
+    with pytest.raises(click.ClickException, match=r"not '\$PATH'"):
+        main(standalone_mode=False)

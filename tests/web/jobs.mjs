@@ -55,6 +55,11 @@ const JOBS = {
     return [calls, numbers];
   },
 
+  async withoutToken({ url }) {
+    const client = new api.Client(url, { key: async () => {} });
+    return client.datasets().catch((error) => error.message);
+  },
+
   async documents({ url }) {
     const client = new api.Client(url, { key: "ann" });
     return {

@@ -159,6 +159,10 @@ def test_a_function_renews_a_token_that_ends_during_a_stream(call, server):
     assert call("renew", url=server.url) == [2, list(range(20))]
 
 
+def test_a_function_that_gives_no_token_does_not_pass_for_anonymous(call, server):
+    assert "must return a token" in call("withoutToken", url=server.url)
+
+
 def test_a_spent_quota_is_not_waited_out(read):
     options = {"key": "thrifty"}
     read(options=options, limit=1)

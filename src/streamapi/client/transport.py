@@ -22,6 +22,13 @@ PATIENCE_AT_FIRST = 3.0
 _LONGEST_RETRY_AFTER = 366 * 86400
 _LONGEST_PROBLEM = 64 * 1024
 _TRANSIENT_STATUSES = (408, 429, 502, 503, 504)
+# asyncio's own text leaves the reason out, and on Windows os.strerror knows no socket's fault.
+_CONNECTION_FAULTS: dict[type[BaseException], str] = {
+    BrokenPipeError: "Broken pipe",
+    ConnectionAbortedError: "Connection aborted",
+    ConnectionRefusedError: "Connection refused",
+    ConnectionResetError: "Connection reset by peer",
+}
 
 # An API key, or a function that gives a fresh token.
 Key = str | Callable[[], str] | None
@@ -73,9 +80,7 @@ class Transport:
             except StreamError as error:
                 if self.renewing(error) is error:
                     raise
-        key = self._fresh_key() if self._fresh_key else None
-        authorization = _authorization(await key if inspect.isawaitable(key) else key)
-        self._authorization = authorization
+        self._authorization = authorization = _authorization(await self._fetch_key())
         return await self._send(path, body, authorization | dict(headers or {}), heartbeat)
 
     def renewing(self, error: StreamError) -> StreamError:
@@ -104,6 +109,16 @@ class Transport:
     def unexpected(self, what: str) -> StreamError:
         """Gives the fault for a reply that no streamapi server sends."""
         return StreamError("unavailable", f"{self.url} {what}; is the URL right?", retry=False)
+
+    async def _fetch_key(self) -> str | None:
+        if not self._fresh_key:
+            return None
+        given = self._fresh_key()
+        key = await given if inspect.isawaitable(given) else given
+        # With no key, a stream would go on under the anonymous user's grant, and miss records.
+        if not (isinstance(key, str) and key.strip()):
+            raise ConfigError("the key function must return a token, as text")
+        return key
 
     async def _send(
         self, path: str, body: bytes | None, headers: Mapping[str, str], heartbeat: float
@@ -159,8 +174,8 @@ def _inner(fault: BaseException) -> BaseException | None:
 def _in_words(cause: BaseException) -> str:
     if isinstance(cause, TimeoutError):
         return "timed out"
-    if isinstance(cause, ConnectionError) and cause.errno:
-        return os.strerror(cause.errno)  # asyncio's own text leaves the reason out
+    if words := _CONNECTION_FAULTS.get(type(cause)):
+        return words
     return str(cause.strerror or cause) if isinstance(cause, OSError) else "the reply broke off"
 
 

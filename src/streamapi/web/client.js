@@ -246,7 +246,7 @@ class Transport {
    */
   async #open(path, query, signal) {
     const isFresh = this.#key === undefined;
-    const key = (this.#key ??= checkedKey((await this.#freshKey?.()) ?? ""));
+    const key = (this.#key ??= checkedToken(await this.#freshKey?.()));
     const headers = new Headers(key ? { Authorization: `Bearer ${key}` } : {});
     if (query) headers.set("Content-Type", "application/json");
     const body = query && JSON.stringify(query);
@@ -394,6 +394,15 @@ function checkedKey(key) {
     throw new StreamError("unauthorized", "the API key holds a character that is not ASCII");
   }
   return key.trim();
+}
+
+/**
+ * With no key, a stream would go on under the anonymous user's grant, and miss records.
+ * @param {unknown} token
+ */
+function checkedToken(token) {
+  if (typeof token === "string" && token.trim()) return checkedKey(token);
+  throw new StreamError("unauthorized", "the key function must return a token, as text");
 }
 
 function emptyBatch() {
