@@ -28,6 +28,7 @@ class _Tab:
     quota: int | None
     records: int = 0
     bytes: int = 0
+    is_void: bool = False
 
 
 class Accounting:
@@ -82,12 +83,21 @@ class Accounting:
         if tab := self._tabs.pop(stream, None):
             self._carry_over(stream, tab)
 
+    def void_tab(self, stream: Stream) -> None:
+        """A page that fails delivers nothing of what it had read, and will be asked for again."""
+        if tab := self._tabs.pop(stream, None):
+            with self._lock:
+                tab.is_void = True
+            self.meter.add(tab.user, tab.dataset, 0, -tab.records, -tab.bytes)
+
     def usage(self, month: str | None, user: str | None) -> list[UsageRow]:
         self.saver.hurry(_PATIENCE_SECONDS)
         return self.meter.ledger.usage(month or self.meter.month, user)
 
     def _carry_over(self, stream: Stream, tab: _Tab) -> None:
         with self._lock:
+            if tab.is_void:
+                return
             sent = stream.counts.totals()
             records, size = sent["records"] - tab.records, sent["bytes"] - tab.bytes
             tab.records, tab.bytes = sent["records"], sent["bytes"]

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from http import HTTPStatus
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
@@ -125,6 +126,8 @@ class Request(RequestHead):
     def release_after(self, response: Response) -> None:
         if (stream := self._held) is None:
             return
+        if response.status >= HTTPStatus.BAD_REQUEST:
+            self.service.accounting.void_tab(stream)
         if not isinstance(text := response.body, bytes) or len(text) <= SENT_WITH_HEAD_BYTES:
             stream.close()
             return
