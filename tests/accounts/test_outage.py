@@ -1,6 +1,7 @@
 """PostgreSQL stops under a running server."""
 
 import contextlib
+import json
 
 import pytest
 
@@ -44,6 +45,27 @@ def test_known_users_go_on_and_their_usage_waits(postgres, provider, serve, tmp_
     wait_until(lambda: server.request("/readyz").json() == {"status": "ok"})
     assert used(server, "acme")[:2] == (2, 16)
     assert (status(server, bob), status(server, "unknown")) == (200, 401)
+
+
+def test_a_server_that_stops_meanwhile_logs_the_usage_that_it_holds(postgres, serve, tmp_path):
+    append(tmp_path / "f.tsv", flights(10))
+    server = serve(configuration(postgres.new_database()))
+    with stopped(postgres):
+        assert status(server, "boss") == 200
+        wait_until(lambda: "saving usage failed" in server.log.read_text())
+        assert len(server.records("f", key="boss")) == 10
+        server.stop()
+    lines = [line for line in server.log.read_text().splitlines() if "unsaved_usage" in line]
+    rows = [json.loads(line) for line in lines]
+    assert {(row["user"], row["dataset"]) for row in rows} == {("boss", "f")}
+    assert [sum(row[count] for row in rows) for count in ("requests", "records")] == [2, 11]
+
+
+@pytest.mark.parametrize("password", ["p@hush", "p@hu/sh"])
+def test_a_password_that_would_be_taken_for_a_host_is_not_quoted(tmp_path, monkeypatch, password):
+    monkeypatch.setattr("sqlalchemy.create_engine", lambda *_, **__: pytest.fail("it connects"))
+    with pytest.raises(ConfigError, match=r"write an @ in the password as %40$"):
+        Store(f"postgresql://test:{password}@127.0.0.1/test", tmp_path)
 
 
 def test_stored_users_are_turned_away_once_the_grace_is_over(postgres, tmp_path, monkeypatch):

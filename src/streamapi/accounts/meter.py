@@ -63,10 +63,15 @@ class Meter:
             if pending:
                 # The writer is named this late because workers are forked with a copy of this.
                 last = self._last_batch or Batch(secrets.token_hex(16), 0, ())
-                rows = [UsageRow._make((*at, *counts)) for at, counts in pending.items()]
-                self._batch = Batch(last.writer, last.number + 1, rows)
+                self._batch = Batch(last.writer, last.number + 1, _as_rows(pending))
                 self._last_batch = self._batch._replace(rows=())
             self._exchange()
+
+    def unsaved_rows(self) -> list[tuple[UsageRow, bool]]:
+        """Each comes with whether it was sent to the ledger, which may then have it after all."""
+        with self._lock:
+            sent = self._batch.rows if self._batch else ()
+            return [(row, True) for row in sent] + [(row, False) for row in _as_rows(self._pending)]
 
     def _exchange(self) -> None:
         with self._lock:
@@ -91,3 +96,7 @@ class Meter:
                 self._saved, self._unsaved, self._revision = {}, Counter(), 0
             self._day, self._day_ends_at = day, (now // _DAY_SECONDS + 1) * _DAY_SECONDS
         return self._day
+
+
+def _as_rows(counts: dict[tuple[str, str, str], list[int]]) -> list[UsageRow]:
+    return [UsageRow._make((*at, *each)) for at, each in counts.items()]

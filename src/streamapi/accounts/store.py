@@ -283,6 +283,8 @@ def _make_engine(address: str, folder: Path) -> sql.Engine:
         return engine
     extras.require("psycopg", "store")
     url, limit = sql.make_url(address), str(1000 * _TIMEOUT_SECONDS)
+    if "@" in f"{url.host}{url.database}":  # A failure to connect would quote the password's end.
+        raise ConfigError("server.store: write an @ in the password as %40")
     # A database that has gone silent must fail a call, and a silent replica must lose its locks.
     options = f"-c lock_timeout={limit} -c idle_in_transaction_session_timeout={limit}"
     defaults = {"connect_timeout": str(_TIMEOUT_SECONDS), "tcp_user_timeout": limit}

@@ -11,6 +11,7 @@ from http import HTTPStatus
 
 import orjson
 
+from streamapi.accounts.meter import Meter
 from streamapi.engine.formats import dump_json
 from streamapi.engine.requester import Requester
 from streamapi.engine.service import Session
@@ -55,6 +56,12 @@ def log_stream(session: Session) -> None:
 
 def log_change(requester: Requester, action: str, subject: Mapping[str, object]) -> None:
     _write("change", {**requester.audit_fields(), "action": action, **subject})
+
+
+def log_unsaved_usage(meter: Meter) -> None:
+    """What a process could not save before it ends can still be billed from these lines."""
+    for row, may_be_saved in meter.unsaved_rows():
+        _write("unsaved_usage", {**row._asdict(), "may_be_saved": may_be_saved})
 
 
 class RefusalLog:

@@ -18,7 +18,7 @@ from streamapi.engine.site import Site
 from streamapi.engine.slots import SharedSlots
 from streamapi.errors import ConfigError
 from streamapi.server.app import make_application
-from streamapi.server.audit import refusals
+from streamapi.server.audit import log_unsaved_usage, refusals
 from streamapi.server.channel import FAREWELL_SECONDS
 from streamapi.server.housekeeping import Housekeeping
 from streamapi.server.listeners import Listeners
@@ -149,6 +149,7 @@ class _Server:
             ):
                 time.sleep(0.01)
             service.accounting.stop()
+            log_unsaved_usage(service.accounting.meter)
             refusals.flush()
 
 
