@@ -15,7 +15,8 @@ COMMANDS = ("serve", "demo", "cat", "get", "summary", "init", "check", "index", 
 class _Commands(click.Group):
     def main(self, *args: Any, **options: Any) -> Any:
         """On Windows, click would put variables and file names into a query's %, $ and *."""
-        return super().main(*args, **{"windows_expand_args": False} | options)
+        options.setdefault("windows_expand_args", False)
+        return super().main(*args, **options)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS) if extras.has_server() else ["get"]
