@@ -12,7 +12,7 @@ COPY pyproject.toml README.md LICENSE /source/
 COPY native /source/native
 COPY src /source/src
 RUN python3 -m venv /opt/streamapi \
- && /opt/streamapi/bin/pip install --no-cache-dir '/source[arrow,grpc,kafka,s3,store,websocket]'
+ && /opt/streamapi/bin/pip install --no-cache-dir '/source[arrow,grpc,kafka,map,s3,store,websocket]'
 
 FROM runtime
 COPY --from=build /opt/streamapi /opt/streamapi
