@@ -51,7 +51,7 @@ def _unreachable(subject: str) -> StreamError:
 
 
 class Directory:
-    """It belongs to one configuration. The stored users and the provider's keys outlive it."""
+    """A reload makes a new directory, which takes over the stored users and the provider."""
 
     def __init__(
         self, config: Config, stored: StoredUsers | None, previous: "Directory | None" = None
@@ -65,11 +65,11 @@ class Directory:
         secret = config.server.token_secret
         self._seal = TokenSeal(secret) if secret else None
         self._realm = hash_key(repr(config.server.jwt))[:16]
-        self._accounts: dict[str | tuple[str], Account] = {}
+        self._accounts: dict[str | tuple[str], Account] = {}  # by settings, or by (name,)
         self._verified: dict[str, SignIn | Token] = {}
 
     def identify(self, key: str | None, *, may_wait: bool = True) -> Identity:
-        """Waits, if it may, only to ask the store or the provider about what it does not know."""
+        """With `may_wait`, a key that is new here is first looked for in the store or provider."""
         if key is None:
             if ANONYMOUS not in self._config.users:
                 raise _refused("send an API key as `Authorization: Bearer KEY`")
@@ -89,11 +89,10 @@ class Directory:
 
     @property
     def standing(self) -> object:
-        """It changes when callers who were admitted may have to be turned away."""
-        sources = [each.refresher.outage for each in (self.stored, self.provider) if each]
-        return [each.is_past_grace for each in sources], [
-            *self.provider.keys
-        ] if self.provider else ()
+        """When this value changes, callers who were admitted may have to be turned away."""
+        outages = [each.refresher.outage for each in (self.stored, self.provider) if each]
+        signers = list(self.provider.keys) if self.provider else []
+        return [outage.is_past_grace for outage in outages], signers
 
     def is_in_file(self, digest: str) -> bool:
         return digest in self._owners

@@ -24,10 +24,6 @@ _CLOCK_SKEW_SECONDS = 30  # for `nbf` and `iat`; `exp` gets none
 _LONGEST_DOCUMENT = 1 << 20
 
 
-def provider_is_down() -> StreamError:
-    return StreamError("unavailable", "the sign-in provider cannot be reached")
-
-
 class Provider:
     """A signing key is known by a digest, since a provider may reuse an id for another key."""
 
@@ -74,7 +70,7 @@ class Provider:
         if found := find():
             return found
         if self.refresher.outage.is_on or not self.keys:
-            raise provider_is_down()
+            raise StreamError("unavailable", "the sign-in provider cannot be reached")
         raise StreamError("unauthorized", "the token was not signed with a key of the provider's")
 
     def _refresh(self) -> None:

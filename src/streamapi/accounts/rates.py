@@ -11,10 +11,10 @@ _PROBES = 16
 
 
 class Rates:
-    """Workers that are forked later share it.
+    """The buckets lie in memory that workers share once they are forked.
 
-    They take no lock, which a killed one would keep. Two that count one user in the same
-    microsecond may let one request too many through.
+    Workers take no lock between them, since a killed one would keep it. So two that count one user
+    in the same microsecond may let one request too many through.
     """
 
     def __init__(self) -> None:
@@ -32,7 +32,7 @@ class Rates:
             self._full_at[slot] = now + debt
 
     def _slot_of(self, user: int) -> int:
-        """A user who has none takes that of the neighbour whose bucket is fullest."""
+        """A user with no slot takes over the nearby one whose bucket is fullest."""
         first = user % (_SLOTS - _PROBES)
         slots = range(first, first + _PROBES)
         for slot in slots:

@@ -1,6 +1,6 @@
 """The database of users, key hashes and usage, on SQLite or PostgreSQL.
 
-Each write first raises a counter in the one row of `streamapi_state`, and marks its rows with the
+Each write first increments a counter in the one row of `streamapi_state`, and marks its rows with the
 new number. That row's lock puts writers in order, so a reader who asks for the rows past the last
 number that it saw misses none.
 """
@@ -140,7 +140,7 @@ class Store:
     def put_user(self, name: str, settings: str, key_hashes: Sequence[str] | None) -> None:
         """With no `key_hashes`, the user keeps its keys."""
         with self._transaction() as connection:
-            row = {"settings": settings, "revision": _raise(connection, "users")}
+            row = {"settings": settings, "revision": _increment(connection, "users")}
             insert = self._insert(_users).values(name=name, **row)
             connection.execute(insert.on_conflict_do_update(index_elements=["name"], set_=row))
             if key_hashes is not None:
@@ -182,7 +182,7 @@ class Store:
 
     def _add_once(self, connection: sql.Connection, batch: Batch) -> None:
         """A writer that lost its connection cannot know whether its batch was saved."""
-        revision = _raise(connection, "usage")
+        revision = _increment(connection, "usage")
         last = connection.scalar(sql.select(_writers.c.batch).filter_by(writer=batch.writer))
         if last == batch.number:
             return
@@ -214,7 +214,7 @@ class Store:
     def _changing(self, name: str, **changes: None) -> Iterator[sql.Connection]:
         with self._transaction() as connection:
             update = _users.update().where(_users.c.name == name, _users.c.settings.is_not(None))
-            update = update.values(revision=_raise(connection, "users"), **changes)
+            update = update.values(revision=_increment(connection, "users"), **changes)
             if not connection.execute(update).rowcount:
                 raise _no_such_user(name)
             yield connection
@@ -260,7 +260,7 @@ def _no_such_user(name: str) -> StreamError:
     return StreamError("not_found", f"there is no stored user {name[:80]!r}")
 
 
-def _raise(connection: sql.Connection, counter: str) -> int:
+def _increment(connection: sql.Connection, counter: str) -> int:
     column = _state.c[counter]
     connection.execute(_state.update().values({column: column + 1}))
     return int(connection.execute(sql.select(column)).scalar_one())

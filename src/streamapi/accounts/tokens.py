@@ -75,4 +75,5 @@ class TokenSeal:
             raise StreamError("unauthorized", "the token is not valid") from None
         name, maker, expires_at, dataset, where, fields = parts
         maker = maker if isinstance(maker, str) else SignIn(*maker)
-        return Token(name, maker, expires_at, dataset, tuple(where), fields and tuple(fields))
+        fields = None if fields is None else tuple(fields)
+        return Token(name, maker, expires_at, dataset, tuple(where), fields)

@@ -298,7 +298,7 @@ class Plan:
         """A token's `where` runs as a query's, so it can neither see nor thin more than one."""
         if not (narrowing := self.grant.narrowing):
             return None
-        is_vcf, widest = self.settings.kind == "vcf", narrowing.makers_grant
+        is_vcf, widest = self.settings.kind.is_variants, narrowing.makers_grant
         for field in () if is_vcf else self.grant.fields or ():
             makers.check_visible(field)
 
