@@ -152,7 +152,7 @@ class Link:
         headers = {} if body is None else {"Content-Type": "application/json"}
         self._cursor_at_start, self._checkpoints = self.cursor, 0
         self._reply = await self._transport.open(path, body, headers, heartbeat=self._heartbeat)
-        start = await self._read_start()
+        start = await self._read_start(self._reply)
         self.terms.hold("samples", start.get("samples"))
         self.start, self.has_begun = self.start or start, True
         self.cursor = self._cursor_at_start = start["cursor"]
@@ -160,7 +160,7 @@ class Link:
             if name in query and start.get(name) is not None:
                 self.times[name] = start[name]
 
-    async def _read_start(self) -> dict[str, Any]:
+    async def _read_start(self, reply: Reply) -> dict[str, Any]:
         line, _, self._first_block = (await self.next_block()).partition(b"\n")
         if not line.startswith(CONTROL + b'"start"'):
             raise self._transport.unexpected("did not answer with a stream")
