@@ -8,7 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 from streamapi.errors import StreamError, StreamWarning
 from streamapi.sources.base import Chunk, DataGone, Hints, Piece
-from streamapi.sources.cursor import BEGINNING, Position
+from streamapi.sources.cursor import BEGINNING, Position, Space
 from streamapi.sources.files.bookmark import Bookmark
 from streamapi.sources.files.catalog import Catalog
 from streamapi.sources.files.datafile import DataFile, Scanner
@@ -56,7 +56,7 @@ class FileReader:
             )
         self._scanner: Scanner | None = None
         self._handle: Handle | None = None
-        self._size_listed: int | None = None
+        self._opened: StoredFile | None = None  # the handle's file, as it was listed then
         self._is_final = not catalog.settings.live
         self._share = (0.0, 1.0)  # the progress at which this file starts, and how much it spans
         self._skipped: set[object] = set()
@@ -141,10 +141,11 @@ class FileReader:
             return self._scan(size) or self._meet_bad_file(following)
         # Its successor has a record, so its writer has left; but it may have grown until then.
         size_read = self._handle.stamp().size if self._handle else None
-        if not self._is_final or size_read != self._size_listed:
+        if not self._is_final or size_read != (self._opened and self._opened.stamp.size):
             self._is_final = True
             if piece := self._scan(size):
                 return piece
+        self._require_no_longer_copy()
         self._enter(snapshot, following, following.stored.facts.first_address, size_read)
         move = following.position()
         # One piece for each small file halves the work of handing them round.
@@ -195,6 +196,24 @@ class FileReader:
                 detail = f"{listed.name} was replaced by a file that starts alike"
                 raise StreamError("data_changed", detail)
 
+    def _require_no_longer_copy(self) -> None:
+        """A mirror's file is replaced by a longer one, whose end the open handle cannot show."""
+        entry, handle, opened = self._bookmark.entry, self._handle, self._opened
+        if not (entry and handle and opened) or self._bookmark.is_before_entry:
+            return
+        listed, stamp = entry.stored, handle.stamp()
+        is_comparable = not opened.facts.is_compressed and listed.facts.space == Space.BYTES
+        if listed.stamp.inode == stamp.inode or not is_comparable:
+            return
+        end = listed.end
+        # An archive that has kept the file's time need not be read through to be measured.
+        if end is None and listed.stamp.modified_ns > stamp.modified_ns:
+            file, archive = self._catalog.open(entry)
+            end = file.boundary_before(archive, None)
+        # A last record without a newline ends one past the file.
+        if end is not None and end > stamp.size + 1:
+            raise StreamError("data_changed", f"{opened.name} was replaced by a longer copy")
+
     def _meet_bad_file(self, entry: Entry) -> Piece:
         assert entry.fault
         fault = StreamError(entry.fault.code, entry.fault.detail)
@@ -212,7 +231,7 @@ class FileReader:
         file, handle = fetched.result() if fetched else self._catalog.open(entry)
         self._scanner = skipping.scan(file, handle, address, self._hints)
         self._bookmark.move_to(entry, size_read=size_read)
-        self._handle, self._size_listed = handle, entry.stored.stamp.size
+        self._handle, self._opened = handle, entry.stored
         self._is_final = not self._catalog.settings.live or _has_successor(snapshot, entry)
         self._share = snapshot.entries.share(entry)
         if entry.stored.storage.is_remote:

@@ -1,6 +1,7 @@
 """Files that are rotated, truncated, replaced or added while somebody reads."""
 
 import gzip
+import os
 
 import pytest
 
@@ -148,3 +149,22 @@ def test_a_file_removed_ahead_of_a_replay_is_not_passed_over_in_silence(tmp_path
     reply = reading.run_until()
     assert numbers_in(reply) == list(range(100))
     assert reply.error.code == "data_changed" and "1.tsv" in reply.error.detail
+
+
+@pytest.mark.parametrize("follow", [False, True])
+@pytest.mark.parametrize("name", ["1.tsv", "1.tsv.gz", "1.tsv.1"])
+def test_the_end_of_a_longer_copy_is_not_passed_over_in_silence(tmp_path, name, follow):
+    """This is how rsync brings a mirror up to date."""
+    (path := tmp_path / "1.tsv").write_bytes(numbered(range(1000)))
+    os.utime(path, (0, 0))
+    engine = Engine(tmp_path, LIVE, block_bytes=70)
+    reading = engine.open(follow=follow)
+    reading.step()
+    path.unlink()
+    pack = gzip.compress if name.endswith(".gz") else bytes
+    (tmp_path / name).write_bytes(pack(numbered(range(1100))))
+    (tmp_path / "2.tsv").write_bytes(numbered([1100]))
+    reply = engine.catch_up(reading)
+    assert numbers_in(reply) == list(range(1000))
+    assert reply.error.code == "data_changed"
+    assert numbers_in(engine.read(cursor=reply.cursor)) == list(range(1000, 1101))
