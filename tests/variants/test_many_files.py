@@ -4,6 +4,7 @@ import pytest
 
 from streamapi.errors import StreamError
 from streamapi.sources.files.catalog import Catalog
+from tests.support.engine import Engine
 from tests.support.genomes import Genomes, declare, vcf_text
 
 META = [declare("FORMAT", "GT", "1", "String"), declare("FORMAT", "DP", "1", "Integer")]
@@ -88,6 +89,28 @@ def test_a_bad_file_is_not_named_to_another_patients_user(patients):
     with pytest.raises(StreamError, match="a file is bad") as caught:
         Genomes(patients, samples=["patient7"]).get()
     assert "patient9" not in caught.value.detail
+
+
+def test_the_only_other_patients_bad_file_is_not_named(tmp_path):
+    write(tmp_path, "ann", ["ann"], "1 1 . A T . . . GT 0/1")
+    (tmp_path / "bob.vcf").write_text("not a VCF\n")
+    with pytest.raises(StreamError, match="a file is bad") as caught:
+        Genomes(tmp_path / "*.vcf", samples=["ann"]).get()
+    assert "bob" not in caught.value.detail
+
+
+def test_other_patients_files_come_and_go_under_a_stream_unnamed(tmp_path):
+    for name in ("bob", "cy"):
+        write(tmp_path, name, [name], *(f"1 {n} . A T . . . GT 0/1" for n in range(1, 1001)))
+    engine = Engine(tmp_path, {"kind": "vcf", "path": "*.vcf"}, block_bytes=70)
+    reading = engine.open({"samples": ["bob"]})
+    (tmp_path / "cy.vcf").unlink()
+    write(tmp_path, "ann", ["ann"], "1 1 . A T . . . GT 0/1")
+    reply = reading.run_until()
+    assert (len(reply.records), reply.error) == (1000, None)
+    assert reply.warnings == [
+        ("late_file", "a file turned up behind this stream, and was not sent")
+    ]
 
 
 def test_a_file_that_arrives_later_shows_nothing_of_its_new_samples(tmp_path):

@@ -71,7 +71,7 @@ class FileReader:
             address = entry.stored.facts.first_address if entry else 0
         else:
             snapshot, entry, address = locate(catalog, position)
-        self._bookmark = Bookmark(snapshot, self._period)
+        self._bookmark = Bookmark(snapshot, self._period, hints.needless_files)
         self.start = position
         if entry and not entry.fault:
             self.start = entry.position(address)
@@ -217,7 +217,8 @@ class FileReader:
     def _meet_bad_file(self, entry: Entry) -> Piece:
         assert entry.fault
         fault = StreamError(entry.fault.code, entry.fault.detail)
-        if self._hints.needless_files:  # It may be another patient's, and be named after them.
+        # It may be another patient's, and be named after them.
+        if self._hints.needless_files is not None:
             fault = StreamError(fault.code, "a file is bad, and may hold your samples")
         if self._catalog.settings.on_bad_file == "error":
             raise fault

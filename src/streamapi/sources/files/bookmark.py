@@ -7,7 +7,14 @@ _REMEMBERED_SIZES = 64
 
 
 class Bookmark:
-    def __init__(self, snapshot: Snapshot, period: tuple[float, float] | None) -> None:
+    """`needless_files` is as in Hints. Given any set of them, it names no file."""
+
+    def __init__(
+        self,
+        snapshot: Snapshot,
+        period: tuple[float, float] | None,
+        needless_files: frozenset[bytes] | None,
+    ) -> None:
         self.entry: Entry | None = None  # the file that is being read; None before the first
         # The file being read has been removed, and `entry` is the one that came after it.
         self.is_before_entry = False
@@ -15,6 +22,7 @@ class Bookmark:
         self.fault: StreamError | None = None
         self._news = snapshot.news
         self._period = period
+        self._needless_files = needless_files
         self._sizes_read: dict[bytes | None, int] = {}
         self._warned_of: set[bytes | None] = set()
 
@@ -46,7 +54,7 @@ class Bookmark:
         self.entry = after
         for was, now in news.changes:
             was_ahead = was is not None and was.key > before.key
-            if was and was.key == before.key:
+            if was and (was.key == before.key or self._is_needless(was)):
                 continue
             if now is None:
                 if was and was_ahead and self._is_wanted(was):
@@ -62,6 +70,13 @@ class Bookmark:
     def _is_wanted(self, entry: Entry) -> bool:
         return self._period is None or overlaps(entry_reach(entry), self._period)
 
+    def _is_needless(self, entry: Entry) -> bool:
+        return entry.stored.facts.origin in (self._needless_files or ())
+
+    def _name(self, entry: Entry) -> str:
+        """The file may be another patient's, and be named after them."""
+        return entry.stored.name if self._needless_files is None else "a file"
+
     def _has_unread(self, entry: Entry, snapshot: Snapshot) -> bool:
         identity = entry.identity
         sizes = (
@@ -74,10 +89,10 @@ class Bookmark:
     def _warn(self, code: str, entry: Entry, what: str) -> None:
         if entry.identity not in self._warned_of:
             self._warned_of.add(entry.identity)
-            self.warnings.append(StreamWarning(code, f"{entry.stored.name} {what}"))
+            self.warnings.append(StreamWarning(code, f"{self._name(entry)} {what}"))
 
     def _fail(self, entry: Entry, what: str) -> None:
-        self.fault = self.fault or StreamError("data_changed", f"{entry.stored.name} {what}")
+        self.fault = self.fault or StreamError("data_changed", f"{self._name(entry)} {what}")
 
 
 _LEFT = "was removed, replaced or renamed out of the dataset's path"
