@@ -9,7 +9,10 @@ import tomllib
 
 import pytest
 
+from streamapi.config import DatasetSettings, Limits
+from streamapi.sources import make_source
 from streamapi.sources.appender import Receipt
+from streamapi.sources.files.listing import Listing
 from tests.storage.places import feed, numbers
 from tests.support.engine import Engine
 from tests.support.server import COMMAND, wait_until
@@ -58,6 +61,28 @@ def test_a_replay_meets_files_that_were_moved_after_it_began(bucket, tmp_path):
         archive(tmp_path / f"{n}.tsv", bucket)
     reply = reading.run_until()
     assert (numbers(reply.records), reply.warnings, reply.error) == (list(range(2000)), [], None)
+
+
+@pytest.mark.parametrize("is_for_request", [True, False])
+def test_a_file_that_moves_during_the_first_listing_is_found(
+    bucket, tmp_path, monkeypatch, is_for_request
+):
+    for n in range(2):
+        (tmp_path / f"{n}.tsv").write_bytes(feed([n]))
+    list_objects = Listing.list_objects
+
+    def list_and_then_move(listing):
+        found = list_objects(listing)
+        if (tmp_path / "0.tsv").exists():
+            archive(tmp_path / "0.tsv", bucket)
+        return found
+
+    monkeypatch.setattr(Listing, "list_objects", list_and_then_move)
+    paths = [bucket.root + "*", "*.tsv"]
+    settings = DatasetSettings(kind="feed", path=paths, live=True, storage=bucket.storage)
+    catalog = make_source(settings, tmp_path, Limits()).catalog
+    snapshot = catalog.snapshot() if is_for_request else catalog.refresh()
+    assert [entry.stored.name for entry in snapshot.entries] == ["0.tsv.gz", "1.tsv"]
 
 
 def test_replicas_with_workers_share_nothing_but_the_bucket(bucket, serve, monkeypatch, tmp_path):

@@ -78,6 +78,8 @@ class Catalog:
             listing = self._listing
             trusted = 0 if relist else 2 * self._bucket_pause() + listing.seconds_to_list_objects
             if listing.buckets and listing.objects_listed_at < asked_at - trusted:
+                # The disk comes first, or a file that moves in between is found in neither place.
+                listing.tree.check(self._likely_changed())
                 self._list_objects(asked_at)
             return self._refresh()
 
@@ -174,6 +176,11 @@ class Catalog:
     def _is_large(self) -> bool:
         return len(self._listing.tree) > SMALL
 
+    def _likely_changed(self) -> list[str] | None:
+        """Returns the newest files, or None if every file must be looked at."""
+        is_watched = self._watched_by == os.getpid() and self._is_large()
+        return self._editor.newest if is_watched else None
+
     def _refresh(self) -> Snapshot:
         editor, listing = self._editor, self._listing
         for _ in range(_ATTEMPTS):
@@ -203,11 +210,8 @@ class Catalog:
 
         A listing made during a rotation can miss a file, and a reader would step over it.
         """
-        listing = self._listing
-        is_enough = self._watched_by == os.getpid() and self._is_large()
-        newest = self._editor.newest if is_enough else None
+        listing, newest = self._listing, self._likely_changed()
         listing.tree.check(newest)
-        lost: set[str] = set()
         if moves := self._moves():
             lost = moves.keys() & self._editor.files.keys()
             listing.tree.suspect(
@@ -224,11 +228,16 @@ class Catalog:
                 others = (path for path, _ in latest.items() ^ again.items())
                 if any(path in again or path in self._editor.files for path in others):
                     return False
-                lost = latest.keys() & self._editor.files.keys()
         # A file that has left the disk may have gone to a bucket.
-        if listing.buckets and (lost or listing.objects_listed_at == -math.inf):
+        if listing.buckets and (self._has_lost_a_file() or listing.objects_listed_at == -math.inf):
             self._list_objects(time.monotonic())
         return True
+
+    def _has_lost_a_file(self) -> bool:
+        """It may be one that was listed, but is in no snapshot yet."""
+        listing = self._listing
+        is_gone = any(path.startswith("/") and not listing.find(path) for path in listing.changed)
+        return is_gone or not self._editor.files.keys().isdisjoint(self._moves())
 
     def _moves(self) -> dict[str, Inode | None]:
         """Returns the paths on disk that lead to another file than in the last snapshot."""
