@@ -92,3 +92,9 @@ def test_no_file_is_an_error_unless_the_dataset_is_live(tmp_path):
     with pytest.raises(ConfigError, match=r"no file matches .*\*\.tsv"):
         Engine(tmp_path)
     assert Engine(tmp_path, {"live": True}).records() == []
+
+
+@pytest.mark.parametrize("pattern", ["*/*.tsv", "**/*.tsv"])
+def test_a_glob_keeps_out_of_the_folder_that_only_root_may_list(tmp_path, pattern):
+    write_named(tmp_path, ["2024/a.tsv", "lost+found/a.tsv"])
+    assert names_in(Engine(tmp_path, {"path": pattern})) == ["2024/a.tsv"]

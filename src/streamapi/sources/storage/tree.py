@@ -22,6 +22,8 @@ from streamapi.sources.storage.status import ABSENT, stamp_at, stamp_of, status_
 from streamapi.sources.storage.watch import Watch
 
 _BUSY_FOLDERS = 4
+# It lies at the top of most volumes, and only root may list it.
+_RECOVERED_FILES = "lost+found"
 _SECOND = 10**9
 _TICK = _SECOND // 50  # longer than a tick of the clock that stamps files
 
@@ -253,7 +255,7 @@ def _apply(rules: frozenset[_Rule], name: str) -> tuple[set[str], frozenset[_Rul
     """Returns the patterns that a file of this name matches, and the rules for such a folder."""
     patterns, below = set(), []
     for rule in rules:
-        if _matcher(rule.parts[0])(name):
+        if _matcher(rule.parts[0])(name) and name != _RECOVERED_FILES:
             if rule.parts[0] == "**":
                 below.append(rule)
             elif len(rule.parts) > 1:
