@@ -7,7 +7,9 @@ import itertools
 import os
 import shutil
 import threading
+import time
 import warnings
+from types import SimpleNamespace
 
 import pytest
 
@@ -282,6 +284,11 @@ def test_a_rotation_around_the_write_loses_and_repeats_nothing(
     assert feed.read() == ("1" + "a" * is_shared + "234", 0)
 
 
+def replace_sleep(patch, module, sleep):
+    """Only in this module, since threads that earlier tests have left also sleep."""
+    patch.setattr(module, "time", SimpleNamespace(**vars(time) | {"sleep": sleep}))
+
+
 @pytest.mark.parametrize(
     ("copy", "finish"),
     [("a.tsv.1", lambda live: os.truncate(live, 0)), ("a.tsv.1.gz", os.unlink)],
@@ -296,7 +303,7 @@ def test_a_batch_that_a_copy_under_way_has_missed_is_written_again(
     (tmp_path / copy).write_bytes(gzip.compress(text) if copy.endswith("gz") else text)
     waits = []
     with monkeypatch.context() as patch:
-        patch.setattr(recovery.time, "sleep", lambda _: waits.append(finish(feed.live)))
+        replace_sleep(patch, recovery, lambda _: waits.append(finish(feed.live)))
         feed.publish("234")
     assert (len(waits), feed.read()) == (1, ("1a234", 0))
 
@@ -342,7 +349,7 @@ def test_readers_see_a_batch_only_with_its_outcome_and_wait_for_it_to_leave(tmp_
     is_waiting = threading.Event()
     leaver = threading.Thread(target=lambda: sizes.append(handle.size(is_final=True)))
     monkeypatch.setattr(committed, "PATIENCE_SECONDS", 60)
-    monkeypatch.setattr(committed.time, "sleep", lambda _: is_waiting.set())
+    replace_sleep(monkeypatch, committed, lambda _: is_waiting.set())
 
     def look(write, payload):
         written = write(payload)
