@@ -53,7 +53,7 @@ class Seal:
         return _encode(head) + _encode(self._addresses.encryptor().update(block))
 
     def many(self, prefix: bytes, addresses: bytes) -> tuple[str, bytes]:
-        """For the core, which packs the addresses as this machine does, and writes the cursors."""
+        """Seals addresses that the core has packed in this machine's byte order."""
         head, numbers = self._head(prefix, b""), array("Q", addresses)
         if sys.byteorder == "big":
             numbers.byteswap()

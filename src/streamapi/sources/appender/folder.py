@@ -1,7 +1,6 @@
 """What a publisher knows of its feed's folder. It is listed only when a name has come or gone."""
 
 import contextlib
-import fnmatch
 import os
 import re
 import time
@@ -10,9 +9,10 @@ from pathlib import Path
 from streamapi.errors import StreamError
 from streamapi.sources.files import names
 from streamapi.sources.files.gaps import ANCHOR_BYTES
+from streamapi.sources.files.order import oldest_first, without_compression
 from streamapi.sources.files.stored_text import StoredText
 from streamapi.sources.storage import DISK, Stamp
-from streamapi.sources.storage.base import INDEX_SUFFIXES
+from streamapi.sources.storage.base import INDEX_SUFFIXES, name_matcher
 
 # A rotation that shows no progress for this long is over. A large file gets longer, for its sync.
 ROTATION_SECONDS = 1.0
@@ -26,9 +26,8 @@ _COPY_SUFFIXES = (".1", ".gz", ".zst")
 
 
 def is_matched(name: str, pattern: str) -> bool:
-    is_hidden = name.startswith(".") and not pattern.startswith(".")
-    is_data = not is_hidden and not name.endswith(INDEX_SUFFIXES)
-    return name == pattern or (is_data and fnmatch.fnmatchcase(name, pattern))
+    is_data = not name.endswith(INDEX_SUFFIXES)
+    return name == pattern or (is_data and bool(name_matcher(pattern)(name)))
 
 
 def has_just_changed(stamp: Stamp) -> bool:
@@ -80,7 +79,7 @@ class Folder:
         known = [name for name in (self.newest(), last_written) if name]
         if not known and _NAME_AND_ROTATIONS.fullmatch(self.pattern):
             return self.pattern.removesuffix("*")
-        return names.successor(self.pattern, names.oldest_first(known)[-1] if known else None)
+        return names.successor(self.pattern, oldest_first(known)[-1] if known else None)
 
     def rotated_name(self, last_written: str | None) -> str | None:
         """Returns the live file's name, if rotation has taken it and made no new one."""
@@ -92,8 +91,8 @@ class Folder:
             if newest is None:
                 return name if last_written else None
             is_rotated = newest.startswith(name.partition(".")[0] or "/")
-            is_archived = name == names.without_compression(newest)
-            if is_rotated and not is_archived and names.oldest_first([name, newest])[-1] == name:
+            is_archived = name == without_compression(newest)
+            if is_rotated and not is_archived and oldest_first([name, newest])[-1] == name:
                 return name
         return None
 
@@ -151,7 +150,7 @@ class Folder:
 
     def _last_of(self, candidates: list[str]) -> str | None:
         matched = {name for name in candidates if is_matched(name, self.pattern)}
-        return names.oldest_first(matched)[-1] if matched else None
+        return oldest_first(matched)[-1] if matched else None
 
     def _latest_changed(self, candidates: set[str]) -> list[str]:
         stamps = ((self.stamp_of(name), name) for name in candidates)

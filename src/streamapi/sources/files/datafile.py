@@ -91,7 +91,7 @@ class DataFile(ABC):
         return Position(make_prefix(self.space, self.identity), address)
 
     def chunk(self, lines: _native.Buffer, address: int) -> Chunk:
-        """For whole lines that lie in the content from `address` on."""
+        """Makes a chunk of whole lines that lie in the content from `address` on."""
         position = self.position(address + len(lines))
         block = _native.Block(lines, 0, len(lines), self.format, position.prefix, [(0, address)])
         return Chunk(self.name, position, block)
@@ -106,7 +106,7 @@ class DataFile(ABC):
         end: int | None = None,
         describe: Callable[[int], str] = describe_byte,
     ) -> Chunk:
-        """For a line that cannot be handed to the core."""
+        """Makes a chunk that warns of a line which cannot be handed to the core."""
         cause = {
             "torn_line": "the last line has no newline and may be torn",
             "malformed_line": "longer than the line limit",

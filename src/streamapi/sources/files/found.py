@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from streamapi.config import DatasetSettings
 from streamapi.sources.files.handle import Handle
-from streamapi.sources.files.names import oldest_first
+from streamapi.sources.files.order import oldest_first
 from streamapi.sources.storage import Stamp, Storage, storage_for
 
 

@@ -7,11 +7,11 @@ from streamapi.sources.base import Layout
 from streamapi.sources.files.datafile import DataFile
 from streamapi.sources.files.stored import Opener, StoredFile
 
-_MOST_PARTIES = 8
+_MOST_SIDES = 8
 
 
 class Layouts:
-    """Files whose heads add the same to the layout form a group, and one speaks for each."""
+    """Files whose heads add the same to the layout form a group, and one represents each."""
 
     def __init__(self, file_class: type[DataFile], opener: Opener) -> None:
         self._layout_of, self._opener = file_class.layout_of, opener
@@ -41,8 +41,8 @@ class Layouts:
         is_told_by_groups = type(self.layout) is Layout and not (self.fault or self.misfits)
         if not self._has_changed or (is_told_by_groups and self._groups.keys() == self._settled):
             return
-        speakers = sorted((next(iter(group)) for group in self._groups.values()), key=key)
-        files = {each.facts.layout: self._opener.open(each, None)[0] for each in speakers}
+        representatives = sorted((next(iter(group)) for group in self._groups.values()), key=key)
+        files = {each.facts.layout: self._opener.open(each, None)[0] for each in representatives}
         self.misfits, self.fault = {}, None
         try:
             self.layout = self._layout_of(list(files.values())) if files else self.layout
@@ -55,24 +55,24 @@ class Layouts:
 
     def _side_with_most(self, files: dict[str, DataFile], error: StreamError) -> None:
         """Short of a majority, the odd file might be believed, with a record for its header."""
-        parties: list[list[str]] = []
+        sides: list[list[str]] = []
         for name, file in files.items():
-            party = next((p for p in parties if not self._objection(files[p[0]], file)), None)
-            if party is not None:
-                party.append(name)
-            elif len(parties) < _MOST_PARTIES:
-                parties.append([name])
+            side = next((p for p in sides if not self._conflict(files[p[0]], file)), None)
+            if side is not None:
+                side.append(name)
+            elif len(sides) < _MOST_SIDES:
+                sides.append([name])
             else:
                 raise error
-        sizes = [sum(len(self._groups[name]) for name in party) for party in parties]
+        sizes = [sum(len(self._groups[name]) for name in side) for side in sides]
         if 2 * max(sizes) <= sum(sizes):
             raise error
-        most = parties.pop(sizes.index(max(sizes)))
+        most = sides.pop(sizes.index(max(sizes)))
         self.layout = self._layout_of([files[name] for name in most])
-        for name in (name for party in parties for name in party):
-            self.misfits[name] = self._objection(files[most[0]], files[name]) or error.detail
+        for name in (name for side in sides for name in side):
+            self.misfits[name] = self._conflict(files[most[0]], files[name]) or error.detail
 
-    def _objection(self, one: DataFile, other: DataFile) -> str | None:
+    def _conflict(self, one: DataFile, other: DataFile) -> str | None:
         try:
             self._layout_of([one, other])
         except StreamError as error:

@@ -1,20 +1,11 @@
-"""Which names a dataset's path stands for, and the next that fits it."""
+"""Chooses the name of the next file that publishing starts."""
 
 import fnmatch
 import re
-from collections.abc import Sequence
-from pathlib import Path
 
-from streamapi.sources.files.order import oldest_first as oldest_first
-from streamapi.sources.files.order import without_compression as without_compression
-from streamapi.sources.storage import DISK
+from streamapi.sources.files.order import oldest_first, without_compression
 
 _FIRST_NUMBER = "000001"
-
-
-def expand(patterns: Sequence[str], folder: Path) -> set[str]:
-    """Returns the paths that are on disk now."""
-    return {path for pattern in patterns for path in DISK.find(pattern, folder)}
 
 
 def successor(pattern: str, newest: str | None) -> str | None:

@@ -11,7 +11,7 @@ _SEAL_BYTES = 256
 
 
 def line_start_before(handle: Handle, offset: int, floor: int = 0) -> int:
-    """Just past the last newline in [floor, offset), or `floor`."""
+    """Returns the offset just past the last newline in [floor, offset), or else `floor`."""
     window = 4096
     while offset > floor:
         start = max(floor, offset - window)
@@ -49,7 +49,7 @@ class PlainScanner:
         return self._address
 
     def skip_to(self, address: int) -> None:
-        """For a later address at which a record is known to start."""
+        """Moves on to a later address at which a record is known to start."""
         self._verify(self._address, self._seal)
         self._move_to(address)
 
@@ -73,7 +73,7 @@ class PlainScanner:
         return functools.partial(self._load, begin, end, file_size, seal, self._seal)
 
     def _next_cut(self, size: int, file_size: int) -> int | None:
-        """After the last line that ends within `size`; failing that, after the first line."""
+        """Cuts after the last line that ends within `size` or, failing that, the first line."""
         floor = max(self._searched, self._address)
         while floor < file_size:
             ceiling = min(file_size, floor + size)

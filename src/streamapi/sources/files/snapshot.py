@@ -133,7 +133,7 @@ class News:
 
 
 class Departure(NamedTuple):
-    """Of a file that was removed after its writer had left it."""
+    """Says where a file ended and which came next, if it was removed after its writer left."""
 
     end: int
     successor: bytes

@@ -80,7 +80,7 @@ class Fetcher:
         self._consumer.incremental_unassign([kafka.TopicPartition(self._topic, partition)])
 
     def take(self, most: int, seconds: float) -> list[Any]:
-        """What has arrived; it waits only if nothing has."""
+        """Returns what has arrived, and waits only if nothing has."""
         messages: list[Any] = self._consumer.consume(most, 0)
         if messages or not seconds:
             return messages

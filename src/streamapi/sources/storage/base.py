@@ -1,5 +1,9 @@
 """What the readers need of a place where files are kept."""
 
+import fnmatch
+import functools
+import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -9,6 +13,12 @@ from streamapi.errors import StreamError
 INDEX_SUFFIXES = (".tbi", ".csi", ".gzi", ".idx")
 
 Inode = tuple[int, int | str]
+
+
+@functools.cache
+def name_matcher(part: str) -> Callable[[str], object]:
+    """Compiles one part of a glob. As in a shell, a wildcard does not match a leading dot."""
+    return re.compile(("" if part.startswith(".") else r"(?!\.)") + fnmatch.translate(part)).match
 
 
 class StorageError(StreamError):

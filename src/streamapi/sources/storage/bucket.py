@@ -1,12 +1,10 @@
 """Objects in an S3 bucket, or in any store that speaks its protocol."""
 
 import errno
-import fnmatch
 import functools
 import glob
 import hashlib
 import os
-import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from streamapi.config import StorageSettings
 from streamapi.config.storage import BUCKET_SCHEME
 from streamapi.sources.storage import forks
-from streamapi.sources.storage.base import INDEX_SUFFIXES, Stamp, StorageError
+from streamapi.sources.storage.base import INDEX_SUFFIXES, Stamp, StorageError, name_matcher
 from streamapi.sources.storage.ranges import RemoteFile
 
 if TYPE_CHECKING:
@@ -77,10 +75,10 @@ def _stamp(path: str, version: "Version") -> Stamp:
 
 def _matching(versions: dict[str, "Version"], parts: Sequence[str]) -> list[str]:
     """Globs mean what they do on disk. A console marks a folder by an empty object of its name."""
-    matchers = [None if part == "**" else _matcher(part) for part in parts]
-    matchers += [_matcher("*")] if parts[-1] == "**" else []
-    *folder_matchers, name_matcher = matchers
-    assert name_matcher
+    matchers = [None if part == "**" else name_matcher(part) for part in parts]
+    matchers += [name_matcher("*")] if parts[-1] == "**" else []
+    *folder_matchers, is_file_wanted = matchers
+    assert is_file_wanted
 
     @functools.cache
     def is_wanted(folder: str) -> bool:
@@ -89,13 +87,9 @@ def _matching(versions: dict[str, "Version"], parts: Sequence[str]) -> list[str]
     return [
         key
         for key in versions
-        if name_matcher((split := key.rpartition("/"))[2]) and is_wanted(split[0])
+        if is_file_wanted((split := key.rpartition("/"))[2]) and is_wanted(split[0])
         if not key.endswith(INDEX_SUFFIXES) and versions[key].size
     ]
-
-
-def _matcher(part: str) -> Callable[[str], object]:
-    return re.compile(("" if part.startswith(".") else r"(?!\.)") + fnmatch.translate(part)).match
 
 
 def _match_folders(matchers: Sequence[Callable[[str], object] | None], names: list[str]) -> bool:

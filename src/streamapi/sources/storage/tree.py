@@ -4,20 +4,18 @@ The standard glob is of no use here, because it hides every error. A folder's pa
 with its last slash.
 """
 
-import fnmatch
-import functools
 import glob
 import os
 import re
 import stat
 import time
 from collections import Counter, deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from streamapi.sources.storage.base import INDEX_SUFFIXES, Stamp
+from streamapi.sources.storage.base import INDEX_SUFFIXES, Stamp, name_matcher
 from streamapi.sources.storage.status import ABSENT, stamp_at, stamp_of, status_at, unavailable
 from streamapi.sources.storage.watch import Watch
 
@@ -245,17 +243,11 @@ def _with_shortcuts(rules: Iterable[_Rule]) -> frozenset[_Rule]:
     return frozenset(found)
 
 
-@functools.cache
-def _matcher(part: str) -> Callable[[str], object]:
-    """As in a shell, a wildcard does not match a leading dot."""
-    return re.compile(("" if part.startswith(".") else r"(?!\.)") + fnmatch.translate(part)).match
-
-
 def _apply(rules: frozenset[_Rule], name: str) -> tuple[set[str], frozenset[_Rule]]:
     """Returns the patterns that a file of this name matches, and the rules for such a folder."""
     patterns, below = set(), []
     for rule in rules:
-        if _matcher(rule.parts[0])(name) and name != _RECOVERED_FILES:
+        if name_matcher(rule.parts[0])(name) and name != _RECOVERED_FILES:
             if rule.parts[0] == "**":
                 below.append(rule)
             elif len(rule.parts) > 1:
