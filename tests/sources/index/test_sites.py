@@ -10,6 +10,7 @@ from click.testing import CliRunner
 import streamapi
 from streamapi import _native
 from streamapi.cli import main
+from streamapi.engine.formats import FORMATS
 from streamapi.errors import StreamError
 from streamapi.sources.cache import cache_folder
 from streamapi.sources.cursor import parse_cursor
@@ -114,7 +115,6 @@ def test_records_cursors_warnings_and_errors_are_the_same(tmp_path, loads, packi
     queries = [
         {"cursors": True},
         {"on_error": "abort"},
-        {"format": "vcf"},
         {"where": "qual > 40", "limit": 11},
         {"last": 5},
         {"calls": True, "fields": "pos,end,info.NOTE"},
@@ -126,6 +126,27 @@ def test_records_cursors_warnings_and_errors_are_the_same(tmp_path, loads, packi
         loads.clear()
         assert answer(data, **query) == reply
         assert loads or not reply.body
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_every_format_gives_the_same_bytes(tmp_path, loads, format):
+    data = Genomes(write(tmp_path, "bgzf"))
+    expected = answer(data, format=format, control=True, limit=100)
+    assert expected.body
+    cache(data)
+    assert answer(data, format=format, control=True, limit=100) == expected
+    assert loads
+
+
+@pytest.mark.parametrize(("field", "is_used"), [("info.NOTE", True), ("calls.GT", False)])
+def test_a_summary_needs_only_the_fields_that_it_asks_about(tmp_path, loads, field, is_used):
+    path = write(tmp_path, "bgzf", cohort_text(()))
+    command = ["summary", "--kind", "vcf", str(path), "--top", field]
+    expected = CliRunner().invoke(main, command)
+    assert expected.exit_code == 0, expected.stderr
+    index(path)
+    assert CliRunner().invoke(main, command).stdout == expected.stdout
+    assert bool(loads) == is_used
 
 
 @pytest.mark.parametrize(
