@@ -205,6 +205,10 @@ def test_a_connection_is_reused_after_a_stream_and_after_head(server):
         assert pool.num_connections == 1
 
 
+def test_a_follower_is_told_that_its_connection_cannot_be_reused(server):
+    assert server.request(STREAM, follow="true", limit=1).headers["Connection"] == "close"
+
+
 def test_checkpoints_keep_coming_while_idle(server):
     follower = Follower(server, cursor="now", heartbeat=0.05)
     beats = [follower.until(lambda line: line.get("live")) for _ in range(4)]

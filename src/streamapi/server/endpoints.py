@@ -66,6 +66,8 @@ def stream(request: Request, name: str) -> Response:
         compressor.spread_over(request.service.workers.pool, request.caller.name)
     delivery = Delivery(opened, framing, compressor)
     is_handed_over = False
+    if framing.query.follow:
+        request.wire.refuse_reuse()  # The scheduler closes it, also after a proper end.
 
     def body() -> Iterator[list[Part]]:
         nonlocal is_handed_over

@@ -134,6 +134,10 @@ class Wire:
         self._request.chunked_write = False
         self._request.close_connection = True
 
+    def refuse_reuse(self) -> None:
+        """Says in the response's head that the connection will take no further request."""
+        self._request.close_connection = True
+
     def detach(self) -> None:
         """Leaves the socket open, for whoever now holds the channel."""
         self.abort()
