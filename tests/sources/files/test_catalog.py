@@ -67,13 +67,14 @@ def test_a_request_looks_at_few_files_and_still_sees_a_new_one(tmp_path, monkeyp
     assert times_in(engine.records(cursor=end)) == [9999]
 
 
-def test_after_a_restart_a_period_opens_only_its_own_files(tmp_path, opened):
+@pytest.mark.parametrize("edit", [{}, {"where": "t != 7", "topic": "{t}", "on_bad_file": "skip"}])
+def test_after_a_restart_a_period_opens_only_its_own_files(tmp_path, opened, edit):
     write_hours(tmp_path, 100)
     catalog = Engine(tmp_path, TIMED).source.catalog
     spans.measure_all(catalog, lambda entry: True, lambda: None)
     catalog.save()
     opened.clear()
-    assert times_in(Engine(tmp_path, TIMED).records(since=501, until=511))[:2] == [501, 510]
+    assert times_in(Engine(tmp_path, TIMED | edit).records(since=501, until=511))[:2] == [501, 510]
     assert len(set(opened)) <= 4  # with the first, for the layout, and the last, for the cursor
     append(tmp_path / "000/03.tsv", lines(505))
     assert times_in(Engine(tmp_path, TIMED).records(since=501, until=509)) == [505, 501]

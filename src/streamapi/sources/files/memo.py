@@ -21,11 +21,16 @@ from streamapi.sources.files.times import Span
 
 # Raise it when this layout changes, or what is made of a file's head or of a time.
 _VERSION = 1
+# These shape nothing that is learnt of a file, so a change to one need not open every file again.
+_BESIDE_THE_POINT = {
+    *("storage", "where", "withdrawn", "topic", "throttle", "max_lateness"),
+    *("on_bad_file", "roll_bytes", "required", "validate_level"),
+}
 
 
 class Memo:
     def __init__(self, settings: DatasetSettings, folder: Path, limits: Limits) -> None:
-        place = ascii([str(folder.absolute()), settings.model_dump(exclude={"storage"})])
+        place = ascii([str(folder.absolute()), settings.model_dump(exclude=_BESIDE_THE_POINT)])
         self._name = "catalog-" + cache.cache_name(_VERSION, place, limits.line_bytes)
         self._rows: dict[str, bytes] = {}
         self.heirs: dict[bytes, bytes] = {}

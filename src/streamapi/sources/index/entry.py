@@ -24,7 +24,7 @@ from streamapi.sources.storage.disk import DiskFile
 _VERSION = 3
 # Any other setting, also a future one, may shape an index.
 _IRRELEVANT = {"path", "live", "index", "sources", "topic", "throttle", "max_lateness", "types"}
-_IRRELEVANT |= {"required", "validate_level", "roll_bytes", "storage"}
+_IRRELEVANT |= {"required", "validate_level", "roll_bytes", "storage", "where", "on_bad_file"}
 _WINDOW_BYTES = 256 << 10
 _TRAILER = struct.Struct("<QII")
 ROW = struct.Struct("<QQdd?QII")
