@@ -193,6 +193,33 @@ def test_a_reload_answers_and_a_failed_one_shows(server):
         assert {(status(server, "added"), shown()) for _ in range(6)} == {(admitted, signs)}
 
 
+def test_a_reload_warns_of_slips_that_leave_customers_with_nothing(server):
+    onboard(server, "stranded", plan="trial", vars={"flight": "F3"})
+    config = Path(server.arguments[1])
+    good = config.read_text()
+
+    def warnings(text):
+        config.write_text(text)
+        return "\n".join(admin(server, "POST", "reload").json()["warnings"])
+
+    for old, new, warning in (
+        ("plans.trial", "plans.trail", "there is no plan 'trial', so its stored users"),
+        ("$flight", "$flihgt", "has the var 'flihgt'; did you mean 'flight'?"),
+        ("id = $", "idd = $", "'idd' names nothing in the records sampled"),
+        ("workers = 2", "workers = 3", "need a restart"),
+    ):
+        assert warning in warnings(good.replace(old, new))
+        assert wait_until(lambda warning=warning: warning in server.log.read_text())
+    config.write_text(good)
+    assert b"trial" not in admin(server, "POST", "reload").data
+
+
+def test_a_forgotten_body_does_not_wipe_a_user(server):
+    before = put_user(server, "kept", plan="full", disabled=True)
+    assert admin(server, "PUT", "users/kept").status == 400
+    assert admin(server, "GET", "users/kept").json() == before
+
+
 def test_cat_and_check_know_stored_users(new_store, serve, tmp_path):
     append(tmp_path / "f.tsv", flights(7))
     text = configuration(new_store())

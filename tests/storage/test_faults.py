@@ -152,6 +152,7 @@ def test_a_server_outlasts_an_outage_and_repeats_no_credentials(bucket, proxy, s
         ({"path": "s3://b/feed/"}, "use a glob"),
         ({"path": "s3://b//a.tsv"}, "empty part"),
         ({"path": "gs://b/a.tsv"}, "cannot read gs://"),
+        ({"path": "s3:/b/a.tsv"}, "write a bucket as s3://"),
         ({"storage": {"endpoint": "https://id:hunter2@host"}}, "with no keys"),
         ({"storage": {"secret_access_key": "hunter2"}}, "go together"),
         ({"storage": {"access_key_id": "a", "secret_access_key": "hunter2\nx"}}, "one word"),

@@ -9,8 +9,9 @@ import click
 
 from streamapi.checks.files import check_file
 from streamapi.checks.grants import idle_rules
+from streamapi.checks.names import configured_fields, settings_fields, unmatched_paths
 from streamapi.checks.secrets import missing_secrets
-from streamapi.cli.misspelt import configured_fields, find_absent, settings_fields
+from streamapi.cli.misspelt import find_absent
 from streamapi.cli.options import (
     config_option,
     kind_option,
@@ -106,8 +107,8 @@ def _of_config(path: Path, chosen: tuple[str, ...], level: Level) -> Iterator[st
             if name in (chosen or config.datasets):
                 named = configured_fields(config, grants, name)
                 yield from _of_names(str(path), catalog.settings, config, named)
-            if not find_files(catalog.settings, config.folder):
-                click.echo(f"warning: {path}: datasets.{name}.path: no file matches yet", err=True)
+        for warning in unmatched_paths(catalogs):
+            click.echo(f"warning: {path}: {warning}", err=True)
     except Error as error:
         yield f"{path}: {error}"
     for warning in missing_secrets(config, grants):

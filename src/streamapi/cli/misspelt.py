@@ -2,15 +2,13 @@
 
 import re
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from streamapi.config import Config, DatasetSettings, Limits, PlacedGrant, is_in_bucket, suggest
+from streamapi.config import DatasetSettings, is_in_bucket, suggest
 from streamapi.engine.local import read
 from streamapi.errors import StreamWarning
-from streamapi.query.expression import fields_in
-from streamapi.query.references import parse_configured
 from streamapi.sources.files.found import find_files
 from streamapi.sources.tabular.line_fields import dotted_members
 
@@ -24,39 +22,6 @@ class Absent(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.place}: no record has the field {self.field!r}{self.suggestion}"
-
-
-def where_fields(text: str | None, limits: Limits) -> list[str]:
-    return list(fields_in(parse_configured(text, limits.expression_depth))) if text else []
-
-
-def settings_fields(settings: DatasetSettings, limits: Limits) -> dict[str, list[str]]:
-    """The fields that each of a dataset's settings names."""
-    return {
-        "time": [settings.time] if settings.time else [],
-        "key": [settings.key] if settings.key else [],
-        "topic": re.findall(r"\{([^{}]+)\}", settings.topic or ""),
-        "throttle": where_fields(settings.throttle, limits),
-        "where": where_fields(settings.where, limits),
-        "types": [name for name in settings.types if name.partition(".")[0] == name],
-        "extract": [origin for origin, _ in settings.extracts.values()],
-        "sources": ["pedigree"] if settings.sources else [],
-    }
-
-
-def configured_fields(
-    config: Config, grants: Sequence[PlacedGrant], name: str
-) -> dict[str, list[str]]:
-    """Those of a dataset's settings and of its grants, by their place in the configuration."""
-    limits = config.server.limits
-    own = settings_fields(config.datasets[name], limits)
-    named = {f"datasets.{name}.{setting}": fields for setting, fields in own.items()}
-    for place, dataset, grant in grants:
-        if dataset == name:
-            named[f"{place}.hide"] = [*grant.hide]
-            named[f"{place}.fields"] = list(grant.fields or ())
-            named[f"{place}.where"] = where_fields(grant.where, limits)
-    return named
 
 
 def find_absent(

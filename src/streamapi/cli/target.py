@@ -8,7 +8,8 @@ from typing import Any
 
 import click
 
-from streamapi.cli.misspelt import find_absent, settings_fields
+from streamapi.checks.names import settings_fields
+from streamapi.cli.misspelt import find_absent
 from streamapi.cli.options import (
     config_option,
     kind_option,

@@ -17,7 +17,7 @@ def is_in_bucket(path: str) -> bool:
 
 def _check_path(path: str) -> str:
     if not is_in_bucket(path):
-        if scheme := re.match(r"(?i)(s3[an]?|gs|az|abfss?|https?)://", path):
+        if scheme := re.match(r"(?i)(s3[an]?|gs|az|abfss?|https?):/+", path):
             raise ValueError(f"cannot read {scheme[0]}; write a bucket as s3://BUCKET/KEY")
         return path
     bucket, *segments = path.removeprefix(BUCKET_SCHEME).split("/")

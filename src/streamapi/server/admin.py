@@ -6,6 +6,7 @@ import orjson
 import pydantic
 
 from streamapi.accounts.directory import hash_key, new_key
+from streamapi.accounts.stranded import stranded_users
 from streamapi.config import User, explain
 from streamapi.config.users import is_user_name
 from streamapi.errors import ConfigError, StreamError
@@ -62,11 +63,14 @@ def reload(request: Request) -> Response:
     if outcome.fault:
         rest = "everything else is in force" if outcome.is_in_force else "nothing was changed"
         raise StreamError("bad_request", f"{outcome.fault}; {rest}")
-    return request.json_response({"status": "ok"})
+    site = request.service.site
+    warnings = [*outcome.warnings, *stranded_users(site.config, site.directory)]
+    return request.json_response({"status": "ok"} | ({"warnings": warnings} if warnings else {}))
 
 
 def _put_user(request: Request, store: "Store", name: str) -> Response:
-    settings = {key: value for key, value in request.json_body().items() if key not in _READ_ONLY}
+    body = request.json_body(is_query=False)
+    settings = {key: value for key, value in body.items() if key not in _READ_ONLY}
     # A body may take minutes to arrive, and the key may have been revoked meanwhile.
     site = request.service.site
     if not site.identify(request.key).user.admin:

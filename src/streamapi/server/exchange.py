@@ -163,15 +163,19 @@ class Request(RequestHead):
         if self._form.keys() - {"key"} != {"query"}:
             raise StreamError("bad_query", "the body must be a form in UTF-8, with key and query")
 
-    def json_body(self) -> dict[str, Any]:
+    def json_body(self, *, is_query: bool = True) -> dict[str, Any]:
+        """A query may be left out, or be in the URL."""
         if self._form:
             text = self._form["query"].encode()
         else:
             text = self.wire.read_body(self.service.limits.query_bytes, "query_bytes")
+        if not (is_query or text.strip()):
+            raise StreamError("bad_query", "the body is empty, and must be a JSON object")
         try:
             body = orjson.loads(text.strip() or b"{}")
         except orjson.JSONDecodeError as error:
-            hint = "; for curl to put a query in the URL, add -G" if _FORM.match(text) else ""
+            is_slip = is_query and _FORM.match(text)
+            hint = "; for curl to put a query in the URL, add -G" if is_slip else ""
             raise StreamError("bad_query", f"the body is not JSON: {error}{hint}") from None
         if not isinstance(body, dict):
             raise StreamError("bad_query", "the body must be a JSON object")

@@ -4,6 +4,7 @@ import contextlib
 import os
 import signal
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,6 +20,7 @@ class Outcome(NamedTuple):
     began: float  # by the monotonic clock, which a machine's processes share
     fault: str | None = None
     is_in_force: bool = True  # It is, despite a fault, if only a list was kept as it was.
+    warnings: Sequence[str] = ()
 
 
 class Reloads:

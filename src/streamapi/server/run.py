@@ -5,16 +5,16 @@ import os
 import resource
 import signal
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
+from streamapi.accounts.stranded import stranded_users
 from streamapi.checks.grants import idle_rules
-from streamapi.checks.hidden import misspelt_hides
+from streamapi.checks.names import misspelt_fields, unmatched_paths
 from streamapi.checks.secrets import missing_secrets
 from streamapi.config import Config, ServerSettings
 from streamapi.config.server import is_loopback
 from streamapi.engine.service import Service
-from streamapi.engine.site import Site
 from streamapi.engine.slots import SharedSlots
 from streamapi.errors import ConfigError
 from streamapi.server.app import make_application
@@ -32,6 +32,7 @@ from streamapi.server.wire import HttpServer
 log = logging.getLogger("streamapi")
 _TICK_SECONDS = 0.1
 _TICKS_PER_COLLECTION = 10
+_MOST_TOLD = 20  # of the warnings, in the answer to a reload
 
 
 def serve(
@@ -64,14 +65,13 @@ class _Server:
     def __init__(self, config: Config, reread: Callable[[], Config]) -> None:
         self.tls = load_tls(config, config.server)
         self.service = Service(config)
-        _warn_of_idle_rules(self.service)
         self.listener = listen(config.server.host, config.server.port)
         self._listeners = Listeners(config)
         self._reread = reread
         self._reloads = Reloads()
         self._first_settings = config.server
         self._process = os.getpid()
-        _warn_of_leaks(self.service.site)
+        _warn([*_doubts(self.service), *stranded_users(config, self.service.site.directory)])
 
     def reload(self, shared_folder: Path | None = None) -> bool:
         began = time.monotonic()
@@ -89,17 +89,23 @@ class _Server:
         self.tls = tls
         self._listeners.use_certificates(certificates)
         faults = self.service.site.directory.lists.faults
-        self._reloads.record(Outcome(began, "; ".join(faults) or None))
-        if os.getpid() == self._process:
-            for fault in faults:
-                log.error("%s", fault)
-            _warn_of_idle_rules(self.service)
-            log.info("the configuration was reloaded")
-            _warn_of_leaks(self.service.site)
+        warnings: list[str] = []
+        if is_first := os.getpid() == self._process:
+            warnings += _doubts(self.service)
             if _fixed_at_start(config.server) != _fixed_at_start(self._first_settings):
-                log.warning(
+                warnings.append(
                     "host, port, workers, store, listeners and turning TLS on or off need a restart"
                 )
+        self._reloads.record(
+            Outcome(began, "; ".join(faults) or None, warnings=warnings[:_MOST_TOLD])
+        )
+        if not shared_folder:  # A supervisor's copy of the stored users is as old as it is.
+            warnings += stranded_users(config, self.service.site.directory)
+        _warn(warnings)
+        if is_first:
+            for fault in faults:
+                log.error("%s", fault)
+            log.info("the configuration was reloaded")
         return True
 
     def work(
@@ -153,21 +159,23 @@ class _Server:
             refusals.flush()
 
 
-def _warn_of_leaks(site: Site) -> None:
+def _doubts(service: Service) -> Iterator[str]:
+    """Yields what the configuration allows, but its author may not have meant."""
+    site, catalogs = service.site, service.catalogs()
     config, grants = site.config, site.grants
-    for warning in (*misspelt_hides(config, grants), *missing_secrets(config, grants)):
-        log.warning("%s", warning)
+    for finding in idle_rules(config, grants, site.owner.user.grants, catalogs, is_thorough=False):
+        yield finding.text
+    yield from unmatched_paths(catalogs)
+    yield from misspelt_fields(config, grants, catalogs)
+    yield from missing_secrets(config, grants)
     holders = (*config.plans.values(), *config.users.values())
     if not config.server.store and any(holder.monthly_bytes for holder in holders):
-        log.warning("with no store, each worker counts monthly_bytes alone, and only until it ends")
+        yield "with no store, each worker counts monthly_bytes alone, and only until it ends"
 
 
-def _warn_of_idle_rules(service: Service) -> None:
-    site, catalogs = service.site, service.catalogs()
-    for finding in idle_rules(
-        site.config, site.grants, site.owner.user.grants, catalogs, is_thorough=False
-    ):
-        log.warning("%s", finding.text)
+def _warn(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        log.warning("%s", warning)
 
 
 def _fixed_at_start(settings: ServerSettings) -> tuple[object, ...]:

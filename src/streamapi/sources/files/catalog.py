@@ -97,6 +97,14 @@ class Catalog:
             raise self.absence(snapshot.missing)
         return snapshot
 
+    def unmatched_patterns(self) -> list[str]:
+        """Returns those that stood for no file at the last look, unless that look failed."""
+        with self._lock:
+            listing = self._listing
+            if listing.buckets and listing.objects_listed_at == -math.inf:
+                return []
+            return [pattern for pattern, count in listing.matches().items() if not count]
+
     def absence(self, pattern: str) -> StreamError:
         return StreamError("unavailable", f"no file matches {self._listing.describe(pattern)}")
 

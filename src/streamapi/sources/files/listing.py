@@ -59,14 +59,17 @@ class Listing:
                     self.changed.update(path for path, _ in differences)
             self._objects, self.objects_listed_at = found, started
 
+    def matches(self) -> dict[str, int]:
+        """Returns how many files each pattern stands for."""
+        return {**self.tree.matches, **{each: len(them) for each, them in self._objects.items()}}
+
     def missing(self) -> str | None:
         """Returns a pattern that should match something and does not.
 
         A live dataset's files may be yet to come, and retention may empty its folder. But a file
         that it names, or the folder itself, does not go away once it has been there.
         """
-        counts = {**self.tree.matches, **{each: len(them) for each, them in self._objects.items()}}
-        for pattern, count in counts.items():
+        for pattern, count in self.matches().items():
             if count:
                 self._has_been_there.add(pattern)
             elif not self._is_live:

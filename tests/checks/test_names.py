@@ -3,18 +3,20 @@ import signal
 
 import pytest
 
-from streamapi.checks.hidden import misspelt_hides
+from streamapi.checks.names import misspelt_fields, unmatched_paths
 from streamapi.config import make_config
+from streamapi.engine.service import Service
 from tests.support.server import wait_until
 
 LINE = "id\t1\treg\tN1\thexid\tA1\tposition\t1 2\tlatitude\t1\n"
 
 
-def warnings_of(folder, hide):
+def warnings_of(folder, hide=(), grant=None, **settings):
     dataset = {"kind": "feed", "path": "*.tsv*", "live": True, "extract": {"lat": "position:0"}}
-    users = {"anonymous": {"grants": {"d": {"hide": hide}}}}
-    config = make_config({"datasets": {"d": dataset}, "users": users}, folder)
-    return list(misspelt_hides(config, list(config.each_grant())))
+    users = {"anonymous": {"grants": {"d": grant or {"hide": [*hide]}}}}
+    config = make_config({"datasets": {"d": dataset | settings}, "users": users}, folder)
+    catalogs = Service(config).catalogs()
+    return [*unmatched_paths(catalogs), *misspelt_fields(config, [*config.each_grant()], catalogs)]
 
 
 @pytest.mark.parametrize(
@@ -33,11 +35,26 @@ def test_a_name_is_suspect_where_it_is_absent_and_a_near_one_goes_out(tmp_path, 
     assert [warning.split("'")[-2] for warning in warnings_of(tmp_path, hide)] == meant
 
 
+@pytest.mark.parametrize(
+    ("settings", "places"),
+    [
+        ({"time": "clock", "key": "idd"}, ["datasets.d.time", "datasets.d.key"]),
+        ({"where": "hex_id != A2", "topic": "{Reg}"}, ["datasets.d.topic", "datasets.d.where"]),
+        ({"grant": {"where": "Reg = N1"}}, ["users.anonymous.grants.d.where"]),
+        ({"key": "id", "where": "lat > 0 or has(owner)", "types": {"ids": "integer"}}, []),
+        ({"path": ["*.tsv", "archve/*.gz"]}, ["datasets.d.path"]),
+    ],
+)
+def test_a_setting_that_would_silently_give_nothing_is_suspect(tmp_path, settings, places):
+    (tmp_path / "a.tsv").write_text(LINE)
+    assert [warning.split(":")[0] for warning in warnings_of(tmp_path, **settings)] == places
+
+
 def test_the_sample_gets_past_files_that_are_empty_or_broken(tmp_path):
-    assert warnings_of(tmp_path, ["Reg"]) == []
+    (tmp_path / "c.tsv").touch()
+    assert warnings_of(tmp_path, ["Reg"], time="t") == []
     (tmp_path / "a.tsv.gz").write_bytes(gzip.compress(LINE.encode("utf-16")))
     (tmp_path / "b.tsv.gz").write_bytes(b"\x1f\x8bbroken")
-    (tmp_path / "c.tsv").touch()
     assert len(warnings_of(tmp_path, ["Reg"])) == 1
 
 

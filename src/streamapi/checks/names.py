@@ -1,0 +1,97 @@
+"""Finds fields and paths in a configuration that look misspelt, where nothing can refuse them.
+
+A server asks at each start and reload. So this reads little, and starts no thread that a fork
+would lose. `streamapi check` reads all the data.
+"""
+
+import contextlib
+import functools
+import itertools
+import re
+from collections.abc import Iterator, Mapping, Sequence
+
+from streamapi.config import Config, DatasetSettings, Limits, PlacedGrant, suggest
+from streamapi.errors import StreamError
+from streamapi.query.expression import fields_in
+from streamapi.query.references import parse_configured
+from streamapi.sources.files.catalog import Catalog
+from streamapi.sources.files.handle import Handle
+from streamapi.sources.tabular.line_fields import fields_of_line
+from streamapi.sources.tabular.spelling import read_head
+
+_NEWEST_FILES = 3
+_LINES = 1000
+_BYTES = 1 << 20
+_MOST_FIELDS = 1000
+
+
+def where_fields(text: str | None, limits: Limits) -> list[str]:
+    return list(fields_in(parse_configured(text, limits.expression_depth))) if text else []
+
+
+def settings_fields(settings: DatasetSettings, limits: Limits) -> dict[str, list[str]]:
+    """The fields that each of a dataset's settings names."""
+    return {
+        "time": [settings.time] if settings.time else [],
+        "key": [settings.key] if settings.key else [],
+        "topic": re.findall(r"\{([^{}]+)\}", settings.topic or ""),
+        "throttle": where_fields(settings.throttle, limits),
+        "where": where_fields(settings.where, limits),
+        "types": [name for name in settings.types if name.partition(".")[0] == name],
+        "extract": [origin for origin, _ in settings.extracts.values()],
+        "sources": ["pedigree"] if settings.sources else [],
+    }
+
+
+def configured_fields(
+    config: Config, grants: Sequence[PlacedGrant], name: str
+) -> dict[str, list[str]]:
+    """Those of a dataset's settings and of its grants, by their place in the configuration."""
+    limits = config.server.limits
+    own = settings_fields(config.datasets[name], limits)
+    named = {f"datasets.{name}.{setting}": fields for setting, fields in own.items()}
+    for place, dataset, grant in grants:
+        if dataset == name:
+            named[f"{place}.hide"] = [*grant.hide]
+            named[f"{place}.fields"] = list(grant.fields or ())
+            named[f"{place}.where"] = where_fields(grant.where, limits)
+    return named
+
+
+def unmatched_paths(catalogs: Mapping[str, Catalog]) -> Iterator[str]:
+    """A live dataset is served without such a path, since its files may be yet to come."""
+    for name, catalog in catalogs.items():
+        for pattern in catalog.unmatched_patterns() if catalog.settings.live else ():
+            yield f"datasets.{name}.path: no file matches yet: {pattern}"
+
+
+def misspelt_fields(
+    config: Config, grants: Sequence[PlacedGrant], catalogs: Mapping[str, Catalog]
+) -> Iterator[str]:
+    """A field may be rare, so it is suspect only beside a like one, or as `time` or `key`."""
+    hint_for = functools.cache(suggest)
+    for name, catalog in catalogs.items():
+        named = configured_fields(config, grants, name)
+        del named[f"datasets.{name}.types"]
+        if catalog.settings.kind.has_header or not any(named.values()):
+            continue
+        if not (sampled := _sampled_fields(catalog)):
+            continue
+        seen = frozenset([*sampled, *catalog.settings.extract])
+        for place, fields in named.items():
+            setting = place.rpartition(".")[2]
+            for field in (field for field in dict.fromkeys(fields) if field not in seen):
+                hint = hint_for(field, seen.difference(fields))
+                if hint or setting in ("time", "key"):
+                    verb = "hides" if setting == "hide" else "names"
+                    yield f"{place}: {field!r} {verb} nothing in the records sampled{hint}"
+
+
+def _sampled_fields(catalog: Catalog) -> list[str]:
+    fields: dict[str, object] = {}
+    for entry in itertools.islice(catalog.latest.entries.before(), _NEWEST_FILES):
+        with contextlib.suppress(OSError, StreamError):  # Streams report that.
+            handle = Handle(entry.stored.path, entry.stored.storage, entry.stored.stamp)
+            for line in read_head(handle, catalog.settings.encoding, _LINES, _BYTES).lines.texts:
+                fields |= fields_of_line(line, catalog.settings)
+    return list(fields)[:_MOST_FIELDS]
