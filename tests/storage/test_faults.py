@@ -7,10 +7,12 @@ import pytest
 from streamapi.config import make_config
 from streamapi.demo.variants import vcf_lines, write_indexed_vcf
 from streamapi.errors import ConfigError
+from streamapi.sources.files import catalog
 from streamapi.sources.storage import ranges
 from tests.storage.places import feed, numbers
 from tests.support.s3_proxy import SLOW_DOWN, refusal
 from tests.support.seaweed import BUCKET, KEYS
+from tests.support.server import wait_until
 
 pytestmark = pytest.mark.xdist_group("seaweed")
 COUNT = 3000
@@ -127,6 +129,18 @@ def test_an_object_in_cold_storage_fails_only_the_streams_that_reach_it(bucket, 
     reply = bucket.engine().read()
     assert numbers(reply.records) == [0]
     assert "1.tsv: it is in cold storage" in reply.error.detail
+
+
+def test_an_object_is_served_once_it_is_restored(bucket, proxy, monkeypatch):
+    monkeypatch.setattr(catalog, "_SHORTEST_RETRY_PAUSE", 0)
+    for n in range(3):
+        bucket.put(f"{n}.tsv", feed([n]))
+    cold = refusal(403, "InvalidObjectState")
+    proxy.fault = lambda request: cold if "/1.tsv" in request else None
+    engine = bucket.engine()
+    assert "cold storage" in engine.read().error.detail
+    proxy.fault = lambda request: None
+    wait_until(lambda: numbers(engine.read().records) == [0, 1, 2])
 
 
 def test_a_server_outlasts_an_outage_and_repeats_no_credentials(bucket, proxy, serve):

@@ -44,6 +44,8 @@ _BUCKET_SHARE_OF_TIME = 0.2
 _SHORTEST_BUCKET_PAUSE = 0.5
 # Listings cost money, so a bucket that nobody has asked about for this long is left alone.
 _IDLE_SECONDS = 60
+_SHORTEST_RETRY_PAUSE = 5.0
+_RETRIES_PER_SECOND = 2
 
 
 class Catalog:
@@ -62,7 +64,7 @@ class Catalog:
         self._editor.departures.update(self._memo.departures)
         self._inspected: dict[str, StoredFile] = {}  # but not yet in a snapshot
         self.has_news_to_save = False
-        self._asked_at = self._next_sweep = -math.inf
+        self._asked_at = self._next_sweep = self._next_retry = -math.inf
         self._outage: tuple[float, StreamError] | None = None
         self._tended_by = self._watched_by = 0  # processes, since a fork takes no thread along
 
@@ -334,6 +336,21 @@ class Catalog:
             )
             with self._lock:
                 listing.set_objects(started, found)
+                self._refresh()
+            if now >= self._next_retry:
+                self._retry_denied()
+
+    def _retry_denied(self) -> None:
+        """An object that is restored from cold storage is listed just as it was before."""
+        with self._lock:
+            denied = self._editor.denied()
+        pause = max(_SHORTEST_RETRY_PAUSE, len(denied) / _RETRIES_PER_SECOND)
+        self._next_retry = time.monotonic() + pause
+        again = [StoredFile(each.path, each.name, each.storage, each.stamp) for each in denied]
+        self._inspect(again)
+        if restored := [stored.path for stored in again if not stored.fault]:
+            with self._lock:
+                self._listing.changed.update(restored)
                 self._refresh()
 
 

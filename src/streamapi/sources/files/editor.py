@@ -80,6 +80,11 @@ class Editor:
         present = filter(None, (entries.get(entry.key) for entry in measured))
         self.snapshot = replace(self.snapshot, entries=entries.changed((), present))
 
+    def denied(self) -> list[StoredFile]:
+        """Returns the files that are faulty only because they could not be read."""
+        files = (entry.stored for entry in self._faulty.values())
+        return [stored for stored in files if stored.fault and stored.fault.code == "unavailable"]
+
     def _affected(self, changes: Iterable[str]) -> set[str]:
         packed = {path + suffix for path in changes for suffix in COMPRESSION_SUFFIXES}
         held_back = {path for path in self._waiting if path in self.files}
