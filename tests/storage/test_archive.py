@@ -85,6 +85,23 @@ def test_a_file_that_moves_during_the_first_listing_is_found(
     assert [entry.stored.name for entry in snapshot.entries] == ["0.tsv.gz", "1.tsv"]
 
 
+def test_a_new_kind_of_name_orders_the_files_again_only_if_objects_have_it(
+    bucket, tmp_path, monkeypatch
+):
+    bucket.put("3-x.tsv", feed([3]))
+    (tmp_path / "1-a.tsv").write_bytes(feed([1]))
+    settings = {"path": [bucket.root + "*", "*.tsv"], "live": True, "storage": bucket.storage}
+    engine = Engine(tmp_path, settings)
+    assert numbers(engine.records()) == [3, 1]
+    keyed, key = set(), Listing.key
+    monkeypatch.setattr(Listing, "key", lambda self, path: keyed.add(path) or key(self, path))
+    (tmp_path / "2-b.tsv").write_bytes(feed([2]))
+    assert numbers(engine.records()) == [3, 1, 2]
+    assert bucket.root + "3-x.tsv" not in keyed
+    (tmp_path / "4-x.tsv").write_bytes(feed([4]))
+    assert numbers(engine.records()) == [1, 2, 3, 4]
+
+
 def test_replicas_with_workers_share_nothing_but_the_bucket(bucket, serve, monkeypatch, tmp_path):
     bucket.put("1.tsv", feed(range(3000), 500))
     servers = []

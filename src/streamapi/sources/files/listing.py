@@ -32,6 +32,7 @@ class Listing:
         self._order = NameOrder()
         self._learnt = 0
         self._roots_by_shape: dict[str, str] = {}
+        self._shapes_of_objects: set[str] = set()
 
     def __len__(self) -> int:
         return len(self.tree.files) + sum(map(len, self._objects.values()))
@@ -99,7 +100,8 @@ class Listing:
         for path in paths if self.buckets else ():
             if path.startswith("/") and (shape := self._shape(path)) not in self._roots_by_shape:
                 self._roots_by_shape[shape] = path.removesuffix(self.below_root(path))
-                is_news = True
+                is_news |= shape in self._shapes_of_objects
+        self._shapes_of_objects.update(self._shape(p) for p in paths if not p.startswith("/"))
         self._learnt += len(paths)
         if is_news or self._learnt > 4 * len(self) + 10_000:
             # Starting afresh also forgets the names that retention has taken.
