@@ -14,7 +14,7 @@ using namespace py::literals;
 namespace streamapi {
 namespace {
 
-struct TextSet {
+struct WantedTexts {
   StringSet texts;
 };
 
@@ -60,12 +60,12 @@ void register_columnar(py::module_& module) {
   module.def("row_filler", &columnar::filler);
   module.def("needed_columns", &needed_columns, "plan"_a, "names"_a, "sends"_a);
   module.def("column_extremes", &column_extremes, "footer"_a, "column"_a);
-  py::class_<TextSet>(module, "TextSet").def(py::init<StringSet>(), "texts"_a);
+  py::class_<WantedTexts>(module, "TextSet").def(py::init<StringSet>(), "texts"_a);
   py::class_<BatchFormat, CellFormat, std::shared_ptr<BatchFormat>>(module, "BatchFormat")
       .def(py::init(&import_batch), "batch"_a)
       .def(
           "keep_only",
-          [](BatchFormat& format, std::size_t column, const TextSet& set) {
+          [](BatchFormat& format, std::size_t column, const WantedTexts& set) {
             return format.keep_only(column, set.texts);
           },
           "column"_a, "texts"_a);

@@ -66,7 +66,8 @@ def caught_up(call):
 
 def test_the_request_has_every_parameter():
     fields = generated("proto", "streamapi_pb2").StreamRequest.DESCRIPTOR.fields_by_name
-    assert set(fields) == {"dataset", *StreamQuery.model_fields} - {"format"}
+    of_other_formats = {"format", "escape_formulas"}
+    assert set(fields) == {"dataset", *StreamQuery.model_fields} - of_other_formats
 
 
 def test_reflection_gives_the_shipped_schema(server):
