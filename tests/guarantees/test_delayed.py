@@ -204,3 +204,28 @@ def test_a_delay_that_cannot_work_is_refused(tmp_path, dataset, grant, cause):
     }
     with pytest.raises(ConfigError, match=cause):
         make_config(tables, tmp_path)
+
+
+def test_a_downgraded_follower_gets_what_follows_its_cursor_when_due(tmp_path):
+    append(path := tmp_path / "a.tsv", [row(0, OLD), row(1, 0)])
+    engine = Engine(tmp_path, DATASET)
+    reading = engine.open({"delay": "0.3s"}, follow=True, cursor=engine.read().cursor)
+    reading.step()
+    append(path, [later := row(2, 0)])
+    assert numbers(reading.run_until(lambda: reading.stream.is_on_tail).records) == [2]
+    assert time.time() >= float(later["t"]) + 0.3
+    reading.stream.close()
+
+
+def test_a_cursor_from_before_a_downgrade_moves_nobody_elses_present(tmp_path):
+    append(tmp_path / "a.tsv", rows(3, OLD) + rows(3, RECENT, 3))
+    engine = Engine(tmp_path, DATASET)
+    present = engine.read(TRIAL, cursor="now").cursor
+    downgraded = engine.open(TRIAL, follow=True, cursor=engine.read().cursor)
+    until = time.monotonic() + 0.05
+    downgraded.run_until(lambda: time.monotonic() > until)
+    assert engine.read(TRIAL, cursor="now").cursor == present
+    other = engine.open(TRIAL, follow=True)
+    assert numbers(other.run_until(lambda: other.stream.is_on_tail).records) == [0, 1, 2]
+    for reading in (downgraded, other):
+        reading.stream.close()

@@ -93,6 +93,10 @@ class Embargo:
             stop = start
         return BEGINNING
 
+    def is_too_new(self, position: Position) -> bool:
+        """A cursor may lie past the user's data, as when it was issued before they had a delay."""
+        return precedes(self._source, self.end_before(self._source.end()), position)
+
     def caught_up(self, position: Position) -> Position:
         """An index skips records unread, so a stream at its end may stand far back."""
         if not self.has_skipped:

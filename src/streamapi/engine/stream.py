@@ -360,10 +360,10 @@ class Stream:
                     yield Idle(0)
                     prefetch = self._read_on()
                 elif self._embargo:
-                    # Its tail has gone past a record that holds this stream up.
-                    yield from self._wait_until(
-                        min(self._due_at, time.monotonic() + _RETRY_SECONDS)
-                    )
+                    # Its tail is past a record that holds it up, or is far short of its cursor.
+                    is_held = self._due_at < math.inf
+                    retry_at = self._due_at if is_held else time.monotonic() + _RETRY_SECONDS
+                    yield from self._wait_until(retry_at)
                     prefetch = self._read_on()
                 elif isinstance(prefetch.reader, RemoteReader):
                     prefetch.reader.head_for(self._tail.position)
@@ -412,15 +412,19 @@ class Stream:
 
     def _join(self) -> Generator[Event, None, Subscription | None]:
         """A stream that has just read to the end is often ahead of the tail, so it waits for it."""
-        patterns, asked_at = wakeful_topics(self.plan), time.monotonic()
-        if subscription := self._tail.join(self.position, patterns, self._wake):
+        asked_at = time.monotonic()
+        is_too_new = self._embargo.is_too_new if self._embargo else None
+        join = functools.partial(
+            self._tail.join, self.position, wakeful_topics(self.plan), self._wake, is_too_new
+        )
+        if subscription := join():
             return subscription
         while True:
             now = time.monotonic()
             pause = min(3 * POLL_SECONDS + (now - asked_at) / 8, _SLOWEST_POLL_SECONDS)
             yield self._pause(now + pause)
             if not self._tail.is_worth_awaiting(self.position, asked_at):
-                return self._tail.join(self.position, patterns, self._wake)
+                return join()
 
     def _follow(self, subscription: Subscription) -> Iterator[Event]:
         """Until the stream falls behind what the tail keeps."""

@@ -287,11 +287,20 @@ class Tail:
         return self.is_behind(moment) and time.monotonic() < moment + _LONGEST_WAIT_SECONDS
 
     def join(
-        self, position: Position, patterns: Sequence[str], wake: Callable[[], None]
+        self,
+        position: Position,
+        patterns: Sequence[str],
+        wake: Callable[[], None],
+        is_too_new: Callable[[Position], bool] | None = None,
     ) -> Subscription | None:
-        """None where the position is not among the kept chunks; the caller reads on by itself."""
+        """Returns None if the position is not among the kept chunks; the caller then reads on.
+
+        The first follower's position becomes everybody's present, unless it `is_too_new`.
+        """
         if window := self._open_window():
             return window.subscribe(position, patterns, wake)
+        if is_too_new and is_too_new(position):
+            return None
         # Opening may wait for a broker, so it holds no lock, and another may get there first.
         reader = self._open_reader(position)
         fresh = Window(reader.start, self._topic_plan())
