@@ -6,6 +6,7 @@ import pytest
 
 from streamapi.engine import compiled
 from streamapi.engine.dataset import Dataset
+from streamapi.engine.formats import make_format
 from streamapi.query.params import Query, StreamQuery
 from tests.server.site import append, flights
 from tests.support.engine import Engine
@@ -91,3 +92,13 @@ def test_a_new_header_is_heeded(tmp_path):
     (tmp_path / "a.tsv").unlink()
     (tmp_path / "b.tsv").write_text("a\tc\n1\t2\n")
     assert "no column 'b'" in engine.refusal(where="b = 2").detail
+
+
+def test_a_name_with_a_comma_stays_whole_in_a_copy(tmp_path):
+    (tmp_path / "a.csv").write_text('id,"Price, EUR"\n1,2\n')
+    service = Engine(tmp_path, {"kind": "table", "path": "a.csv"}).service
+    for _ in range(2):
+        asked = {"fields": "Price, EUR", "format": "csv"}
+        framing, stream = service.open_stream(service.owner(), "feed", asked, make_format)
+        stream.close()
+        assert framing.start("") == [b'"Price, EUR"\r\n']

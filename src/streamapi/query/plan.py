@@ -119,6 +119,8 @@ class Plan:
     def renewed(self, query: Query) -> Self:
         """Returns a copy as of now, for a query with the same rules. It shares what is compiled."""
         plan = copy.copy(self)
+        if query.fields != self.query.fields:  # They have been rejoined.
+            query = query.model_copy(update={"fields": self.query.fields})
         plan.query = _in_dataset_unit(query, self.settings)
         plan.native, plan.undeclared = self.native.copy(), self.undeclared.copy()
         plan._finish()
