@@ -9,8 +9,11 @@ import pytest
 
 import streamapi
 from streamapi import _native
+from streamapi.config import make_config
 from streamapi.demo.variants import vcf_lines, write_indexed_vcf
+from streamapi.engine import survey
 from streamapi.engine.requester import Requester
+from streamapi.engine.service import hash_key
 from streamapi.engine.summary import Summary
 from streamapi.errors import StreamError
 from streamapi.query.summary import SummaryQuery
@@ -37,7 +40,9 @@ def requests(scenario, count):
 
 
 @pytest.mark.parametrize("seed", range(300, 308))
-def test_they_give_the_reference_records_from_any_cursor(tmp_path, seed):
+def test_they_give_the_reference_records_from_any_cursor(tmp_path, monkeypatch, seed):
+    if seed % 2:
+        monkeypatch.setattr(survey, "_MOST_KEPT_ADDRESSES", 0)
     scenario = Scenario(tmp_path, seed)
     for grant, query in requests(scenario, 3):
         expected = scenario.expected(grant, query)
@@ -162,6 +167,36 @@ def test_a_long_search_ends_when_its_client_leaves_or_the_server_stops(
     assert engine.refusal(**query).code == "shutting_down"
     assert len(passes) < 100
     assert engine.service.open_stream_count() == engine.service.buffers.total == 0
+
+
+def test_a_long_search_ends_when_its_key_is_revoked(tmp_path, monkeypatch):
+    def config(key):
+        user = {"key_sha256": hash_key(key), "grants": {"feed": {}}}
+        tables = {"datasets": {"feed": {"kind": "feed", "path": "a.tsv"}}, "users": {"ann": user}}
+        return make_config(tables, tmp_path)
+
+    append(tmp_path / "a.tsv", flights(2000))
+    engine, passes, select = Engine(tmp_path, block_bytes=200), [], _native.select
+    engine.service.reload(config("old"))
+    caller, changed = engine.service.authenticate("old"), config("new")
+
+    def revoking(*arguments, **options):
+        if not passes:
+            engine.service.reload(changed)
+        passes.append(time.sleep(0.005))
+        return select(*arguments, **options)
+
+    monkeypatch.setattr(_native, "select", revoking)
+    with pytest.raises(StreamError) as refusal:
+        Reading(engine, caller, {"last": 1, "where": "n < 0"})
+    assert (refusal.value.status, len(passes) < 100) == (401, True)
+
+
+def test_a_large_last_takes_no_memory_for_each_record(tmp_path):
+    (tmp_path / "a.tsv").write_text("".join(f"n\t{n}\n" for n in range(700_000)))
+    engine = Engine(tmp_path, limits={"buffer_bytes": 16 << 20})
+    for count, first in ((699_990, 10), (10**12, 0)):
+        assert numbers(engine.records(last=count, limit=2)) == [first, first + 1]
 
 
 def test_last_keeps_after_a_cursor_in_a_file_that_the_period_passes_over(tmp_path):

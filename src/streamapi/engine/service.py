@@ -130,7 +130,7 @@ class Service:
                 self.buffers,
                 caller.name,
                 self._forget,
-                functools.partial(self._check_awaited, caller),
+                functools.partial(self._check_awaited, caller, dataset, plan.grant),
                 on_batch=accounting.charge if caller.user.monthly_bytes else None,
             )
         except BaseException:
@@ -148,12 +148,14 @@ class Service:
             self._review([session])
         return stream
 
-    def _check_awaited(self, caller: Caller) -> None:
+    def _check_awaited(self, caller: Caller, dataset: Dataset, grant: Grant) -> None:
         """A stream that is still searching for its start has no driver, and is no session yet."""
         if self._refusal:
             raise StreamError(self._refusal.code, self._refusal.detail)
         if caller.requester and caller.requester.has_left():
             raise StreamError("bad_request", "the client closed its side of the connection")
+        if self._has_reloaded or caller.identity:
+            self.site.confirm(caller, dataset, grant)
 
     def sessions(self) -> list[Session]:
         with self._lock:

@@ -27,7 +27,8 @@ _GROWTH = 4
 # Where a step back takes this long, the source reads from a file's start to find a line.
 _DEAR_STEP_SECONDS = 0.05
 _GROWTH_WHERE_DEAR = 256
-_BYTES_PER_ADDRESS = 40
+# For a larger `last`, only counts are kept, and the pass that holds the start is read again.
+_MOST_KEPT_ADDRESSES = 10_000
 _MOST_SHARE = 7 / 8  # of buffer_bytes, for keys; blocks need the rest
 
 
@@ -40,6 +41,19 @@ class _Step(NamedTuple):
     outcome: _native.Outcome | None = None
     block: _native.Block | None = None
     data: Any = None
+
+    def addresses(self) -> list[int]:
+        """Returns the address after each record that was chosen."""
+        return self.outcome.addresses(self.block) if self.outcome and self.block else []
+
+
+class _Counted(NamedTuple):
+    """A pass that chose some records."""
+
+    start: Position
+    end: Position
+    records: int
+    addresses: list[int] | None
 
 
 class Extent(NamedTuple):
@@ -106,26 +120,30 @@ class Survey:
             back = source.before(stop, distance)
             is_dear = time.monotonic() - began > _DEAR_STEP_SECONDS
             back = back if precedes(source, start, back) else start
-            passes: deque[tuple[bytes, list[int]]] = deque()
+            passes: deque[_Counted] = deque()
             held = 0
             for step in self._read(back, stop, _native.Sink):
                 yield
-                if not (step.outcome and step.block):
+                if not step.outcome:
                     continue
-                if step.outcome.records:
-                    passes.append((step.end.prefix, step.outcome.addresses(step.block)))
-                    held += step.outcome.records
-                    while held - len(passes[0][1]) > count:
-                        held -= len(passes.popleft()[1])
-                    self._holding.keep("survey", held * _BYTES_PER_ADDRESS)
+                if records := step.outcome.records:
+                    kept = step.addresses() if count <= _MOST_KEPT_ADDRESSES else None
+                    passes.append(_Counted(step.start, step.end, records, kept))
+                    held += records
+                    while held - passes[0].records > count:
+                        held -= passes.popleft().records
                 if step.outcome.stop == "end":
                     end, found = step.end, 0
-            self._holding.keep("survey", 0)
-            for prefix, addresses in reversed(passes):
-                if (found := found + len(addresses)) > count:
-                    return Extent(Position(prefix, addresses[found - count - 1]), end)
+            for counted in reversed(passes):
+                if (found := found + counted.records) > count:
+                    addresses = counted.addresses or self._read_addresses(counted)
+                    return Extent(Position(counted.end.prefix, addresses[found - count - 1]), end)
             stop, distance = back, distance * (_GROWTH_WHERE_DEAR if is_dear else _GROWTH)
         return Extent(start, end if precedes(source, start, end) else start)
+
+    def _read_addresses(self, counted: _Counted) -> list[int]:
+        steps = self._read(counted.start, counted.end, _native.Sink)
+        return [address for step in steps for address in step.addresses()]
 
     def _charge_keys(self, size: int) -> None:
         if size > (most := self._holding.most) * _MOST_SHARE:
