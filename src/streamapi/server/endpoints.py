@@ -80,8 +80,8 @@ def stream(request: Request, name: str) -> Response:
             delivery.is_over = True
         if not delivery.is_over:
             request.wire.detach()
-            is_handed_over = True
             request.scheduler.adopt(delivery, channel)
+            is_handed_over = True
             return
         # Before the last chunk, so that the client's next request finds the slot free.
         opened.close()
