@@ -1,5 +1,6 @@
 """buffer_bytes: who gets the room, who is refused, and what a stalled stream gives back."""
 
+import asyncio
 import gzip
 import random
 import time
@@ -7,7 +8,10 @@ import time
 import pytest
 
 from streamapi.engine.buffers import Buffers
+from streamapi.engine.formats import make_format
 from streamapi.errors import StreamError
+from streamapi.server.delivery import Delivery
+from streamapi.server.listeners.grpc.outlet import CallOutlet
 from tests.support.engine import Engine
 from tests.support.server import wait_until
 
@@ -97,6 +101,32 @@ def test_a_stalled_stream_gives_its_read_ahead_back_and_loses_nothing(tmp_path, 
     (tmp_path / name).rename(tmp_path / "gone")
     assert [record["n"] for record in reading.run_until().records] == list(map(str, range(6000)))
     assert buffers.total == 0
+
+
+def test_a_stalled_grpc_call_is_counted_and_gives_its_read_ahead_back(tmp_path):
+    write_feed(tmp_path / "a.tsv", 6000)
+    service = Engine(tmp_path, block_bytes=32 << 10).service
+    asked, buffers = {"format": "protobuf"}, service.buffers
+    framing, stream = service.open_stream(service.owner(), "feed", asked, make_format)
+    delivery = Delivery(stream, framing, None)
+
+    async def stall():
+        outlet = CallOutlet(stalled_seconds=60)
+        outlet.serve(stream)
+        while stream.counts.records < 1500:
+            outlet.queue(delivery.advance()[0])
+        reading = buffers.total
+        outlet.write_some()
+        stalled = buffers.total
+        assert stalled > reading + (100 << 10)
+        wait_until(lambda: outlet.write_some() or buffers.total < stalled - (70 << 10))
+        while outlet.has_backlog:
+            outlet.written()
+        outlet.write_some()
+        assert buffers.total < 80 << 10
+
+    asyncio.run(stall())
+    stream.close()
 
 
 def test_pages_end_early_where_room_is_short_and_lose_nothing(tmp_path):

@@ -119,6 +119,12 @@ class Outlet(ABC):
             self._has_noted_backlog = True
             self._stream.note_backlog(backlog_bytes, now - self._moved_at)
 
+    def note_drained(self) -> None:
+        """Call it whenever no backlog is left."""
+        if self._has_noted_backlog and self._stream:
+            self._has_noted_backlog = False
+            self._stream.note_backlog(0, 0)
+
 
 class Channel(Outlet):
     """An outlet that is a socket."""
@@ -171,9 +177,7 @@ class Channel(Outlet):
             wholes = (memoryview(memoryview(part).obj) for part in backlog)
             self.check_patience(sum(whole.nbytes for whole in wholes))
         else:
-            if self._has_noted_backlog and self._stream:
-                self._has_noted_backlog = False
-                self._stream.note_backlog(0, 0)
+            self.note_drained()
 
     def write_all(self) -> None:
         if self._stream and (share := unsent_share(self._stream.allowance)) != self._most_unsent:

@@ -50,9 +50,14 @@ class CallOutlet(Outlet):
     def write_some(self) -> None:
         self.check_present()
         self._tell_loop()
-        if self.has_backlog and time.monotonic() >= self.patience():
+        if not self.has_backlog:
+            self.note_drained()
+            return
+        try:
+            self.check_patience(self._bytes)
+        except TimeoutError:
             self.has_timed_out = True
-            raise TimeoutError
+            raise
 
     def write_all(self) -> None:
         self.write_some()
