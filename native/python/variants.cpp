@@ -79,6 +79,21 @@ std::shared_ptr<VariantRules> make_rules(const Names& shown,
   return rules;
 }
 
+using Person = std::tuple<std::uint32_t, std::string, std::string>;
+
+std::shared_ptr<SampleList> make_sample_list(std::shared_ptr<Roster> cohort,
+                                             std::vector<std::uint32_t> columns,
+                                             const std::vector<std::array<Person, 3>>& given) {
+  std::vector<SampleList::Trio> trios;
+  for (const auto& people : given) {
+    std::ranges::transform(people, trios.emplace_back().begin(), [](const Person& person) {
+      const auto& [place, sex, affected] = person;
+      return SampleList::Person{place, sex, affected};
+    });
+  }
+  return std::make_shared<SampleList>(std::move(cohort), std::move(columns), std::move(trios));
+}
+
 py::set find_contigs(const Block& block) {
   VcfRows rows(dynamic_cast<const VcfFormat&>(*block.format));
   {
@@ -151,7 +166,10 @@ void register_variants(py::module_& module) {
              copy->is_abridged = true;
              return copy;
            })
+      .def_readwrite("subfields", &VcfFormat::subfields)
       .def_readwrite("is_ragged", &VcfFormat::is_ragged);
+  py::class_<SampleList, std::shared_ptr<SampleList>>(module, "SampleList")
+      .def(py::init(&make_sample_list), "cohort"_a.none(false), "columns"_a, "trios"_a);
   py::class_<Regions, std::shared_ptr<Regions>>(module, "Regions")
       .def(py::init<std::vector<Region>>(), "regions"_a);
   py::class_<Consent, std::shared_ptr<Consent>>(module, "Consent")
@@ -168,6 +186,14 @@ void register_variants(py::module_& module) {
             rules.consent = std::move(consent);
           },
           "cohort"_a.none(false), "consent"_a)
+      .def(
+          "set_lists",
+          [](VariantRules& rules, std::shared_ptr<SampleList> asked,
+             std::shared_ptr<SampleList> permitted) {
+            rules.asked_list = std::move(asked);
+            rules.permitted_list = std::move(permitted);
+          },
+          "asked"_a, "permitted"_a)
       .def_readwrite("is_subset", &VariantRules::is_subset)
       .def_readwrite("hides_lengths", &VariantRules::hides_lengths);
   py::class_<VcfSink, Sink>(module, "VcfSink").def(py::init());

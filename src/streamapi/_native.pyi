@@ -195,6 +195,7 @@ class VcfFormat(Format):
     """A declaration is a key's type, and whether it is a list."""
 
     is_ragged: bool
+    subfields: dict[str, int]
     def __init__(
         self,
         info: dict[str, tuple[Type, bool]],
@@ -203,6 +204,16 @@ class VcfFormat(Format):
         call_spreads: dict[str, Spread],
         samples: Roster,
         has_percent_escapes: bool,
+    ) -> None: ...
+
+class SampleList:
+    """A trio is its child, mother and father, each as a place in `columns`, sex and affected."""
+
+    def __init__(
+        self,
+        cohort: Roster,
+        columns: Sequence[int],
+        trios: Sequence[Sequence[tuple[int, str, str]]],
     ) -> None: ...
 
 class VariantRules(FormatRules):
@@ -222,6 +233,7 @@ class VariantRules(FormatRules):
         regions: Sequence[Regions],
     ) -> None: ...
     def set_cohort(self, cohort: Roster, consent: Consent | None) -> None: ...
+    def set_lists(self, asked: SampleList, permitted: SampleList) -> None: ...
 
 class Ga4ghSink(Sink):
     def __init__(self, cursors: bool, set_id: str, call_sets: Sequence[bytes]) -> None: ...

@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Literal
 
 from streamapi.errors import ConfigError
+from streamapi.ped import PedReader
 
-Form = Literal["values", "samples", "regions"]
+Form = Literal["values", "samples", "regions", "families"]
 
 _LINE = re.compile("^.*", re.MULTILINE)
 _NOT_PLAIN = re.compile(r'[\x00-\x1f\x7f,"#\u200b-\u200f\u2060\ufeff]')
@@ -36,6 +37,8 @@ class ListFile:
 
     def parse(self, form: Form) -> list[str]:
         """Raises ConfigError with the file and line, and without its text, which may be private."""
+        if form == "families":
+            return list(self._each_line(PedReader().read))
         return list(self._regions()) if form == "regions" else self._values(form)
 
     def each_value(self) -> Iterator[str]:

@@ -57,12 +57,15 @@ class Reply:
 
 
 class Genomes:
-    def __init__(self, path, block_bytes=1 << 20, withdrawn=(), limits=(), **grant):
+    def __init__(self, path, block_bytes=1 << 20, withdrawn=(), limits=(), families=None, **grant):
         tables = {
             "server": {"limits": dict(limits)},
             "datasets": {"g": {"kind": "vcf", "path": path.name, "withdrawn": list(withdrawn)}},
             "users": {"anonymous": {"grants": {"g": grant}}},
         }
+        if families is not None:
+            path.with_name("families.ped").write_bytes(families.encode())
+            tables["datasets"]["g"]["families"] = "families.ped"
         self.service = Service(make_config(tables, path.parent), Workers(_POOL, block_bytes))
         self.caller = self.service.authenticate(None)
         self.dataset, self.grant = self.service.find(self.caller, "g")

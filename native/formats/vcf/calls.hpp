@@ -36,10 +36,11 @@ class Calls {
   const CallKey* find_key(std::string_view name);
   // Its text for each permitted sample. The span lasts until the next call.
   std::span<const std::string_view> permitted_texts(const CallKey& key);
+  // The whole column of each of these samples, by its place.
+  void pick(const SampleSet& samples, std::vector<std::string_view>& picked) const;
 
  private:
   void read_keys();
-  void pick(const SampleSet& samples, std::vector<std::string_view>& picked) const;
 
   const VariantRules& rules_;
   const std::shared_ptr<const Seating> seating_;

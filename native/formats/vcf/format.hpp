@@ -49,6 +49,7 @@ class VcfFormat final : public Format {
   StringMap<Declaration> info;
   StringMap<Declaration> calls;
   StringMap<Spread> info_spreads, call_spreads;
+  StringMap<std::size_t> subfields;  // the place of each part of an annotation, such as CSQ.IMPACT
   std::shared_ptr<const Roster> samples = std::make_shared<Roster>(std::vector<std::string>());
   bool is_ragged = false;            // columns after the last sample are dropped
   bool is_abridged = false;          // its lines come from the sites cache; see sites.hpp

@@ -5,7 +5,7 @@
 #include <array>
 #include <tuple>
 
-#include "formats/vcf/seating.hpp"
+#include "formats/vcf/sample_list.hpp"
 #include "rules/plan.hpp"
 
 namespace streamapi::vcf {
@@ -82,6 +82,9 @@ struct VariantRules final : FormatRules {
   KeySet info_keys;
   KeySet call_keys;
   SampleSet chosen;
+
+  // What `any`, `all` and `count` go through: in the query's own `where`, and in any other.
+  std::shared_ptr<const SampleList> asked_list, permitted_list;
 
   // A variant must overlap each: the grant's, and the query's.
   std::vector<std::shared_ptr<const Regions>> regions;

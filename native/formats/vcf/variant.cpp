@@ -57,11 +57,20 @@ Variant::Variant(const VcfRows& rows, const Plan& plan, bool is_original)
   for (const Field& field : plan.fields) {
     const std::string_view name = field.name;
     const std::size_t dot = std::min(name.find('.'), name.size());
-    BoundField& bound = fields_.emplace_back(member_named(name.substr(0, dot)), field.raw);
+    const Member member =
+        name.starts_with("trios.") ? Member::calls : member_named(name.substr(0, dot));
+    BoundField& bound = fields_.emplace_back(member, field.raw);
     if (dot == name.size()) continue;
     const std::string& padded = key_names_.emplace_back(field.name + std::string(kLanes, '\0'));
     bound.key_name = std::string_view(padded).substr(dot + 1, name.size() - dot - 1);
-    if (bound.member == Member::info) bound.info_key = &info_keys_[bound.key_name];
+    if (member == Member::calls) {
+      bound.call = CallField(std::string_view(padded).substr(0, name.size()));
+      bound.key_name = bound.call.key;
+    } else if (member == Member::info) {
+      bound.info_key = &info_keys_[bound.key_name];
+      const auto part = rows.format.subfields.find(bound.key_name);
+      if (part != rows.format.subfields.end()) bound.subfield = part->second;
+    }
   }
   if (is_original || !rules_.consent) return;
   redactor_.emplace(rows.format, rules_, calls_.seating());

@@ -8,7 +8,7 @@
 #include <deque>
 #include <stdexcept>
 
-#include "formats/vcf/calls.hpp"
+#include "formats/vcf/call_items.hpp"
 #include "formats/vcf/redactor.hpp"
 #include "scan/arena.hpp"
 
@@ -26,6 +26,9 @@ class Variant final : public Record {
   void move_to(std::size_t row) override;
   bool passes_format_rules() override;
   std::span<const Value> values(FieldId field) override;
+  std::optional<std::size_t> enter_list(FieldId list) override;
+  void move_to_item(std::size_t item) override;
+  void leave_list() override;
   std::span<const Cell> members() override;
   std::string_view name(KeyId key) const override { return kMemberNames[key / kTypeCount]; }
   Type type(KeyId key) const override { return static_cast<Type>(key % kTypeCount); }
@@ -53,6 +56,9 @@ class Variant final : public Record {
     bool raw;
     std::string_view key_name;
     const Key* info_key = nullptr;
+    // Inside a list.
+    CallField call;
+    std::size_t subfield = SIZE_MAX;
   };
 
   bool is_in_regions();
@@ -70,6 +76,8 @@ class Variant final : public Record {
   const InfoEntry* find_info(const BoundField& field);
   void add_value(std::string_view text, Type type);
   void add_values(std::string_view text, Declaration declaration);
+  std::optional<std::size_t> read_annotations(const BoundField& list);
+  void add_item_values(const BoundField& field);
   void write_info(Buffer& out);
   void write_calls(Buffer& out);
 
@@ -88,6 +96,10 @@ class Variant final : public Record {
   const Key& total_key_;
   std::vector<InfoEntry> raw_info_, sent_info_;
   Calls calls_;
+
+  const BoundField* list_ = nullptr;  // that has been entered
+  CallItems call_items_{rows_.format, rules_, calls_};
+  std::vector<std::string_view> annotations_, subfields_;
 
   std::optional<Redactor> redactor_;
   // Where lines are redacted, the grant's own fields (Field::raw) are read from this.

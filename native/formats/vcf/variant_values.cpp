@@ -10,6 +10,10 @@ std::span<const Value> Variant::values(FieldId id) {
   if (field.raw && original_) return original_->values(id);
   const auto add_name = [&](std::string_view name) { values_.push_back({name, Type::string}); };
   values_.clear();
+  if (list_ != nullptr) {
+    add_item_values(field);
+    return values_;
+  }
   switch (field.member) {
     case Member::chrom:
       add_name(columns_->chrom);

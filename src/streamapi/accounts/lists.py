@@ -1,6 +1,7 @@
 """The shared lists of one configuration."""
 
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 
 from streamapi.config import Config, suggest
 from streamapi.config.lists import Bound, SharedList
@@ -15,24 +16,36 @@ class Lists:
     def __init__(self, config: Config, previous: "Lists | None" = None) -> None:
         self.faults: list[str] = []
         self._lists: dict[str, SharedList] = {}
+        self._families: dict[str, SharedList] = {}
         uses = set(_whole_value_uses(config))
         for name, settings in config.lists.items():
             old = previous._lists.get(name) if previous else None
             forms = {form for used, form in uses if used == f"@{name}"}
-            try:
-                new = SharedList(config.folder / settings.path)
-                if old and (old.path, old.text) == (new.path, new.text):
-                    new = old
-                # A stored user may have put it to a use that the file does not show.
-                forms.update(old.forms if old else ())
-                for form in forms or _likely_forms(new):
-                    new.read_as(form)
-                self._lists[name] = new
-            except ConfigError as error:
-                if not old:
-                    raise ConfigError(f"lists.{name}: {error}") from None
-                self._lists[name] = old
-                self.faults.append(f"lists.{name}: {error}; the old list stays")
+            path = config.folder / settings.path
+            self._lists[name] = self._load(f"lists.{name}", path, forms, old)
+        for name, dataset in config.datasets.items():
+            if dataset.families:
+                old = previous._families.get(name) if previous else None
+                place, path = f"datasets.{name}.families", config.folder / dataset.families
+                self._families[name] = self._load(place, path, {"families"}, old)
+
+    def _load(self, place: str, path: Path, forms: set[Form], old: SharedList | None) -> SharedList:
+        try:
+            new = SharedList(path)
+            if old and (old.path, old.text) == (new.path, new.text):
+                new = old
+            # A stored user may have put it to a use that the file does not show.
+            for form in forms.union(old.forms if old else ()) or _likely_forms(new):
+                new.read_as(form)
+        except ConfigError as error:
+            if not old:
+                raise ConfigError(f"{place}: {error}") from None
+            self.faults.append(f"{place}: {error}; the old list stays")
+            return old
+        return new
+
+    def families_of(self, dataset: str) -> Bound:
+        return self._families[dataset].read_as("families")
 
     def __contains__(self, reference: str) -> bool:
         return reference.startswith("@") and reference[1:] in self._lists

@@ -13,6 +13,7 @@ from streamapi.config.users import LIMITS, Variable
 from streamapi.errors import ConfigError, StreamError
 from streamapi.query.expression import Test
 from streamapi.query.references import (
+    FAMILIES,
     WHOLE_VALUE_RULES,
     WITHDRAWN,
     granted_condition,
@@ -125,6 +126,8 @@ class Plans:
                     raise ConfigError(f"{setting}: a list is used as in `{test.field} in {word}`")
         if (name := whole_reference(settings.withdrawn)) and name[0] == "@":
             bindings[WITHDRAWN] = self._lists.read(name, "samples")
+        if settings.families:
+            bindings[FAMILIES] = self._lists.families_of(dataset)
         wholes: dict[str, Bound] = {}
         for rule in WHOLE_VALUE_RULES:
             if (name := whole_reference(getattr(grant, rule))) and name[0] == "@":

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from streamapi.config import DatasetSettings, Grant, suggest
+from streamapi.ped import Person
 from streamapi.query.consent import Consent, consent_of, withdrawn_under
 from streamapi.query.expression import fields_in
 from streamapi.query.references import granted_condition
@@ -25,6 +26,20 @@ def unknown_withdrawals(withdrawn: Sequence[str], layout: VcfLayout) -> Iterator
         yield f"no file has the sample {name[:80]!r}; if misspelt, they are still shared{hint}"
     if len(unknown) > _MOST_NAMED:
         yield f"no file has {len(unknown) - _MOST_NAMED:,} more of its samples"
+
+
+def unknown_relatives(families: Sequence[str], layout: VcfLayout) -> Iterator[str]:
+    known = layout.cohort.columns
+    people = (Person(*line.split("\t")) for line in families)
+    trios = [
+        (each.name, each.father, each.mother) for each in people if each.father and each.mother
+    ]
+    # A PED file often lists more people than were sequenced, so only a near miss is reported.
+    absent = [[name for name in trio if name not in known] for trio in trios]
+    if lone := [names[0] for names in absent if len(names) == 1]:
+        yield f"trios left out for lack of one sample: {len(lone):,}, such as {lone[0][:80]!r}"
+    elif all(absent):
+        yield "it names no child who is in the files with both parents"
 
 
 def self_defeating_rules(

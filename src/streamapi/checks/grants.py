@@ -4,12 +4,13 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from streamapi.checks.consent import self_defeating_rules, unknown_withdrawals
+from streamapi.checks.consent import self_defeating_rules, unknown_relatives, unknown_withdrawals
 from streamapi.checks.settings import check_settings
 from streamapi.config import Config, Grant, PlacedGrant, suggest
 from streamapi.errors import StreamError
 from streamapi.query.consent import withdrawn_under
 from streamapi.query.expression import tests_in
+from streamapi.query.families import families_under
 from streamapi.query.references import parse_configured
 from streamapi.query.regions import granted_regions, spellings
 from streamapi.query.topics import impossible_patterns
@@ -62,6 +63,9 @@ def _of_dataset(
     if isinstance(layout, VcfLayout):
         for cause in unknown_withdrawals(withdrawn, layout):
             yield Finding(f"datasets.{name}.withdrawn: {cause}", True)
+        if (families := families_under(whole)) is not None:
+            for cause in unknown_relatives(families, layout):
+                yield Finding(f"datasets.{name}.families: {cause}", False)
     for place, dataset, grant in grants:
         if dataset == name:
             for pattern in impossible_patterns(grant.topics or (), template or ""):

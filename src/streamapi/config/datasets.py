@@ -88,6 +88,7 @@ class DatasetSettings(Section):
     throttle: str | None = None
     where: str | None = None
     withdrawn: Texts = ()
+    families: Annotated[str, Field(min_length=1)] | None = None
     max_lateness: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 60
     types: Annotated[dict[str, FieldType], BeforeValidator(_dotted)] = {}
     extract: dict[str, Annotated[str, matching(r".+:\d{1,6}", "like position:0")]] = {}
@@ -186,6 +187,8 @@ class DatasetSettings(Section):
             raise ValueError("encoding, date_order and time_unit are not for kind vcf")
         if self.withdrawn and not self.kind.is_variants:
             raise ValueError(f"withdrawn is for kind vcf, not for kind {self.kind}; use where")
+        if self.families and not self.kind.is_variants:
+            raise ValueError(f"families is for kind vcf, not for kind {self.kind}")
         if len(self.withdrawn) > 1 and any(name.startswith("@") for name in self.withdrawn):
             raise ValueError("withdrawn takes either names or one @list")
         if self.kind.is_variants:

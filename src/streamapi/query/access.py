@@ -6,7 +6,8 @@ from streamapi import _native
 from streamapi.config import DatasetSettings, Grant, suggest
 from streamapi.errors import StreamError
 from streamapi.query.consent import withdrawn_under
-from streamapi.query.expression import Test, check_numeric_bound
+from streamapi.query.expression import Node, Test, check_numeric_bound
+from streamapi.query.families import families_under
 from streamapi.query.params import Query
 from streamapi.query.variants import VariantAccess
 from streamapi.sources.base import Hints, Layout
@@ -34,6 +35,9 @@ class Access(Protocol):
 
     def interpret(self, test: Test) -> Test:
         """What a test means for this data; 400 where it can mean nothing that was intended."""
+
+    def arrange(self, node: Node, *, is_asked: bool) -> Node:
+        """Readies an interpreted condition's lists. `is_asked` is for the query's own `where`."""
 
     def dead_ends(self, test: Test) -> list[str]:
         """Messages for an interpreted test whose values the header does not list."""
@@ -123,6 +127,9 @@ class CellAccess:
             return _with_stored_times(test, is_zoned=self._types[test.field] == "instant")
         return test
 
+    def arrange(self, node: Node, *, is_asked: bool) -> Node:
+        return node
+
     def dead_ends(self, test: Test) -> list[str]:
         return []
 
@@ -166,5 +173,6 @@ class CellAccess:
 
 def make_access(settings: DatasetSettings, grant: Grant, layout: Layout) -> Access:
     if isinstance(layout, VcfLayout):
-        return VariantAccess(grant, layout, withdrawn_under(settings, grant))
+        withdrawn, families = withdrawn_under(settings, grant), families_under(grant)
+        return VariantAccess(grant, layout, withdrawn, families)
     return CellAccess(settings, grant, layout)

@@ -4,7 +4,7 @@ import functools
 import re
 import time
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from streamapi import _native
 from streamapi.config.lists import Bound, PackedValues
@@ -76,6 +76,29 @@ class Symbol(str):
     """An unquoted word with `@` or `$` in it, which the configuration may give a meaning."""
 
 
+class ItemName(str):
+    """It is LIST.NAME, for a name inside a Quantifier."""
+
+    owner: str
+    own_name: str
+
+    def __new__(cls, owner: str, own_name: str) -> Self:
+        name = super().__new__(cls, f"{owner}.{own_name}")
+        name.owner, name.own_name = owner, own_name
+        return name
+
+
+class ListName(str):
+    """It is the list of a Quantifier, as the core is to read it."""
+
+    written: str
+
+    def __new__(cls, spelt: str, written: str) -> Self:
+        name = super().__new__(cls, spelt)
+        name.written = written
+        return name
+
+
 class Test(NamedTuple):
     field: str
     # Or "has", or "list" in a Quantifier. `in` is "=" with literals, or "in" with a name to bind.
@@ -125,8 +148,8 @@ class _Builder:
 
     def quantified(self, parts: list[Any]) -> Quantifier:
         opening, name, term = parts
-        subject = Test(_text(name), "list")
-        term = with_tests(term, lambda test: test._replace(field=f"{subject.field}.{test.field}"))
+        subject = Test(ListName(_text(name), _text(name)), "list")
+        term = with_tests(term, lambda test: test._replace(field=ItemName(subject.field, test.field)))
         return Quantifier(opening[:3].lower(), subject, (term,))
 
     def count(self, parts: list[Any]) -> Node:

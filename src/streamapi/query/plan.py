@@ -72,6 +72,10 @@ def _in_dataset_unit(query: Query, settings: DatasetSettings) -> Query:
     return query.model_copy(update=bounds)
 
 
+def _interpreted(node: Node, access: Access, *, is_asked: bool = False) -> Node:
+    return access.arrange(with_tests(node, access.interpret), is_asked=is_asked)
+
+
 class Plan:
     """Raises StreamError for a fault in the query, and ConfigError for one in the rest."""
 
@@ -206,14 +210,14 @@ class Plan:
 
     def _throttle(self, text: str) -> Node:
         node = dataset_condition(text, self.grant, self._limits.expression_depth)
-        return with_tests(node, self.access.interpret)
+        return _interpreted(node, self.access)
 
     def _parse_asked(self, text: str) -> Node:
         """A hidden field is refused before anything is said of its type."""
         node = parse_expression(text, self._limits.expression_depth)
         for field in dict.fromkeys(fields_in(node)):
             self.access.check_visible(field)
-        return with_tests(node, self.access.interpret)
+        return _interpreted(node, self.access, is_asked=True)
 
     def _add_dataset(self) -> None:
         settings, native = self.settings, self.native
@@ -244,7 +248,7 @@ class Plan:
             evaluator = _native.PedigreeEvaluator(self.settings.sources, grant.sources or [])
             self.native.set_pedigrees(evaluator)
         if condition := granted_condition(self.settings, grant, self._limits.expression_depth):
-            self._conditions.append(condition := with_tests(condition, self.access.interpret))
+            self._conditions.append(condition := _interpreted(condition, self.access))
             self._granted = condition
             rules.where = compile_expression(condition, self._raw_field)
             rules.needle = self._needle(condition)
@@ -315,7 +319,7 @@ class Plan:
         condition: Node = Combination("and", tuple(trees))
         for field in fields_in(condition):
             makers.check_visible(field)
-        self._conditions.append(condition := with_tests(condition, makers.interpret))
+        self._conditions.append(condition := _interpreted(condition, makers))
         return compile_expression(condition, field_id)
 
     def _narrow(self) -> None:

@@ -21,6 +21,7 @@ from streamapi.query.expression import (
 _REFERENCE = re.compile(f"[@$]{NAME_PATTERN}")
 WHOLE_VALUE_RULES: tuple[Form, ...] = ("samples", "regions")
 WITHDRAWN = "withdrawn"  # among a grant's bindings, the list that its dataset's setting names
+FAMILIES = "families"  # likewise, the people of its dataset's PED file
 
 
 @functools.lru_cache(4096)

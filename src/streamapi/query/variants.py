@@ -8,7 +8,8 @@ from streamapi import _native
 from streamapi.config import Grant, suggest
 from streamapi.errors import StreamError
 from streamapi.query.consent import columns_of, consent_of, fingerprint
-from streamapi.query.expression import Test, check_numeric_bound
+from streamapi.query.expression import ItemName, ListName, Node, Test, check_numeric_bound
+from streamapi.query.families import SampleList, permitted_list
 from streamapi.query.params import Query
 from streamapi.query.regions import (
     Region,
@@ -19,23 +20,45 @@ from streamapi.query.regions import (
     worth_reading,
 )
 from streamapi.query.variant_fields import COUNTS, GROUPS, FieldSet
+from streamapi.query.variant_lists import CALL_TRAITS, SAMPLE_LISTS, call_name, check_choice, with_sample_lists
 from streamapi.sources.base import Hints
-from streamapi.sources.variants.spreads import subfields
 from streamapi.sources.variants.vcf_header import MEMBERS, VcfLayout
 
 
+def _source_of(field: str) -> str:
+    """The field of the record from which a list, or a name inside one, is read."""
+    if isinstance(field, ListName):
+        return "calls" if field.written == "trios" else field.written
+    if call := call_name(field):
+        return call.source
+    return field.owner if isinstance(field, ItemName) else field
+
+
+def _is_of_trios(field: str) -> bool:
+    return isinstance(field, ListName) and field.written == "trios"
+
+
 class VariantAccess:
-    def __init__(self, grant: Grant, layout: VcfLayout, withdrawn: tuple[str, ...] = ()) -> None:
+    def __init__(
+        self,
+        grant: Grant,
+        layout: VcfLayout,
+        withdrawn: tuple[str, ...] = (),
+        families: tuple[str, ...] | None = None,
+    ) -> None:
+        self._families = families
         self.layout = layout
         self.grant = grant
         self.consent = consent_of(grant, withdrawn, layout.cohort)
         self.shown = self.consent.shown
         self._permitted = self.consent.columns
+        self._listed = self._all_listed = permitted_list(layout.cohort, self.consent, families or ())
         self._regions: RegionSet | None = None
         if grant.regions is not None:
             self._regions = granted_regions(grant.regions, layout.contig_names)
         for field in (*grant.hide, *(grant.fields or ())):
-            self._check_name(field)
+            if field != "trios":
+                self._check_name(field)
         self._check_hidden_keys()
 
     @property
@@ -61,40 +84,84 @@ class VariantAccess:
         return sent if query.calls and self._permitted else sent.without(["calls"])
 
     def check_visible(self, field: str) -> None:
-        self._check_shown(field)
+        if _is_of_trios(field) and not self._shows_trios:
+            raise StreamError("forbidden", "your grant does not show the field 'trios'")
+        self._check_shown(_source_of(field))
         self.check_exists(field)
+
+    @property
+    def _shows_trios(self) -> bool:
+        widest = self.grant.narrowing.makers_grant if self.grant.narrowing else self.grant
+        return "trios" not in (*self.grant.hide, *widest.hide) and self.shown.has("calls")
 
     def shows_all_of(self, field: str) -> bool:
         return self.shown.has(field)
 
     def check_exists(self, field: str) -> None:
-        self._check_name(field)
-        if field in GROUPS:
+        self._check_name(_source_of(field))
+        if isinstance(field, ListName):
+            self._check_list(field.written)
+        elif isinstance(field, ItemName):
+            self._check_item(field)
+        elif field in GROUPS:
             raise StreamError("bad_query", f"name a key under {field}, as in {field}.DP")
 
+    def _check_list(self, name: str) -> None:
+        if name == "trios" and self._families is None:
+            raise StreamError("bad_query", "where: trios needs a dataset with a families setting")
+        if name not in SAMPLE_LISTS and name not in self.layout.annotations:
+            raise self._no_list(name)
+
+    def _no_list(self, name: str) -> StreamError:
+        lists = ", ".join([*SAMPLE_LISTS, *filter(self.shown.has, self.layout.annotations)])
+        detail = f"where: {name[:80]!r} is not a list of objects; here those are {lists}"
+        return StreamError("bad_query", detail)
+
+    def _check_item(self, field: ItemName) -> None:
+        self._check_list(field.owner)
+        parts = self.layout.annotations.get(field.owner)
+        if parts and field.own_name not in parts:
+            detail = f"where: {field.owner} has no subfield {field.own_name[:80]!r}"
+            raise StreamError("bad_query", detail + suggest(field.own_name, parts))
+
     def declares(self, field: str) -> bool:
-        group, _, key = field.partition(".")
+        group, _, key = _source_of(field).partition(".")
         return not key or key in self.layout.keys[group] or self._is_recounted(field)
 
     def suggest(self, field: str) -> str:
+        if call := call_name(field):
+            keys = [key for key in self.layout.keys["calls"] if self.shown.has(f"calls.{key}")]
+            return suggest(call.name, [*CALL_TRAITS, *keys])
         return suggest(field, self._field_names())
 
     def interpret(self, test: Test) -> Test:
-        if test.operator == "list":
-            raise StreamError("bad_query", f"where: {test.field[:80]!r} is not a list of objects")
+        if test.operator == "list" and isinstance(test.field, ItemName):
+            raise self._no_list(test.field)
+        if (call := call_name(test.field)) and call.is_trait:
+            check_choice(call.name, test)
+            return test
         if test.field == "chrom" and test.operator in ("=", "!="):
             names = (
                 name for text in test.literals for name in spellings(text, self.layout.contigs)
             )
             return test._replace(literals=tuple(names))
-        group, _, key = test.field.partition(".")
+        group, _, key = (call.source if call else test.field).partition(".")
         line = self.layout.keys.get(group, {}).get(key)
         is_declared_so = line and line.attributes.get("Type", "").lower() in ("integer", "float")
         if is_declared_so or test.field in ("pos", "end", "qual") or self._is_recounted(test.field):
             check_numeric_bound(test)
         return test
 
+    def arrange(self, node: Node, *, is_asked: bool) -> Node:
+        """A query's `samples` must not change what a grant's or a token's rule lets through."""
+        return with_sample_lists(node, "asked" if is_asked else "permitted")
+
     def dead_ends(self, test: Test) -> list[str]:
+        if test.operator == "list" and _is_of_trios(test.field) and not self._listed.has_trios:
+            return ["where: no trio has all three of its members among your samples"]
+        if (call := call_name(test.field)) and call.name == "sample" and test.operator == "=":
+            strangers = (name for name in test.literals if name not in self._listed.places)
+            return [f"where: {name[:80]!r} is not among your samples" for name in strangers]
         if test.field != "chrom" or test.operator not in ("=", "!=") or not self.layout.contigs:
             return []
         if not (test.literals and (contigs := self.contigs).keys().isdisjoint(test.literals)):
@@ -126,6 +193,9 @@ class VariantAccess:
             regions=[demand.native for demand in demands],
         )
         rules.set_cohort(self.layout.cohort.roster, consent.native)
+        if query.samples is not None:
+            self._listed = SampleList(self.layout.cohort, chosen, self._families or ())
+        rules.set_lists(self._listed.native, self._all_listed.native)
         rules.is_subset = consent.is_subset
         rules.hides_lengths = not self.shown.has("calls.LEN")
         regions = worth_reading(demands) if demands else None
@@ -143,12 +213,7 @@ class VariantAccess:
 
     def describe(self) -> dict[str, Any]:
         names = self._field_names()
-        annotations = {
-            f"info.{key}": parts
-            for key, line in self.layout.keys["info"].items()
-            if f"info.{key}" in names
-            and (parts := subfields(line.attributes.get("Description", "")))
-        }
+        annotations = {key: parts for key, parts in self.layout.annotations.items() if key in names}
         facts = {"fields": names, "contigs": [*self.contigs], "samples": self.samples}
         return facts | {"annotations": annotations} if annotations else facts
 

@@ -26,7 +26,7 @@ _SUBFIELDS = re.compile(r"(?:Format|annotations):\s*'?([^'\"]*\|[^'\"]*)", re.IG
 def subfields(description: str) -> list[str]:
     """The names that VEP, SnpEff or bcftools csq gives the parts of an annotation, if any."""
     match = _SUBFIELDS.search(description)
-    return [name.strip(" []") for name in match[1].split("|")] if match else []
+    return [name.replace("[*]", "").strip(" []") for name in match[1].split("|")] if match else []
 
 
 def spreads(kind: str, declared: Mapping[str, Mapping[str, str]]) -> dict[str, Spread]:

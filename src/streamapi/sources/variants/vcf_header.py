@@ -12,7 +12,7 @@ from streamapi import _native
 from streamapi.errors import StreamError
 from streamapi.sources.base import Layout
 from streamapi.sources.variants.cohort import Cohort
-from streamapi.sources.variants.spreads import spreads
+from streamapi.sources.variants.spreads import spreads, subfields
 
 FIXED_COLUMNS = ("#CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO")
 MEMBERS = ("chrom", "pos", "end", "id", "ref", "alt", "qual", "filter", "info", "calls")
@@ -60,6 +60,13 @@ class VcfHeader:
                 found.setdefault(line.id, line)
         return found
 
+    @functools.cached_property
+    def annotations(self) -> dict[str, list[str]]:
+        """The subfields of each INFO key that describes some."""
+        lines = self.declared("INFO").items()
+        each = {key: subfields(line.attributes.get("Description", "")) for key, line in lines}
+        return {key: names for key, names in each.items() if names}
+
     def shapes(self) -> dict[str, dict[str, tuple[_native.Type, bool]]]:
         """Under `info` and `calls`, each key's type and whether it is a list."""
         info = {key: _shape(line) for key, line in self.declared("INFO").items()}
@@ -94,7 +101,13 @@ class VcfHeader:
             for kind in ("INFO", "FORMAT")
         )
         samples, has_escapes = _native.Roster(self.samples), self.version >= (4, 3)
-        return _native.VcfFormat(info, calls, info_spreads, call_spreads, samples, has_escapes)
+        made = _native.VcfFormat(info, calls, info_spreads, call_spreads, samples, has_escapes)
+        made.subfields = {
+            f"{key}.{name}": place
+            for key, names in self.annotations.items()
+            for place, name in enumerate(names)
+        }
+        return made
 
 
 def _type(name: str) -> _native.Type:
@@ -162,6 +175,8 @@ class VcfLayout(Layout):
     # Whether any record lies on one of these contigs. May read files that have no index.
     has_records_on: Callable[[Sequence[str]], bool]
     samples_by_file: Mapping[bytes, Sequence[str]]
+    # The subfields that any file gives to a key such as info.CSQ.
+    annotations: Mapping[str, Sequence[str]]
 
     @functools.cached_property
     def cohort(self) -> Cohort:
@@ -190,4 +205,9 @@ def make_layout(
         contigs[name] = int(length) if re.fullmatch(r"[0-9]{1,18}", length) else None
     contigs |= {name: None for name in indexed_contigs if name not in contigs}
     samples = {identity: each.samples for identity, each in headers if identity}
-    return VcfLayout(MEMBERS, True, header, contigs, has_records_on, samples)
+    annotations: dict[str, list[str]] = {}
+    for _, each in headers:
+        for key, names in each.annotations.items():
+            known = annotations.get(f"info.{key}", [])
+            annotations[f"info.{key}"] = list(dict.fromkeys(known + names))
+    return VcfLayout(MEMBERS, True, header, contigs, has_records_on, samples, annotations)
