@@ -145,6 +145,23 @@ def _repeated(data: Datasets, variants: int = REPEATED_VARIANTS) -> Iterator[str
     yield from islice(moved, variants)
 
 
+def _scored(data: Datasets) -> Iterator[str]:
+    """The cohort with a made-up depth and quality for each call."""
+    chance = random.Random(0)
+    depths = [max(0, round(chance.gauss(30, 8))) for _ in range(4096)]
+    scores = [f":{depth}:{min(99, round(depth * chance.uniform(1.5, 4)))}" for depth in depths]
+    for line in _text_lines(data["cohort.vcf.gz"]):
+        if line.startswith("#CHROM"):
+            for key in "DP", "GQ":
+                yield f'##FORMAT=<ID={key},Number=1,Type=Integer,Description="Made up">\n'
+        if line.startswith("#"):
+            yield line
+            continue
+        cells = line.rstrip("\n").split("\t")
+        calls = map(str.__add__, cells[9:], chance.choices(scores, k=len(cells) - 9))
+        yield "\t".join([*cells[:8], "GT:DP:GQ", *calls]) + "\n"
+
+
 def _moved(row: list[str], shift: int) -> str:
     chrom, position, *middle, info, calls = row
     info = re.sub(r"\bEND=(\d+)", lambda end: f"END={int(end[1]) + shift}", info)
@@ -163,6 +180,7 @@ _CONTENTS: dict[str, Callable[[Datasets], Iterator[str]]] = {
     "feed.jsonl": _json_lines,
     "tenth-feed.jsonl": partial(_json_lines, lines=FEED_LINES // 10),
     "cohort.vcf.gz": _cohort,
+    "scored-cohort.vcf.gz": _scored,
     "sites.vcf.gz": _sites,
     "repeated.vcf.gz": _repeated,
     "tenth-table.tsv": partial(_table, lines=FEED_LINES // 10),

@@ -83,6 +83,7 @@ def write_files(folder):
     shutil.copy(folder / "1kg/chr22.vcf.gz", folder)
     shutil.copy(folder / "chr22.vcf.gz", folder / "cohort.vcf.gz")
     (folder / "ten.txt").write_text("".join(f"S{n:04}\n" for n in range(3, 13)))
+    (folder / "families.ped").write_text("F1 S0003 HG00096 HG00097 1 2\n")
     (folder / "blocked.txt").write_text("UAL3\n")
     (folder / "streamapi.toml").write_text(DATASETS)
     make_certificate(folder)

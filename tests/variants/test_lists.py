@@ -109,7 +109,8 @@ def test_a_querys_samples_do_not_widen_a_grant_or_a_token(genomes, rule):
     where = "all(calls, zygosity != hom_ref)"
     assert genomes(FAMILY, where=where, **rule).get(samples=["kid"]).column("pos") == [2]
     data = genomes(FAMILY, **rule)
-    data.grant = data.grant.narrowed((where,), None)
+    data.grant = data.caller.user.grants["g"] = data.grant.narrowed((where,), None)
+    data.service.site.identify = lambda *_, **__: data.caller
     assert data.get(samples=["kid"]).column("pos") == [2]
 
 

@@ -56,9 +56,8 @@ class VariantAccess:
         self._regions: RegionSet | None = None
         if grant.regions is not None:
             self._regions = granted_regions(grant.regions, layout.contig_names)
-        for field in (*grant.hide, *(grant.fields or ())):
-            if field != "trios":
-                self._check_name(field)
+        for field in (*(name for name in grant.hide if name != "trios"), *(grant.fields or ())):
+            self._check_name(field)
         self._check_hidden_keys()
 
     @property
@@ -84,15 +83,10 @@ class VariantAccess:
         return sent if query.calls and self._permitted else sent.without(["calls"])
 
     def check_visible(self, field: str) -> None:
-        if _is_of_trios(field) and not self._shows_trios:
+        if _is_of_trios(field) and "trios" in self.grant.hide:
             raise StreamError("forbidden", "your grant does not show the field 'trios'")
         self._check_shown(_source_of(field))
         self.check_exists(field)
-
-    @property
-    def _shows_trios(self) -> bool:
-        widest = self.grant.narrowing.makers_grant if self.grant.narrowing else self.grant
-        return "trios" not in (*self.grant.hide, *widest.hide) and self.shown.has("calls")
 
     def shows_all_of(self, field: str) -> bool:
         return self.shown.has(field)
