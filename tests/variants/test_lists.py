@@ -3,6 +3,7 @@
 import pytest
 
 from streamapi.errors import ConfigError, StreamError
+from streamapi.query.params import StreamQuery, parse_query
 from tests.support.genomes import Genomes, declare, vcf_text
 
 META = [
@@ -131,9 +132,9 @@ def test_a_querys_samples_do_not_widen_a_grant_or_a_token(genomes, rule):
 )
 def test_a_hidden_field_is_refused(genomes, rule, where):
     data = genomes(FAMILY, families=PED, **rule)
-    for data.grant in data.grant, data.grant.narrowed(("pos > 0",), None):
+    for grant in data.grant, data.grant.narrowed(("pos > 0",), None):
         with pytest.raises(StreamError) as caught:
-            data.get(where=where)
+            data.dataset.plan(grant, parse_query(StreamQuery, {"where": where}))
         assert caught.value.code == "forbidden"
 
 

@@ -88,10 +88,10 @@ def test_a_random_cohort(tmp_path):
     [
         ("haploid_chrX.vcf", "CSQ", "Consequence = missense_variant and SIFT ~ 'del*'",
          "Consequence,SIFT", 'Consequence~"missense_variant" && SIFT~"^del"'),
-        ("gnomad_v2_exomes.vcf.gz", "vep", "IMPACT = MODERATE and CANONICAL = YES",
-         "IMPACT,CANONICAL", 'IMPACT="MODERATE" && CANONICAL="YES"'),
-        ("gnomad_v4_genomes_Y.vcf.gz", "vep", "DISTANCE < 2000 and STRAND = 1",
-         "DISTANCE:Integer,STRAND:Integer", "DISTANCE<2000 && STRAND=1"),
+        ("gnomad_v2_exomes.vcf.gz", "vep", "IMPACT = LOW and CANONICAL = YES",
+         "IMPACT,CANONICAL", 'IMPACT="LOW" && CANONICAL="YES"'),
+        ("gnomad_v4_genomes_Y.vcf.gz", "vep", "DISTANCE > 2000 and STRAND = 1",
+         "DISTANCE:Integer,STRAND:Integer", "DISTANCE>2000 && STRAND=1"),
     ],
 )  # fmt: skip
 def test_vep(shared, name, key, where, columns, condition):

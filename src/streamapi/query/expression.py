@@ -149,7 +149,9 @@ class _Builder:
     def quantified(self, parts: list[Any]) -> Quantifier:
         opening, name, term = parts
         subject = Test(ListName(_text(name), _text(name)), "list")
-        term = with_tests(term, lambda test: test._replace(field=ItemName(subject.field, test.field)))
+        term = with_tests(
+            term, lambda test: test._replace(field=ItemName(subject.field, test.field))
+        )
         return Quantifier(opening[:3].lower(), subject, (term,))
 
     def count(self, parts: list[Any]) -> Node:

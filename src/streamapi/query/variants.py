@@ -20,7 +20,13 @@ from streamapi.query.regions import (
     worth_reading,
 )
 from streamapi.query.variant_fields import COUNTS, GROUPS, FieldSet
-from streamapi.query.variant_lists import CALL_TRAITS, SAMPLE_LISTS, call_name, check_choice, with_sample_lists
+from streamapi.query.variant_lists import (
+    CALL_TRAITS,
+    SAMPLE_LISTS,
+    call_name,
+    check_choice,
+    with_sample_lists,
+)
 from streamapi.sources.base import Hints
 from streamapi.sources.variants.vcf_header import MEMBERS, VcfLayout
 
@@ -52,7 +58,9 @@ class VariantAccess:
         self.consent = consent_of(grant, withdrawn, layout.cohort)
         self.shown = self.consent.shown
         self._permitted = self.consent.columns
-        self._listed = self._all_listed = permitted_list(layout.cohort, self.consent, families or ())
+        self._listed = self._all_listed = permitted_list(
+            layout.cohort, self.consent, families or ()
+        )
         self._regions: RegionSet | None = None
         if grant.regions is not None:
             self._regions = granted_regions(grant.regions, layout.contig_names)
@@ -120,7 +128,7 @@ class VariantAccess:
 
     def declares(self, field: str) -> bool:
         group, _, key = _source_of(field).partition(".")
-        return not key or key in self.layout.keys[group] or self._is_recounted(field)
+        return not key or key in self.layout.keys.get(group, ()) or self._is_recounted(field)
 
     def suggest(self, field: str) -> str:
         if call := call_name(field):
