@@ -38,16 +38,16 @@ def hides_losses() -> None:
 
 def unmasks_on_resume() -> None:
     """A stream that resumes from a cursor loses its grant's `hide`."""
-    from streamapi.engine.dataset import Dataset
+    from streamapi.engine.compiled import CompiledPlans
 
-    plan = Dataset.plan
+    plan = CompiledPlans.get
 
-    def plan_unmasked(self: Dataset, grant: Any, query: Any, *arguments: Any) -> Any:
+    def plan_unmasked(self: CompiledPlans, owner: str, dataset: Any, grant: Any, query: Any) -> Any:
         if query.cursor not in (None, "now"):
             grant = grant.model_copy(update={"hide": []})
-        return plan(self, grant, query, *arguments)
+        return plan(self, owner, dataset, grant, query)
 
-    patch.object(Dataset, "plan", plan_unmasked).start()
+    patch.object(CompiledPlans, "get", plan_unmasked).start()
 
 
 BUGS = {bug.__name__: bug for bug in (forgets_keys, hides_losses, unmasks_on_resume)}
