@@ -161,8 +161,24 @@ def test_a_variant_key_that_the_header_lacks(tmp_path):
         ({"topics": "F1.*,F1.#,**,#.*.#,*.*.**"}, 0),
         ({"topics": "F1.*,*.*.*,#.a.b.c"}, 2),
         ({"since": 9, "until": 2}, 1),
+        ({"where": "ident = UAL* or ident != *1 or ident ~ UAL% or alt = NULL"}, 4),
+        ({"where": "ident = 'UAL*' or ident = * or ident ~ *5% or alt = 'null' or id = ''"}, 0),
     ],
 )
 def test_a_filter_that_can_match_nothing(tmp_path, query, count):
     reply = feed(tmp_path, lines(5), {"topic": "{id}.{ident}"}).read(**query)
     assert [code for code, _ in reply.warnings] == ["matches_nothing"] * count
+
+
+@pytest.mark.parametrize(
+    ("grant", "query", "details"),
+    [
+        ({"delay": "15m"}, {"since": "-5m"}, ["since is after your data, which is delayed by 15 minutes"]),
+        ({"delay": "15m"}, {"since": "-20m"}, []),
+        ({"history": "1d"}, {"until": "-2d"}, ["until is before your data, which goes back 1 day"]),
+        ({"history": "1d"}, {"since": "-2d", "until": "-1h"}, []),
+    ],
+)
+def test_a_period_outside_the_grant(tmp_path, grant, query, details):
+    reply = feed(tmp_path, lines(5)).read(grant, **query)
+    assert reply.warnings == [("matches_nothing", detail) for detail in details]

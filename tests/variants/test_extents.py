@@ -87,3 +87,12 @@ def test_a_contig_that_is_not_listed_gets_the_warning_of_one_outside_the_grant(t
         assert engine.read(grant, where=f"chrom = {contig}").warnings == [
             ("matches_nothing", detail)
         ]
+
+
+def test_regions_that_all_lie_outside_the_grant_get_a_warning(tmp_path):
+    engine = variants(tmp_path, ("1", "A", "C", "."), contigs=["1", "2"])
+    grant = {"regions": ["1:100-200", "1:900000-900100"]}
+    for region in ("2", "3", "1:201-300", ["1:5", "2"]):
+        assert [code for code, _ in engine.read(grant, region=region).warnings] == ["matches_nothing"]
+    for region in ("chr1", "1:200-300", ["2", "1:900100"]):
+        assert engine.read(grant, region=region).warnings == []

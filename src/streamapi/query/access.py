@@ -5,6 +5,7 @@ from typing import Any, Protocol
 from streamapi import _native
 from streamapi.config import DatasetSettings, Grant, suggest
 from streamapi.errors import StreamError
+from streamapi.query import dead_ends
 from streamapi.query.consent import withdrawn_under
 from streamapi.query.expression import Node, Test, check_numeric_bound
 from streamapi.query.families import families_under
@@ -40,7 +41,10 @@ class Access(Protocol):
         """Readies an interpreted condition's lists. `is_asked` is for the query's own `where`."""
 
     def dead_ends(self, test: Test) -> list[str]:
-        """Messages for an interpreted test whose values the header does not list."""
+        """Messages for an interpreted test whose values are unlikely to be in the data."""
+
+    def misses_regions(self) -> bool:
+        """Whether all the regions that `restrict` was asked for lie outside the grant's."""
 
     def restrict(self, plan: _native.Plan, query: Query, hints: Hints) -> Hints:
         """Adds masking, projection and this kind's own rules; returns the hints with its own."""
@@ -131,7 +135,10 @@ class CellAccess:
         return node
 
     def dead_ends(self, test: Test) -> list[str]:
-        return []
+        return list(dead_ends.in_test(test))
+
+    def misses_regions(self) -> bool:
+        return False
 
     def check_visible(self, field: str) -> None:
         if not self.shows(field):

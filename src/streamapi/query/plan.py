@@ -13,6 +13,7 @@ from typing import Any, Self
 from streamapi import _native
 from streamapi.config import DatasetSettings, Grant, Kind, Limits
 from streamapi.errors import ConfigError, StreamError
+from streamapi.query import dead_ends
 from streamapi.query.access import Access, make_access
 from streamapi.query.bounds import may_hold
 from streamapi.query.expression import (
@@ -171,8 +172,9 @@ class Plan:
     def dead_ends(self) -> Iterator[str]:
         """The parts of the query that no record can match, as far as is known without reading."""
         query, template = self.query, self.settings.topic
-        if query.period[0] > query.period[1]:
-            yield "since is after until, so no record matches"
+        yield from dead_ends.in_period(query, self.grant)
+        if self.access.misses_regions():
+            yield "region lies outside those that your grant shows"
         if template and query.topics:
             for pattern in impossible_patterns(query.topics, template):
                 yield f"topics: {pattern[:80]!r} matches nothing, as topics are like {template}"

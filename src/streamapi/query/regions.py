@@ -85,6 +85,14 @@ class RegionSet:
         }
         self.native = _native.Regions(exact)
 
+    def lies_apart_from(self, other: "RegionSet") -> bool:
+        """It goes by the outlines, so a region between two near neighbours is not apart."""
+        for contig in self.outlines.keys() & other.outlines.keys():
+            both = sorted([*self.outlines[contig], *other.outlines[contig]])
+            if any(after.first <= before.last for before, after in itertools.pairwise(both)):
+                return False
+        return True
+
 
 def _joined(bounds: Sequence[tuple[int, int]]) -> list[tuple[int, int]]:
     joined = [bounds[0]]

@@ -62,6 +62,7 @@ class VariantAccess:
             layout.cohort, self.consent, families or ()
         )
         self._regions: RegionSet | None = None
+        self._asked: RegionSet | None = None
         if grant.regions is not None:
             self._regions = granted_regions(grant.regions, layout.contig_names)
         for field in (*(name for name in grant.hide if name != "trios"), *(grant.fields or ())):
@@ -171,6 +172,9 @@ class VariantAccess:
         name = test.literals[0]
         return [f"where: your dataset lists no contig {name[:80]!r}{suggest(name, contigs)}"]
 
+    def misses_regions(self) -> bool:
+        return bool(self._regions and self._asked and self._asked.lies_apart_from(self._regions))
+
     def _is_recounted(self, field: str) -> bool:
         group, _, key = field.partition(".")
         return self.consent.recounts and group == "info" and key in COUNTS
@@ -181,7 +185,8 @@ class VariantAccess:
         chosen = self._permitted if query.samples is None else self._choose(query.samples)
         demands = [] if self._regions is None else [self._regions]
         if query.region:
-            demands.append(self._resolve(query.region))
+            self._asked = self._resolve(query.region)
+            demands.append(self._asked)
         sent, consent = self.sent(query), self.consent
         plan.format_rules = rules = _native.VariantRules(
             shown=self.shown.members,
