@@ -18,6 +18,7 @@ port = {port}
 [datasets.flights]
 kind = "feed"
 path = "flights-*.tsv"
+cursor_secret = "{secret}"
 live = true
 time = "_c"
 key = "id"
@@ -29,6 +30,7 @@ types = {{ lat = "number", lon = "number", alt = "integer", gs = "integer", head
 [datasets.genomes]
 kind = "vcf"
 path = "genomes.vcf.gz"
+cursor_secret = "{secret}"
 
 [users.premium]
 key_sha256 = "{premium}"
@@ -72,6 +74,6 @@ def demo_site(port: int) -> Iterator[Site]:
         keys = {user: secrets.token_hex(16) for user in ("premium", "basic", "trial")}
         digests = {user: hash_key(key) for user, key in keys.items()}
         config_path = folder / "streamapi.toml"
-        config_path.write_text(_CONFIG.format(port=port, **digests))
+        config_path.write_text(_CONFIG.format(port=port, secret=secrets.token_hex(16), **digests))
         with growing_feed(folder):
             yield Site(config_path, keys)
