@@ -86,3 +86,12 @@ def test_the_sources_of_pedigrees_are_proposed(tmp_path):
     dataset, result = proposed(path, "--kind", "feed")
     assert "sources" not in dataset
     assert '# sources = ["open", "sat"]' in result.stdout
+
+
+def test_a_column_that_only_folders_hold_is_pointed_out(tmp_path):
+    folder = tmp_path / "year=2024" / "id=1"
+    folder.mkdir(parents=True)
+    (folder / "part.jsonl").write_text('{"id":1}\n')
+    _, result = proposed(tmp_path / "**" / "*.jsonl")
+    assert "warning: year is only in folders' names" in result.stderr
+    assert "id is only" not in result.stderr

@@ -69,10 +69,14 @@ def _dataset(name: str, table: dict[str, Any]) -> Iterator[str]:
         yield from _settings(table)
         yield from _types(name, table.get("types", {}), "The header's types do not fit these keys.")
         return
-    records = _sample([file.path for file in list_files(settings_of(table))], table)
+    paths = [file.path for file in list_files(settings_of(table))]
+    records = _sample(paths, table)
     columns = inference.gather_columns(
         map(inference.scalar_texts, records) if kind.is_typed else records
     )
+    for advice in _partitions(paths, records):
+        click.echo(f"warning: {advice}", err=True)
+        yield f"# {advice}"
     time = inference.infer_time(columns, len(records))
     key = inference.infer_key(columns, len(records), time)
     own = OwnTypes([] if kind.traits.is_columnar else records) if kind.is_typed else None
@@ -129,6 +133,14 @@ def _sample(paths: list[str], table: dict[str, Any]) -> list[dict[str, Any]]:
     for warning in caught[:5]:
         click.echo(f"warning: {warning.message}", err=True)
     return records
+
+
+def _partitions(paths: list[str], records: list[dict[str, Any]]) -> Iterator[str]:
+    """Spark, pyarrow and DuckDB move a column out of the files and into their folders' names."""
+    keys = dict.fromkeys(key for path in paths for key in re.findall(r"/(\w+)=[^/]*(?=/)", path))
+    for key in keys:
+        if not any(key in record for record in records):
+            yield f"{key} is only in folders' names, so no record has it. Write it into the files."
 
 
 def _time(field: str | None, columns: inference.Columns, *, has_order: bool) -> Iterator[str]:
