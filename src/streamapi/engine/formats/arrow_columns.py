@@ -80,10 +80,11 @@ def field_names(plan: Plan, format: str) -> list[str]:
     """Returns the fields that the query asks for, or else the header's that the grant shows."""
     if plan.query.fields is not None:
         return plan.query.fields
-    if not plan.settings.kind.has_header:
-        need = f"format={format} needs fields, as in fields=ident,alt"
-        raise StreamError("bad_query", f"a feed has no fixed columns, so {need}")
     names: list[str] = plan.access.describe()["fields"]
+    if not plan.settings.kind.has_header:
+        example = ",".join(names[:3]) or "NAME,NAME"
+        need = f"format={format} needs fields, as in fields={example}"
+        raise StreamError("bad_query", f"this dataset has no fixed columns, so {need}")
     return names
 
 
