@@ -72,3 +72,17 @@ def test_a_server_warns_at_start_and_on_reload(serve, tmp_path):
     (tmp_path / "config0.toml").write_text(config.replace("Reg", "hex_id"))
     server.process.send_signal(signal.SIGHUP)
     assert wait_until(lambda: "did you mean 'hexid'?" in server.log.read_text())
+
+
+@pytest.mark.parametrize(
+    ("hide", "ending"),
+    [
+        (["pin"], "did you mean 'account.credentials.pin'?"),
+        (["raw.password"], "'raw' is read as one value, not as JSON with members"),
+    ],
+)
+def test_a_member_that_its_name_does_not_reach(tmp_path, hide, ending):
+    line = r'{"account":{"credentials":{"pin":1}},"raw":"{\"password\":2}"}'
+    (tmp_path / "a.jsonl").write_text(f"{line}\n")
+    [warning] = warnings_of(tmp_path, hide, kind="jsonl", path="a.jsonl", extract={})
+    assert warning.endswith(ending)

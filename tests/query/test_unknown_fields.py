@@ -39,6 +39,7 @@ def unknown(reply):
         ({"where": "alt > 5 or not has(squawk)", "limit": 3}, "'squawk'"),
         ({"where": "id = F1 and idnet = x"}, "'idnet'; did you mean 'ident'?"),
         ({"fields": "alt,idnet"}, "'idnet'; did you mean 'ident'?"),
+        ({"fields": "ident.x"}, "'ident.x'"),
         ({"fields": "ident alt"}, "'ident alt'; names are parted by commas"),
     ],
 )
@@ -173,7 +174,11 @@ def test_a_filter_that_can_match_nothing(tmp_path, query, count):
 @pytest.mark.parametrize(
     ("grant", "query", "details"),
     [
-        ({"delay": "15m"}, {"since": "-5m"}, ["since is after your data, which is delayed by 15 minutes"]),
+        (
+            {"delay": "15m"},
+            {"since": "-5m"},
+            ["since is after your data, which is delayed by 15 minutes"],
+        ),
         ({"delay": "15m"}, {"since": "-20m"}, []),
         ({"history": "1d"}, {"until": "-2d"}, ["until is before your data, which goes back 1 day"]),
         ({"history": "1d"}, {"since": "-2d", "until": "-1h"}, []),

@@ -93,6 +93,8 @@ def test_regions_that_all_lie_outside_the_grant_get_a_warning(tmp_path):
     engine = variants(tmp_path, ("1", "A", "C", "."), contigs=["1", "2"])
     grant = {"regions": ["1:100-200", "1:900000-900100"]}
     for region in ("2", "3", "1:201-300", ["1:5", "2"]):
-        assert [code for code, _ in engine.read(grant, region=region).warnings] == ["matches_nothing"]
+        assert [code for code, _ in engine.read(grant, region=region).warnings] == [
+            "matches_nothing"
+        ]
     for region in ("chr1", "1:200-300", ["2", "1:900100"]):
         assert engine.read(grant, region=region).warnings == []

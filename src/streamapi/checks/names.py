@@ -10,7 +10,7 @@ import itertools
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
-from streamapi.config import Config, DatasetSettings, Limits, PlacedGrant, suggest
+from streamapi.config import Config, DatasetSettings, Limits, PlacedGrant, suggest_field
 from streamapi.errors import StreamError
 from streamapi.query.expression import fields_in
 from streamapi.query.references import parse_configured
@@ -69,7 +69,7 @@ def misspelt_fields(
     config: Config, grants: Sequence[PlacedGrant], catalogs: Mapping[str, Catalog]
 ) -> Iterator[str]:
     """A field may be rare, so it is suspect only beside a like one, or as `time` or `key`."""
-    hint_for = functools.cache(suggest)
+    hint_for = functools.cache(suggest_field)
     for name, catalog in catalogs.items():
         named = configured_fields(config, grants, name)
         del named[f"datasets.{name}.types"]
@@ -81,7 +81,7 @@ def misspelt_fields(
         for place, fields in named.items():
             setting = place.rpartition(".")[2]
             for field in (field for field in dict.fromkeys(fields) if field not in seen):
-                hint = hint_for(field, seen.difference(fields))
+                hint = hint_for(field, seen, seen.intersection(fields))
                 if hint or setting in ("time", "key"):
                     verb = "hides" if setting == "hide" else "names"
                     yield f"{place}: {field!r} {verb} nothing in the records sampled{hint}"

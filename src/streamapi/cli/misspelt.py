@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from streamapi.config import DatasetSettings, is_in_bucket, suggest
+from streamapi.config import DatasetSettings, is_in_bucket, suggest_field
 from streamapi.engine.local import read
 from streamapi.errors import StreamWarning
 from streamapi.sources.files.found import find_files
@@ -62,7 +62,7 @@ def find_absent(
     for place, fields in named.items():
         for field in dict.fromkeys(fields):
             if field not in seen:
-                yield Absent(place, field, suggest(field, sorted(seen - set(fields))))
+                yield Absent(place, field, suggest_field(field, sorted(seen), set(fields)))
 
 
 def _has_any(fields: Iterable[str]) -> str:

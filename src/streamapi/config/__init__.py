@@ -9,6 +9,7 @@ from streamapi.config.base import (
     explain,
     parse_duration,
     suggest,
+    suggest_field,
     suggest_subject,
 )
 from streamapi.config.datasets import DatasetSettings, FieldType, KafkaSettings, Level
@@ -46,5 +47,6 @@ __all__ = [
     "parse_duration",
     "read_tables",
     "suggest",
+    "suggest_field",
     "suggest_subject",
 ]

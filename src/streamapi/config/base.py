@@ -3,7 +3,7 @@
 import difflib
 import functools
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Annotated, Any
 
 import pydantic
@@ -27,6 +27,18 @@ def suggest(name: str, known: Iterable[str]) -> str:
     by_lower_case = {candidate.lower(): candidate for candidate in known}
     nearest = difflib.get_close_matches(name[:200].lower(), by_lower_case, n=1)
     return f"; did you mean {by_lower_case[nearest[0]]!r}?" if nearest else ""
+
+
+def suggest_field(name: str, known: Collection[str], taken: Collection[str] = ()) -> str:
+    """As `suggest`, where `known` has the dotted name of every member. It offers none `taken`."""
+    free = sorted(each for each in known if each not in taken)
+    ending = f".{name.lower()}"
+    if deeper := next((each for each in free if each.lower().endswith(ending)), None):
+        return f"; did you mean {deeper!r}?"
+    parent = max((each for each in free if name.startswith(f"{each}.")), key=len, default=None)
+    if parent and not any(each.startswith(f"{parent}.") for each in known):
+        return f"; {parent!r} is read as one value, not as JSON with members"
+    return suggest(name, free)
 
 
 def suggest_subject(name: str, known: Iterable[str]) -> str:

@@ -3,7 +3,7 @@
 from typing import Any, Protocol
 
 from streamapi import _native
-from streamapi.config import DatasetSettings, Grant, suggest
+from streamapi.config import DatasetSettings, Grant, suggest, suggest_field
 from streamapi.errors import StreamError
 from streamapi.query import dead_ends
 from streamapi.query.consent import withdrawn_under
@@ -119,7 +119,10 @@ class CellAccess:
         return field in self._known or field in self._layout.types
 
     def suggest(self, field: str) -> str:
-        return suggest(field, filter(self.shows, {**self._known, **self._layout.types}))
+        shown = list(filter(self.shows, {**self._known, **self._layout.types}))
+        if self._layout.is_exhaustive:
+            return suggest_field(field, shown)
+        return suggest(field, (name for name in shown if not field.startswith(f"{name}.")))
 
     def interpret(self, test: Test) -> Test:
         if test.operator == "list" and self._root(test.field) is None:

@@ -86,7 +86,8 @@ class UnknownFields:
         return [StreamWarning("unknown_field", self._detail(self._names[at])) for at in unmet]
 
     def _detail(self, name: str) -> str:
-        hint = suggest(name, self._first_names) or self._plan.access.suggest(name)
+        others = (each for each in self._first_names if not name.startswith(f"{each}."))
+        hint = suggest(name, others) or self._plan.access.suggest(name)
         if len(name.split()) > 1 and name.split()[0] in self._first_names:
             hint = "; names are parted by commas"
         return f"no record that was read has the field {name[:80]!r}{hint}"
