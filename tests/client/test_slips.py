@@ -63,6 +63,13 @@ def test_asking_the_client_for_arrow_names_the_method(server):
             "warning: a.vcf.gz will be plain text; get compresses only format=vcf.gz\n",
         ),
         ("&format=vcf", "a.vcf", ""),
+        ("", "a.CSV", "warning: a.CSV will hold JSON; for CSV, add format=csv to the URL\n"),
+        (
+            "&format=csv",
+            "a.vcf",
+            "warning: a.vcf will hold CSV; for VCF, add format=vcf to the URL\n",
+        ),
+        ("&format=csv", "a.vcf.csv", ""),
     ],
 )
 def test_get_warns_of_a_name_that_promises_another_format(server, tmp_path, query, name, warning):
@@ -91,3 +98,8 @@ def test_on_windows_an_argument_stays_as_it_was_typed(monkeypatch):
     monkeypatch.setattr(sys, "argv", ["streamapi", "get", "URL", "--param", "$PATH"])
     with pytest.raises(click.ClickException, match=r"not '\$PATH'"):
         main(standalone_mode=False)
+
+
+def test_a_link_to_the_explorer_is_known_for_one():
+    with pytest.raises(ConfigError, match="press Copy as code"):
+        Client("http://127.0.0.1:8080/#dataset=flights&where=alt+%3E+1")

@@ -111,8 +111,11 @@ def _warn_of_misleading_name(output: Path, format: str) -> None:
             _tell(f"warning: {output.name} will be compressed; for text, ask for format=vcf")
     elif output.suffix in (".gz", ".bgz", ".zst", ".bcf"):
         _tell(f"warning: {output.name} will be plain text; get compresses only format=vcf.gz")
-    if ".vcf" in output.suffixes and not format.startswith("vcf"):
-        _tell(f"warning: {output.name} will hold JSON; for VCF, add format=vcf to the URL")
+    held = {"csv": "CSV", "vcf": "VCF", "vcf.gz": "VCF"}.get(format, "JSON")
+    named = Path(output.name.lower().removesuffix(".gz").removesuffix(".bgz")).suffix[1:]
+    if named in ("vcf", "csv") and named.upper() != held:
+        advice = f"for {named.upper()}, add format={named} to the URL"
+        _tell(f"warning: {output.name} will hold {held}; {advice}")
 
 
 @contextmanager

@@ -195,6 +195,8 @@ def _checked_url(url: str) -> str:
         raise ConfigError("the URL has a malformed host or port") from None
     if parts.scheme not in ("http", "https") or not parts.host:
         raise ConfigError("the URL must begin with http:// or https:// and a host")
+    if (parts.fragment or "").startswith("dataset="):
+        raise ConfigError("this is a link to the explorer; open it, and press Copy as code")
     if parts.auth or parts.query or parts.fragment:
         raise ConfigError("the server's URL takes no user name, password or query")
     return parts.url.rstrip("/")

@@ -31,7 +31,7 @@ class DiskFile:
         if not stat.S_ISREG(mode):
             name = Path(path).name
             advice = (
-                f"for the files in a folder, use a glob such as '{name}/*'"
+                f"for the files in a folder, use a glob such as '{name}/*' or '{name}/**/*'"
                 if stat.S_ISDIR(mode)
                 else "a pipe cannot seek, so save its data to a file first"
             )
