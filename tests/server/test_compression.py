@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from streamapi.engine.pool import FairPool
-from streamapi.server import stretches
+from streamapi.server import segments
 from streamapi.server.compression import choose_coding
 from streamapi.sources.zstd import zstd
 from tests.server.site import FEED, STREAM, feed_text, flights
@@ -49,7 +49,7 @@ def make_part(chance):
 
 
 def test_bodies_that_share_the_pool_each_decode_to_their_own_batches(coding, monkeypatch):
-    monkeypatch.setattr(stretches, "_STRETCHES_FOR_EACH_WORKER", 20)
+    monkeypatch.setattr(segments, "_SEGMENTS_FOR_EACH_WORKER", 20)
     pool = FairPool(3)
 
     def check(seed):

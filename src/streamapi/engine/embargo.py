@@ -34,7 +34,7 @@ def present_end(source: Source, tail: Tail, plan: Plan) -> Position:
 
 
 class Embargo:
-    """One stream's. Its replay says here what it reads."""
+    """Keeps one stream's cursors and warnings within its user's data, as its replay reads."""
 
     def __init__(self, source: Source, plan: Plan, seconds: float) -> None:
         self.read_to = BEGINNING

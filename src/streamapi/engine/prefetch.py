@@ -20,7 +20,7 @@ _FIRST_BLOCK_BYTES = 64 << 10
 LIGHT_BYTES = 256 << 10  # A pass over so little is not worth handing to the pool.
 _SMALLEST_BLOCK_BYTES = 16 << 10
 _MOST_IN_FLIGHT = 16
-_SPARSE_STRETCH = 3
+_SPARSE_SCALE = 3
 # A block and its output take about this many times the block's size.
 _SWELL = 3
 
@@ -35,11 +35,11 @@ class Workers:
         """How many blocks one stream needs in work, to keep the pool busy."""
         return min(self.pool.threads + 2, _MOST_IN_FLIGHT)
 
-    def fitting_bytes(self, allowance: int, stretch: int = 1) -> int:
+    def fitting_bytes(self, allowance: int, scale: int = 1) -> int:
         """The size of block with which a stream at full depth keeps within the allowance."""
         fitting = max(allowance // (_SWELL * (self.depth + 2)), _SMALLEST_BLOCK_BYTES)
         # Buffers come in powers of two.
-        return min(1 << (fitting.bit_length() - 1), self.block_bytes * stretch)
+        return min(1 << (fitting.bit_length() - 1), self.block_bytes * scale)
 
 
 @dataclass(slots=True)
@@ -86,7 +86,7 @@ class Prefetch:
         self._work, self._workers, self._holding = work, workers, holding
         self._jobs: deque[_Job] = deque()
         self._size = self._depth = self._weight_in_hand = 0
-        self._stretch = 1
+        self._scale = 1
         self._has_long_lines = False
         self._is_at_end = False
         self._fault: Exception | None = None
@@ -131,7 +131,7 @@ class Prefetch:
     def _read_on(self) -> bool:
         """Returns whether any job is in flight."""
         workers, allowance = self._workers, self._holding.allowance
-        largest = workers.fitting_bytes(allowance, self._stretch)
+        largest = workers.fitting_bytes(allowance, self._scale)
         affordable = 1 if self._has_long_lines else allowance // (_SWELL * largest) - 1
         self._depth = max(1, min(self._depth + 1, workers.depth, affordable))
         while not self._is_at_end and len(self._jobs) < self._depth:
@@ -174,7 +174,7 @@ class Prefetch:
 
     def _hand_over(self, loaded: Loaded) -> Loaded:
         read, made = _sizes(loaded)
-        self._stretch = _SPARSE_STRETCH if loaded[1] and 3 * made < read else 1
+        self._scale = _SPARSE_SCALE if loaded[1] and 3 * made < read else 1
         self._weight_in_hand = read + made + loaded[0].decoder_bytes
         self._end_in_hand = loaded[0].end
         self._report()

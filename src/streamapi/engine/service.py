@@ -82,7 +82,7 @@ class Service:
         return self.site.datasets
 
     def catalogs(self) -> dict[str, Catalog]:
-        """Of the datasets that lie in files."""
+        """Returns the catalog of each dataset that lies in files."""
         sources = {name: dataset.source for name, dataset in self.datasets.items()}
         return {name: s.catalog for name, s in sources.items() if isinstance(s, FileSource)}
 

@@ -14,7 +14,7 @@ from streamapi.errors import StreamError
 
 
 class Slots:
-    """For one process."""
+    """Counts the streams of one process."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -41,7 +41,7 @@ class Slots:
                 self._count(user, -1)
 
     def total(self) -> int:
-        """Of this process."""
+        """Returns how many streams this process has open."""
         with self._lock:
             return self._taken.total()
 
@@ -59,7 +59,7 @@ class Slots:
 
 
 class SharedSlots(Slots):
-    """For the workers of one server. Each keeps its counts in a file of a folder that all share."""
+    """Counts the streams of all workers. Each keeps its own in a file of a shared folder."""
 
     def __init__(self, folder: Path) -> None:
         super().__init__()

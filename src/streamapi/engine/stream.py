@@ -129,7 +129,7 @@ class Stream:
         return self._passes.is_costly
 
     def cursor(self) -> str:
-        """The position, as a client may see it."""
+        """Returns the position, as a client may see it."""
         passes = self._passes
         return write_cursor(self.position, passes.seal, is_salted=passes.is_restricted)
 
@@ -216,21 +216,21 @@ class Stream:
             del fault  # It would hold this frame, and through it the open files.
 
     def wait(self, idle: Idle, longest: float = math.inf) -> None:
-        """For a driver with a thread of its own."""
+        """Blocks until there may be more to do. Only a driver with its own thread may wait."""
         self._woken.wait(min(idle.deadline - time.monotonic(), longest))
         self._woken.clear()
 
     def watch(self, wake: Callable[[], None] | None) -> None:
-        """For a driver of many: `wake` is called, on any thread, where `wait` would return."""
+        """From now on `wake` is called, on any thread, where `wait` would return."""
         self._watcher = wake
 
     def heartbeat_due(self) -> float:
-        """Or sooner, when a record that it waits at falls due."""
+        """Returns when a heartbeat falls due, or a record that it waits at, if that is sooner."""
         heartbeat = max(self._next_heartbeat, self.counts.shared_at() + self._terms.heartbeat)
         return min(heartbeat, self._due_at)
 
     def sharing(self) -> Sharing | None:
-        """None where a rule carries state from record to record."""
+        """Returns what its audience has in common, or None while it must be stepped alone."""
         if self._plan_key is None or self._due_at < math.inf:
             return None
         passes = self._passes
@@ -247,7 +247,7 @@ class Stream:
         )
 
     def hand_over(self, mark: Mark, tally: _native.Tally) -> bool:
-        """After an Idle: the fan-out sends what follows the mark. False unless it stands there."""
+        """Lets the fan-out send what follows the mark. Returns False unless it is idle there."""
         subscription = self._subscription
         if not (subscription and subscription.window.suspend(subscription, mark)):
             return False
@@ -427,7 +427,7 @@ class Stream:
                 return join()
 
     def _follow(self, subscription: Subscription) -> Iterator[Event]:
-        """Until the stream falls behind what the tail keeps."""
+        """Sends what the tail reads, until the stream falls behind what the tail keeps."""
         self._due_at = math.inf
         if not self._passes.stages.is_ordered and self._terms.limit is None:
             self._plan_key = PlanKey.of(self.plan)

@@ -117,7 +117,7 @@ class Window:
             return None if pending else self.head.position
 
     def suspend(self, subscription: Subscription, mark: Mark) -> bool:
-        """Only if the mark is the head, and it has taken everything. A fault still wakes it."""
+        """Stops waking it, but for a fault. Returns False unless it is idle at the mark."""
         with self._lock:
             if subscription.pending or mark != self.head:
                 return False
@@ -167,7 +167,7 @@ class Window:
             self._fail(reading_fault(error, "a tail"))
 
     def _read_some(self, reader: Reader) -> bool:
-        """Up to the present end, or a round's worth. True if there was anything."""
+        """Reads to the present end, or a round's worth. Returns whether there was anything."""
         count = size = 0
         while count < _CHUNKS_AT_ONCE and size < _CHUNK_BYTES // 2:
             asked_at = time.monotonic()

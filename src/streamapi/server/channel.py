@@ -25,7 +25,7 @@ _LOOK_SECONDS = 0.35
 
 
 def has_left(connection: socket.socket, events: int = 0, seconds: float = 0) -> bool:
-    """Waits up to `seconds` for that, or for one of `events`."""
+    """Waits up to `seconds` for the client to leave, or for one of `events`."""
     poller = select.poll()
     poller.register(connection, events | GONE)
     return any(happened & GONE for _, happened in poller.poll(seconds * 1000))

@@ -17,7 +17,7 @@ from zlib_ng import zlib_ng
 from streamapi.engine.formats import Part
 from streamapi.engine.pool import FairPool
 from streamapi.errors import StreamError
-from streamapi.server.stretches import ZSTD_WINDOW_LOG, Stretch, deflate_stretch, zstd_stretch
+from streamapi.server.segments import ZSTD_WINDOW_LOG, Segment, deflate_segment, zstd_segment
 from streamapi.sources.zstd import zstd
 
 _LONGEST_OFFER = 512  # CherryPy splits a header in quadratic time.
@@ -32,7 +32,7 @@ _GZIP_TRAILER = struct.Struct("<II")
 class Compressor(ABC):
     """It compresses one body, whose batches may refer to the ones before them.
 
-    After `spread_over`, it changes for good to stretches once a batch is large. The bytes of a
+    After `spread_over`, it changes for good to segments once a batch is large. The bytes of a
     batch may then come out of a later call.
     """
 
@@ -43,7 +43,7 @@ class Compressor(ABC):
         self._pool: FairPool | None = None
         self._owner = ""
         self._has_header = False
-        self._in_flight: deque[Future[Stretch]] | None = None
+        self._in_flight: deque[Future[Segment]] | None = None
 
     def spread_over(self, pool: FairPool, owner: str) -> None:
         """This is not for followers, whose small batches compress well only with a history."""
@@ -60,10 +60,10 @@ class Compressor(ABC):
             self._in_flight = deque()
             del self._state  # A stalled reader would keep its tables and window.
         if size:
-            task = functools.partial(self._make_stretch, parts)
+            task = functools.partial(self._make_segment, parts)
             self._in_flight.append(pool.submit(self._owner, task))
         if is_last:
-            return [*self.drain(), self._end_after_stretches()]
+            return [*self.drain(), self._end_after_segments()]
         return self._collect(min(pool.threads, _MOST_IN_FLIGHT))
 
     def drain(self) -> list[Part]:
@@ -77,24 +77,24 @@ class Compressor(ABC):
             packed += self._splice(self._pool.wait(in_flight.popleft()))
         return packed
 
-    def _splice(self, stretch: Stretch) -> list[Part]:
-        return stretch.parts
+    def _splice(self, segment: Segment) -> list[Part]:
+        return segment.parts
 
     @abstractmethod
     def _compress_in_turn(self, parts: Sequence[Part], is_last: bool) -> list[Part]: ...
 
     @staticmethod
     @abstractmethod
-    def _make_stretch(parts: Sequence[Part]) -> Stretch: ...
+    def _make_segment(parts: Sequence[Part]) -> Segment: ...
 
     @abstractmethod
-    def _end_after_stretches(self) -> bytes: ...
+    def _end_after_segments(self) -> bytes: ...
 
 
 class _Zstd(Compressor):
     name = "zstd"
     _state: zstd.ZstdCompressor
-    _make_stretch = staticmethod(zstd_stretch)
+    _make_segment = staticmethod(zstd_segment)
 
     def __init__(self, is_small: bool) -> None:
         super().__init__()
@@ -111,14 +111,14 @@ class _Zstd(Compressor):
         # Given a whole body in one call, zstd sizes its tables to it.
         return [*packed, state.compress(final, state.FLUSH_FRAME if is_last else state.FLUSH_BLOCK)]
 
-    def _end_after_stretches(self) -> bytes:
+    def _end_after_segments(self) -> bytes:
         return _LAST_ZSTD_BLOCK
 
 
 class _Gzip(Compressor):
     name = "gzip"
     _state: Any
-    _make_stretch = staticmethod(deflate_stretch)
+    _make_segment = staticmethod(deflate_segment)
 
     def __init__(self, is_small: bool) -> None:
         super().__init__()
@@ -136,12 +136,12 @@ class _Gzip(Compressor):
             return [*packed, self._state.flush(), self._trailer()]
         return [*packed, self._state.flush(zlib_ng.Z_SYNC_FLUSH)]
 
-    def _splice(self, stretch: Stretch) -> list[Part]:
-        self._crc = zlib_ng.crc32_combine(self._crc, stretch.crc, stretch.size)
-        self._size += stretch.size
-        return stretch.parts
+    def _splice(self, segment: Segment) -> list[Part]:
+        self._crc = zlib_ng.crc32_combine(self._crc, segment.crc, segment.size)
+        self._size += segment.size
+        return segment.parts
 
-    def _end_after_stretches(self) -> bytes:
+    def _end_after_segments(self) -> bytes:
         return _LAST_DEFLATE_BLOCK + self._trailer()
 
     def _trailer(self) -> bytes:

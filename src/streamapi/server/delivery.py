@@ -34,7 +34,7 @@ class Delivery:
         return self.pack(self.framing.start(self.stream.first_cursor))
 
     def advance(self) -> tuple[list[Part], Idle | None]:
-        """One batch of a replay, or what a follower has waiting; and whether it is now idle."""
+        """Returns a replay's next batch or all that a follower has waiting, and any Idle."""
         stream, framing = self.stream, self.framing
         parts: list[Part] = []
         try:
@@ -55,7 +55,7 @@ class Delivery:
         return self.pack(parts), None
 
     def replay(self, outlet: Outlet) -> Iterator[list[Part]]:
-        """On a thread that may wait: until the stream is over, or has caught up."""
+        """Yields the body until the stream is over, or has caught up. It waits meanwhile."""
         query = self.stream.plan.query
         if isinstance(query, StreamQuery) and not query.follow and isinstance(outlet, Channel):
             widen_if_far(outlet.socket)

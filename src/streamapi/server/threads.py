@@ -33,10 +33,6 @@ class GrowingPool(Generic[T]):
             self._active.add(item)
             self._handed.put(item)
 
-    def active(self) -> list[T]:
-        with self._lock:
-            return list(self._active)
-
     def retire(self, item: T) -> None:
         """Called by `handle` once it is done with the item, before the item can be put again."""
         with self._lock:

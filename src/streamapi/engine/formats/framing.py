@@ -29,7 +29,7 @@ def dump_json(value: object) -> bytes:
 
 
 class Framing(ABC):
-    """One response's. A sink encodes the records, and this puts control records around them."""
+    """A sink encodes one response's records, and this puts control records around them."""
 
     media_type: str
     is_text: bool = False  # lines in UTF-8, whatever the data holds

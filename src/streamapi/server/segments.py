@@ -1,6 +1,6 @@
 """Compresses the batches of one body apart from each other, so that all cores can share the work.
 
-The stretches that result are spliced into one zstd frame or one gzip member. The formats would
+The segments that result are spliced into one zstd frame or one gzip member. The formats would
 allow a frame or member for each, but many HTTP clients stop after the first, some without an error.
 """
 
@@ -27,11 +27,11 @@ _ZSTD_OPTIONS: dict[int, int] = {
     _OPTION.job_size: 2 << 20,
 }
 # zstd counts jobs in 32 bits, and writes a frame's header with job zero.
-_STRETCHES_FOR_EACH_WORKER = 1 << 20
+_SEGMENTS_FOR_EACH_WORKER = 1 << 20
 _this_thread = threading.local()
 
 
-class Stretch(NamedTuple):
+class Segment(NamedTuple):
     """Whole blocks that refer to nothing before them, and of which none is marked as the last."""
 
     parts: list[Part]
@@ -39,13 +39,13 @@ class Stretch(NamedTuple):
     size: int = 0
 
 
-def zstd_stretch(parts: Sequence[Part]) -> Stretch:
+def zstd_segment(parts: Sequence[Part]) -> Segment:
     # It is put back only after success, since an error makes it start a new frame.
     worker, uses = vars(_this_thread).pop("zstd", None) or (_start_zstd_worker(), 0)
     packed: list[Part] = [*map(worker.compress, parts), worker.flush(worker.FLUSH_BLOCK)]
-    if uses < _STRETCHES_FOR_EACH_WORKER:
+    if uses < _SEGMENTS_FOR_EACH_WORKER:
         _this_thread.zstd = worker, uses + 1
-    return Stretch(packed)
+    return Segment(packed)
 
 
 def _start_zstd_worker() -> zstd.ZstdCompressor:
@@ -54,10 +54,10 @@ def _start_zstd_worker() -> zstd.ZstdCompressor:
     return worker
 
 
-def deflate_stretch(parts: Sequence[Part]) -> Stretch:
+def deflate_segment(parts: Sequence[Part]) -> Segment:
     state = isal_zlib.compressobj(2, wbits=-15)
     packed: list[Part] = [*map(state.compress, parts), state.flush(isal_zlib.Z_SYNC_FLUSH)]
     crc = 0
     for part in parts:
         crc = isal_zlib.crc32(part, crc)
-    return Stretch(packed, crc, sum(map(len, parts)))
+    return Segment(packed, crc, sum(map(len, parts)))
