@@ -158,6 +158,13 @@ def test_a_summary_needs_only_the_fields_that_it_asks_about(tmp_path, loads, fie
         ({"fields": ["pos", "id"]}, {"calls": True}, True),
         ({}, {"calls": True}, False),
         ({}, {"where": "calls.GT = '1/2'"}, False),
+        ({}, {"where": "any(calls, zygosity = het)"}, False),
+        ({"where": "count(calls, zygosity = het) >= 2"}, {}, False),
+        (
+            {"families": "f person0 person1 person2 1 2\n"},
+            {"where": "any(trios, child.zygosity = het)"},
+            False,
+        ),
         ({}, {"region": "1:20-40"}, False),
         ({"where": "calls.GT = '1/2'", "hide": ["calls"]}, {}, False),
         ({"samples": SAMPLES[:3]}, {}, False),
