@@ -1,6 +1,8 @@
 """Which files make a dataset, and in what order."""
 
+import bz2
 import gzip
+import lzma
 
 import pytest
 
@@ -59,6 +61,15 @@ def names_in(engine):
 def test_files_come_oldest_first(tmp_path, names):
     write_named(tmp_path, names)
     assert names_in(Engine(tmp_path, {"path": "**/*.tsv*"})) == names
+
+
+@pytest.mark.parametrize(("suffix", "module"), [("xz", lzma), ("bz2", bz2)])
+def test_a_rotated_file_that_cannot_be_read_stays_behind_the_live_one(tmp_path, suffix, module):
+    write_named(tmp_path, ["a.tsv"])
+    (tmp_path / f"a.tsv.1.{suffix}").write_bytes(module.compress(b"name\told\n"))
+    engine = Engine(tmp_path, {"path": "a.tsv*", "live": True})
+    assert engine.read(cursor="now").error is None
+    assert "use gzip or zstd" in engine.read().error.detail
 
 
 def test_a_glob_leaves_out_indexes_folders_and_files_without_records(tmp_path):

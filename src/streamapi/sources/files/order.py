@@ -18,7 +18,8 @@ from collections.abc import Iterable
 from typing import NamedTuple, TypeVar
 
 T = TypeVar("T")
-COMPRESSION_SUFFIXES = (".gz", ".bgz", ".zst", ".zstd")
+# The last two cannot be read, but out of its place such a file would also stop the live one.
+COMPRESSION_SUFFIXES = (".gz", ".bgz", ".zst", ".zstd", ".xz", ".bz2")
 _DATE = r"\d{4}-?\d\d-?\d\d[-_T\d]*|(?:19|20)\d\d-\d\d"
 _AFTER_EXTENSION = re.compile(
     rf"(?P<base>.+?)(?:\.(?P<count>\d{{1,5}})|[-._](?P<date>(?:{_DATE})(?:-?[AP]M)?))", re.S
