@@ -1,6 +1,10 @@
 """A bucket that is slow, breaks off, refuses or changes."""
 
 import re
+import signal
+import threading
+import time
+from pathlib import Path
 
 import pytest
 
@@ -12,7 +16,7 @@ from streamapi.sources.storage import ranges
 from tests.storage.places import feed, numbers
 from tests.support.s3_proxy import SLOW_DOWN, refusal
 from tests.support.seaweed import BUCKET, KEYS
-from tests.support.server import wait_until
+from tests.support.server import user, wait_until
 
 pytestmark = pytest.mark.xdist_group("seaweed")
 COUNT = 3000
@@ -141,6 +145,22 @@ def test_an_object_is_served_once_it_is_restored(bucket, proxy, monkeypatch):
     assert "cold storage" in engine.read().error.detail
     proxy.fault = lambda request: None
     wait_until(lambda: numbers(engine.read().records) == [0, 1, 2])
+
+
+def test_a_bucket_that_hangs_does_not_hold_up_a_revocation(bucket, proxy, serve):
+    bucket.put("a.tsv", feed([1]))
+    kept = "[server]\nworkers = 2\n" + bucket.toml() + user("kept", "grants.feed = {}")
+    server = serve(kept + user("gone"))
+    released = threading.Event()
+    proxy.fault = lambda request: released.wait(30) and None
+    time.sleep(1.5)  # until the last listing is no longer trusted
+    try:
+        Path(server.arguments[1]).write_text(kept)
+        server.process.send_signal(signal.SIGHUP)
+        wait_until(lambda: server.request("/v1/datasets", key="gone").status == 401)
+        assert "were not checked" not in server.log.read_text()
+    finally:
+        released.set()
 
 
 def test_a_server_outlasts_an_outage_and_repeats_no_credentials(bucket, proxy, serve):

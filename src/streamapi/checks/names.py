@@ -4,7 +4,6 @@ A server asks at each start and reload. So this reads little, and starts no thre
 would lose. `streamapi check` reads all the data.
 """
 
-import contextlib
 import functools
 import itertools
 import re
@@ -90,8 +89,11 @@ def misspelt_fields(
 def _sampled_fields(catalog: Catalog) -> list[str]:
     fields: dict[str, object] = {}
     for entry in itertools.islice(catalog.latest.entries.before(), _NEWEST_FILES):
-        with contextlib.suppress(OSError, StreamError):  # Streams report that.
+        try:
             handle = Handle(entry.stored.path, entry.stored.storage, entry.stored.stamp)
             for line in read_head(handle, catalog.settings.encoding, _LINES, _BYTES).lines.texts:
                 fields |= fields_of_line(line, catalog.settings)
+        except (OSError, StreamError):  # Streams report that.
+            if entry.stored.storage.is_remote:
+                break  # A bucket that is down would be waited for again.
     return list(fields)[:_MOST_FIELDS]

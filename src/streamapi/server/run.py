@@ -73,7 +73,9 @@ class _Server:
         self._process = os.getpid()
         _warn([*_doubts(self.service), *stranded_users(config, self.service.site.directory)])
 
-    def reload(self, shared_folder: Path | None = None) -> bool:
+    def reload(
+        self, shared_folder: Path | None = None, tell_workers: Callable[[], None] = lambda: None
+    ) -> bool:
         began = time.monotonic()
         if shared_folder:
             self._reloads.share(shared_folder)
@@ -88,6 +90,7 @@ class _Server:
             return False
         self.tls = tls
         self._listeners.use_certificates(certificates)
+        tell_workers()  # first, since looking for doubts may wait for a bucket that is down
         faults = self.service.site.directory.lists.faults
         warnings: list[str] = []
         if is_first := os.getpid() == self._process:

@@ -36,7 +36,7 @@ def next_signal(caught: "queue.SimpleQueue[int]", seconds: float) -> int | None:
 def supervise(
     count: int,
     work: Work,
-    reload: Callable[[Path], bool],
+    reload: Callable[[Path, Callable[[], None]], bool],
     on_ready: Callable[[], None],
 ) -> None:
     """Keeps `count` processes running `work`, until SIGTERM or Ctrl-C.
@@ -59,8 +59,8 @@ def supervise(
             os.close(waiting)
             on_ready()
             while (number := next_signal(caught, _RESTART_PAUSE_SECONDS)) in (None, signal.SIGHUP):
-                if number and reload(folder):
-                    _signal_all(workers, signal.SIGHUP)
+                if number:
+                    reload(folder, lambda: _signal_all(workers, signal.SIGHUP))
                 for process, status in _reap(workers, folder):
                     log.error("worker %d ended with status %d; starting another", process, status)
                     workers.add(_fork(work, folder))
