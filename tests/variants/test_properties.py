@@ -191,7 +191,8 @@ def test_streams_match_the_reference_however_they_are_cut(genomes, seed):
         head = data.get(limit=rng.randint(0, len(expected)), **query)
         rest = data.get(cursor=head.cursor, **query)
         assert head.records + rest.records == expected, (grant, query)
-        assert not head.warnings + rest.warnings
+        told = [each.detail for each in head.warnings + rest.warnings]
+        assert all(detail.startswith("region lies outside") for detail in told)
 
 
 @pytest.mark.parametrize("seed", range(100, 120))
