@@ -43,9 +43,11 @@ def unmasks_on_resume() -> None:
     plan = CompiledPlans.get
 
     def plan_unmasked(self: CompiledPlans, owner: str, dataset: Any, grant: Any, query: Any) -> Any:
-        if query.cursor not in (None, "now"):
-            grant = grant.model_copy(update={"hide": []})
-        return plan(self, owner, dataset, grant, query)
+        if query.cursor in (None, "now"):
+            return plan(self, owner, dataset, grant, query)
+        unmasked = plan(self, owner, dataset, grant.model_copy(update={"hide": ()}), query)
+        unmasked.grant = grant  # The server would otherwise end the stream as reconfigured.
+        return unmasked
 
     patch.object(CompiledPlans, "get", plan_unmasked).start()
 
