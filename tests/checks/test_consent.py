@@ -121,3 +121,16 @@ def test_a_bed_file_is_half_open(run):
 
 def test_an_empty_list_withdraws_nobody(run):
     assert run("", 'withdrawn = "@some"', "", CAT).stdout == run(command=CAT).stdout != ""
+
+
+@pytest.mark.parametrize(
+    ("ped", "message"),
+    [
+        ("f HG001 HG002 HG03 1 2", "for lack of one sample: 1, such as 'HG03'"),
+        ("f a b c 1 2", "it names no child who is in the files"),
+        ("f HG001", "families.ped:1: a PED line needs"),
+    ],
+)
+def test_families_that_do_not_fit_the_files(run, tmp_path, ped, message):
+    (tmp_path / "families.ped").write_text(ped)
+    assert message in run(dataset='families = "families.ped"').output

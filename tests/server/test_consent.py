@@ -81,3 +81,18 @@ def test_a_withdrawal_ends_a_stream_that_is_open(tmp_path):
     service.reload(config)
     with pytest.raises(StreamError, match="has changed"):
         service.site.confirm(caller, *terms)
+
+
+def test_a_reload_reads_the_families_again_and_keeps_them_if_they_are_bad(serve):
+    ped = serve.folder / "a.ped"
+    ped.write_text("f cy ann bob 2 1")
+    (serve.folder / "a.vcf").write_text(VCF)
+    dataset = '[datasets.g]\nkind = "vcf"\npath = "a.vcf"\nfamilies = "a.ped"\n'
+    server = serve(dataset + user("lab", "admin = true\ngrants.g = {}"))
+    where = "any(trios, child.affected = true)"
+    assert server.records("g", key="lab", where=where) == []
+    for text in "f cy ann bob 2 2", "f cy":
+        ped.write_text(text)
+        server.request("/v1/admin/reload", method="POST", key="lab")
+        assert len(server.records("g", key="lab", where=where)) == 1
+    wait_until(lambda: "a.ped:1: a PED line needs" in server.log.read_text())

@@ -158,6 +158,12 @@ def test_a_slip_is_named(genomes, where, cause):
         genomes(FAMILY, families=PED).get(where=where)
 
 
+def test_trios_and_calls_together_where_some_are_in_no_trio(genomes):
+    data = genomes(FAMILY, families="f sib dad mum 2 1")
+    where = "any(trios, child.zygosity = het and father.sample = dad and father.GQ = 99)"
+    assert sites(data, f"{where} or any(calls, sample = kid and GQ = 10)") == [2, 3]
+
+
 def test_trios_need_families(genomes):
     with pytest.raises(StreamError, match="families setting"):
         genomes(FAMILY).get(where=f"any(trios, {DE_NOVO})")

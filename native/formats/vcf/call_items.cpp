@@ -77,7 +77,8 @@ std::optional<std::size_t> CallItems::enter(const CallField& list) {
   list_ = (list.is_asked ? rules_.asked_list : rules_.permitted_list).get();
   if (list_ == nullptr) return std::nullopt;
   is_of_trios_ = list.is_of_trios;
-  std::shared_ptr<const Seating>& seating = seatings_[list.is_asked];
+  if (is_of_trios_ && list_->relatives) list_ = list_->relatives.get();
+  std::shared_ptr<const Seating>& seating = seatings_[2u * list.is_asked + is_of_trios_];
   if (!seating) seating = list_->seating_in(format_.samples);
   calls_.pick(seating->chosen, columns_);
   read_zygosities();

@@ -46,7 +46,7 @@ class CallItems {
   const VcfFormat& format_;
   const VariantRules& rules_;
   Calls& calls_;
-  std::array<std::shared_ptr<const Seating>, 2> seatings_;  // by is_asked
+  std::array<std::shared_ptr<const Seating>, 4> seatings_;  // by is_asked and is_of_trios
 
   const SampleList* list_ = nullptr;
   bool is_of_trios_ = false;

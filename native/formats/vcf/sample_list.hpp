@@ -22,7 +22,9 @@ struct SampleList {
   }
   std::string_view name_at(std::uint32_t place) const { return cohort_->names()[columns_[place]]; }
 
-  const std::vector<Trio> trios;
+  std::vector<Trio> trios;
+  // Only the trios' members, so that a few families in a large cohort cost little. Null if all are.
+  std::unique_ptr<const SampleList> relatives;
 
  private:
   std::shared_ptr<const Roster> cohort_;
