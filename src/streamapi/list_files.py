@@ -9,7 +9,7 @@ from typing import Literal
 from streamapi.errors import ConfigError
 from streamapi.ped import PedReader
 
-Form = Literal["values", "samples", "regions", "families"]
+Form = Literal["values", "samples", "withdrawn", "regions", "families"]
 
 _LINE = re.compile("^.*", re.MULTILINE)
 _NOT_PLAIN = re.compile(r'[\x00-\x1f\x7f,"#\u200b-\u200f\u2060\ufeff]')
@@ -20,6 +20,11 @@ _SAMPLE_HEADER = re.compile(
     r"(sample|participant|individual|subject|patient|person)s?[ _.-]?(id|name)?s?|[ie]?ids?|names?",
     re.IGNORECASE,
 )
+_CONTIG_HEADER = re.compile(r'"?(chr|chrom|chromosome|contig|seqid|seqnames?)"?', re.IGNORECASE)
+
+
+def is_sample_header(text: str) -> bool:
+    return bool(_SAMPLE_HEADER.fullmatch(text))
 
 
 class ListFile:
@@ -55,8 +60,8 @@ class ListFile:
 
     def _values(self, form: Form) -> list[str]:
         values = list(self.each_value())
-        # Among other values a header cannot be told from one, and matches nothing anyway.
-        has_header = form == "samples" and values and _SAMPLE_HEADER.fullmatch(values[0])
+        # Dropping a name from the other forms could share what they block, so theirs stays.
+        has_header = form == "samples" and values and is_sample_header(values[0])
         return values[1:] if has_header else values
 
     def _regions(self) -> Iterator[str]:
@@ -70,7 +75,7 @@ class ListFile:
             if len(cells) < 3:
                 raise ValueError("a BED line needs a contig, a start and an end, parted by tabs")
             may_be_header, is_first = is_first, False
-            if may_be_header and "start" in cells[1].lower():
+            if may_be_header and _is_bed_header(*cells[:2]):
                 return ""
             return _region(*cells[:3])
 
@@ -89,6 +94,11 @@ def _value(line: str) -> str:
     if any(others) or "\t" in first:
         raise ValueError("has several columns; give one value a line, quoted if it holds a comma")
     return first.strip()
+
+
+def _is_bed_header(contig: str, start: str) -> bool:
+    is_named = bool(_CONTIG_HEADER.fullmatch(contig)) and start.strip('"')[:1].isalpha()
+    return is_named or "start" in start.lower()
 
 
 def _region(contig: str, start: str, end: str) -> str:

@@ -141,6 +141,7 @@ PANEL = COHORT + LIST + user("a", 'grants.v.regions = "@some"')
     [
         b"1\t100\t200\n",
         b"chr1 100 101 GENE 0 +\r\nchr1 199 200\r\n1 99 99\r\n",
+        b"chr\tfrom\tto\n1\t100\t200\n",
         b'browser position chr1:1-9\ntrack name="a b"\n# note\n#chrom\tstart\tend\n\n1\t100\t200',
         b"\xef\xbb\xbfchrom\tchromStart\tchromEnd\n1\t100\t200\ttrack\n",
     ],

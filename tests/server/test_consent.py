@@ -4,7 +4,9 @@ import hashlib
 import json
 
 import pytest
+from click.testing import CliRunner
 
+from streamapi.cli import main
 from streamapi.config import make_config
 from streamapi.engine.service import Service
 from streamapi.errors import StreamError
@@ -63,6 +65,28 @@ def test_a_token_cannot_name_its_way_to_counts_that_its_maker_is_denied(server):
     body = json.dumps({"ttl": 60, "fields": ["pos", "info.AC"]})
     token = server.request("/v1/tokens", method="POST", key="blind", body=body).json()["token"]
     assert server.records("g", key=token) == [{"pos": 5, "info": {}}]
+
+
+@pytest.mark.parametrize(
+    ("listed", "left"),
+    [
+        ("patient\n", ["ann", "bob"]),
+        ("patient\nbob\n", ["ann"]),
+        ("id\nbob\n", ["patient", "ann"]),
+        ("id\n", ["patient", "ann", "bob"]),
+    ],
+)
+def test_the_first_line_of_withdrawn_is_a_header_only_if_it_names_nobody(tmp_path, listed, left):
+    (tmp_path / "a.vcf").write_text(VCF.replace("\tcy\t", "\tpatient\t"))
+    (tmp_path / "gone.txt").write_text(listed)
+    (tmp_path / "c.toml").write_text(
+        'lists.gone.path = "gone.txt"\n'
+        '[datasets.g]\nkind = "vcf"\npath = "a.vcf"\nwithdrawn = "@gone"\ncursor_secret = "s"\n'
+    )
+    config = ["--config", str(tmp_path / "c.toml")]
+    text = CliRunner().invoke(main, ["cat", "g", *config, "--format", "vcf"]).stdout
+    assert text.splitlines()[-2].split("\t")[9:] == left
+    assert CliRunner().invoke(main, ["check", *config]).exit_code == 0
 
 
 def test_a_withdrawal_ends_a_stream_that_is_open(tmp_path):

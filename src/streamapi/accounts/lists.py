@@ -62,7 +62,7 @@ class Lists:
 
 def _whole_value_uses(config: Config) -> Iterator[tuple[str | None, Form]]:
     for settings in config.datasets.values():
-        yield whole_reference(settings.withdrawn), "samples"
+        yield whole_reference(settings.withdrawn), "withdrawn"
     for _, _, grant in config.each_grant():
         for rule in WHOLE_VALUE_RULES:
             yield whole_reference(getattr(grant, rule)), rule

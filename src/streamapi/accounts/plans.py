@@ -125,7 +125,7 @@ class Plans:
                     # As text it would match nothing, and so a block list would block nothing.
                     raise ConfigError(f"{setting}: a list is used as in `{test.field} in {word}`")
         if (name := whole_reference(settings.withdrawn)) and name[0] == "@":
-            bindings[WITHDRAWN] = self._lists.read(name, "samples")
+            bindings[WITHDRAWN] = self._lists.read(name, "withdrawn")
         if settings.families:
             bindings[FAMILIES] = self._lists.families_of(dataset)
         wholes: dict[str, Bound] = {}

@@ -46,7 +46,7 @@ def self_defeating_rules(
     settings: DatasetSettings, grant: Grant, layout: VcfLayout, deepest: int
 ) -> Iterator[str]:
     """Each message starts with the name of the rule."""
-    consent = consent_of(grant, withdrawn_under(settings, grant), layout.cohort)
+    consent = consent_of(grant, withdrawn_under(settings, grant, layout.cohort), layout.cohort)
     yield from _sending_nothing(grant, consent, layout)
     yield from _showing_genotypes(grant, consent, layout)
     condition = granted_condition(settings, grant, deepest)

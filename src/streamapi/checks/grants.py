@@ -59,8 +59,9 @@ def _of_dataset(
     whole: Grant,
 ) -> Iterator[Finding]:
     settings, deepest = config.datasets[name], config.server.limits.expression_depth
-    template, withdrawn = settings.topic, withdrawn_under(settings, whole)
+    template = settings.topic
     if isinstance(layout, VcfLayout):
+        withdrawn = withdrawn_under(settings, whole, layout.cohort)
         for cause in unknown_withdrawals(withdrawn, layout):
             yield Finding(f"datasets.{name}.withdrawn: {cause}", True)
         if (families := families_under(whole)) is not None:

@@ -183,6 +183,6 @@ class CellAccess:
 
 def make_access(settings: DatasetSettings, grant: Grant, layout: Layout) -> Access:
     if isinstance(layout, VcfLayout):
-        withdrawn, families = withdrawn_under(settings, grant), families_under(grant)
-        return VariantAccess(grant, layout, withdrawn, families)
+        withdrawn = withdrawn_under(settings, grant, layout.cohort)
+        return VariantAccess(grant, layout, withdrawn, families_under(grant))
     return CellAccess(settings, grant, layout)

@@ -7,13 +7,15 @@ from typing import Any
 
 from streamapi import _native
 from streamapi.config import DatasetSettings, Grant, suggest
+from streamapi.config.lists import Values
 from streamapi.errors import StreamError
+from streamapi.list_files import is_sample_header
 from streamapi.query.references import WITHDRAWN, whole_reference
 from streamapi.query.variant_fields import shown_by
 from streamapi.sources.variants.cohort import Cohort
 
 
-def withdrawn_under(settings: DatasetSettings, grant: Grant) -> tuple[str, ...]:
+def withdrawn_under(settings: DatasetSettings, grant: Grant, cohort: Cohort) -> tuple[str, ...]:
     """A list's names come with the grant, so that a change to it ends the grant's streams."""
     name = whole_reference(settings.withdrawn)
     if not (name and name[0] == "@"):
@@ -21,7 +23,14 @@ def withdrawn_under(settings: DatasetSettings, grant: Grant) -> tuple[str, ...]:
     if (names := dict(grant.bindings).get(WITHDRAWN)) is None:
         raise ValueError(f"withdrawn: {name} stands for nothing here")
     assert isinstance(names, tuple)  # Only a list for `in` is packed.
-    return names
+    # A first line such as `patient` is a header only if nobody has that name.
+    has_header = names and is_sample_header(names[0]) and names[0] not in cohort.columns
+    return _after_header(names) if has_header else names
+
+
+@functools.lru_cache(maxsize=64)
+def _after_header(names: tuple[str, ...]) -> Values:
+    return Values(names[1:])
 
 
 def fingerprint(samples: Iterable[str]) -> dict[str, Any]:
