@@ -53,6 +53,13 @@ CASES = {
         [["1", 100, 2000], ["1", 300, 400]],
         "header_row",
     ),
+    "bed that starts like names and years": (
+        "t.bed",
+        "X\t1900\t2000\n1\t3000\t4000\n",
+        "chrom chromStart chromEnd",
+        [["X", 1900, 2000], ["1", 3000, 4000]],
+        "header_row",
+    ),
     "bed with names": (
         "t.bed",
         "## a\n#chrom\tfrom\n1\t5\n# b\n2\t6\n",

@@ -5,7 +5,6 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import PurePath
 from typing import Any, NamedTuple
 
 import click
@@ -16,6 +15,7 @@ from streamapi.config import Limits
 from streamapi.sources.sniff import list_files
 from streamapi.sources.tabular.dialect import Dialect
 from streamapi.sources.tabular.header import Header, NoHeader, find_header
+from streamapi.sources.tabular.known_columns import GFF, known_columns
 from streamapi.sources.tabular.rows import DoubtfulRow, Fault, RowReader
 from streamapi.sources.tabular.spelling import BOM, Lines, is_blank
 from streamapi.sources.tabular.table_file import read_table_head
@@ -26,14 +26,6 @@ _MOST_WINDOWS = 8
 _WINDOW_BYTES = 32 << 10
 _ROUNDS = 3
 _COMMENTS = ("#", "%", "//", "track ", "browser ")
-_BED = ("chrom", "chromStart", "chromEnd", "name", "score", "strand", "thickStart", "thickEnd")
-_BED_BLOCKS = ("itemRgb", "blockCount", "blockSizes", "blockStarts")
-_GFF = ("seqid", "source", "type", "start", "end", "score", "strand", "phase", "attributes")
-_COLUMNS_BY_SUFFIX = {
-    ".bed": (*_BED, *_BED_BLOCKS),
-    ".bedgraph": (*_BED[:3], "value"),
-    **dict.fromkeys((".gff", ".gff3", ".gtf"), _GFF),
-}
 
 
 class _Sample(NamedTuple):
@@ -109,15 +101,13 @@ def _without_header(table: Table, missing: NoHeader) -> Table:
         advice = "its header is one name short, so the first column is taken for R's row names"
         click.echo(f"warning: {name}: {advice}", err=True)
         return {"header_row": short.line + 1, "columns": ["column_1", *short.cells]}
-    suffixes = (suffix.lower() for suffix in PurePath(name).suffixes)
-    known: tuple[str, ...] = next(filter(None, map(_COLUMNS_BY_SUFFIX.get, suffixes)), ())
-    known = _GFF if lines.texts[0].startswith("##gff-version") else known
+    known = GFF if lines.texts[0].startswith("##gff-version") else known_columns(name)
     columns = [*known[:width], *(f"column_{n + 1}" for n in range(len(known), width))]
     found = {"header_row": 0, "columns": columns, "delimiter": missing.dialect.setting}
     if not known:
         click.echo(f"warning: {name} has no header, so give its columns their names", err=True)
         return found
-    return found | {"quoted": False} | ({"comment": "#", "nulls": ["."]} if known is _GFF else {})
+    return found | {"quoted": False} | ({"comment": "#", "nulls": ["."]} if known is GFF else {})
 
 
 def _stated_nulls(table: Table) -> Table:

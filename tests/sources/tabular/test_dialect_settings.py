@@ -86,15 +86,54 @@ def test_a_live_row_waits_past_an_escaped_line_end(tmp_path):
         ("land,2023-01,2023-02\nNO,1,2\n", False),
         ("0,1,2\n0.5,1.5,2.5\n", False),
         ("id,10\n1,5\n", False),
+        ("Name,Town\nAnn,Rome\nBob,Oslo\n", False),
+        ("Ann,Rome\nBob,Oslo\nCy,Bern\n", True),
+        ("Ann,NA,x\nBob,5,y\n", True),
+        ("2001,a\n17,b\n", True),
         ("full name\nAnn Lee\nBob Ray\n", False),
         ("gene,6,12\nA,0.5,1.5\n", True),
         ("id,1,2,3\n7,5,6,7\n", True),
+        ("Order date\n2024-01-01 12:00\n2024-01-02 13:00\n", False),
+        ("gene,1,2\nTP53,10,20\nMYC,7,0\n", True),
+        ("Team name,2019,2020\nAjax,1950,2010\n", True),
+        ("Shop,0,6,12\nAldi,3,9,4\nLidl,8,1,5\n", True),
+        ("nm,400.5,401.2,402,404,405,409\nsoil,0.3,0.1,0.4,0.1,0.5,0.9\n", True),
+        ("dose,5,50\nAspirin,1,2\nCodeine,3,9\nInsulin,2,2\n", True),
     ],
 )
 def test_numbers_may_name_columns(tmp_path, caplog, request, text, is_doubted):
     path = written(tmp_path, text, f"{abs(hash(text))}.txt")
     assert ",".join(Served(path).read().records[0]) == text.partition("\n")[0]
     assert ("may be a record" in caplog.text) == is_doubted
+
+
+def test_a_blank_corner_heads_a_matrix(tmp_path):
+    records = Served(written(tmp_path, ",3,7\na,1,5\nb,4,2\n")).read().records
+    assert records[0] == {"column_1": "a", "3": "1", "7": "5"}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1,2,3\n4,5,6\n7,8,9\n",
+        "Ann,1,2\nBob,5,9\nCy,3,3\nDi,7,1\n",
+        "user 1,5,9\nuser 2,3,4\n",
+        "chr1,100,200\nchr1,300,450\nchrX,5,9\n",
+        "gene,10,90\nexon,10,20\ngene,95,99\n",
+        ",3,7\na,1,5\n,4,2\n",
+        "Ann,,true\nBob,5,false\n",
+        "0,0,0\n1.5,2.5,3.5\n",
+    ],
+)
+def test_a_record_does_not_pass_for_names(tmp_path, text):
+    with pytest.raises((ConfigError, StreamError), match="header_row"):
+        Served(written(tmp_path, text), types={"5": "integer"}).read()
+
+
+@pytest.mark.parametrize("settings", [{"key": "Oak"}, {"types": {"5": "integer", "9": "integer"}}])
+def test_settings_that_name_the_first_rows_cells_make_it_the_header(tmp_path, caplog, settings):
+    records = Served(written(tmp_path, "Oak,5,9\nElm,3,4\n"), **settings).read().records
+    assert ([list(each) for each in records], caplog.text) == ([["Oak", "5", "9"]], "")
 
 
 @pytest.mark.parametrize("fields", ["Price, EUR,id", '"Price, EUR", id', ["Price, EUR", "id"]])

@@ -1,6 +1,7 @@
 """Finds what parts a table's cells."""
 
 import itertools
+import re
 from collections import Counter
 
 from streamapi.config import DatasetSettings
@@ -10,6 +11,7 @@ from streamapi.sources.tabular.samples import SampleRow
 from streamapi.sources.tabular.spelling import Lines, unreadable
 
 DELIMITERS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars"}
+_DATE_AND_TIME = re.compile(r"\d+[-/.]\d+[-/.]\d+ \d+:[\d:.+Z-]+")
 
 
 def choose_delimiter(
@@ -55,7 +57,7 @@ def aligned_width(
     texts = [lines.texts[row.line].strip() for row in rows]
     if 2 * sum("  " in text for text in texts) > len(texts) or '" "' in texts[0]:
         return width
-    if count < len(rows) - 1 or len(rows[0].cells) == 1:
+    if count < len(rows) - 1 or len(rows[0].cells) == 1 or _DATE_AND_TIME.fullmatch(texts[-1]):
         return None
     numbers = sum(all(is_value(row.cells[at]) for row in rows[1:]) for at in range(width))
     return width if numbers == width or (numbers and width > 2) else None

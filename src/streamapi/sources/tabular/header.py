@@ -13,6 +13,7 @@ from streamapi.sources.tabular.column_names import name_columns
 from streamapi.sources.tabular.delimiters import DELIMITERS, aligned_width, choose_delimiter
 from streamapi.sources.tabular.dialect import WHITESPACE, Dialect
 from streamapi.sources.tabular.headless import Verdict, judge
+from streamapi.sources.tabular.known_columns import is_known_record
 from streamapi.sources.tabular.rows import RowReader
 from streamapi.sources.tabular.samples import SAMPLE_ROWS, SampleRow, row_at, sample_rows
 from streamapi.sources.tabular.spelling import BOM, Lines, unreadable
@@ -96,7 +97,8 @@ def find_header(
     if _lacks_row_names(header, records, lines, settings):
         header = header._replace(cells=["", *header.cells])
     elif settings.header_row is None:
-        verdict = judge(header.cells, [row.cells for row in records])
+        verdict = judge(header.cells, [row.cells for row in records], _named_columns(settings))
+        verdict = Verdict.RECORD if is_known_record(name, header.cells) else verdict
         if verdict is Verdict.RECORD and settings.live and not records:
             return None
         if verdict is Verdict.RECORD:
@@ -107,6 +109,11 @@ def find_header(
     width = _with_spare_cells(len(header.cells), records)
     columns = name_columns(name, header, records, settings)
     return Header(columns, replace(dialect, width=width), header.line, header.next_line)
+
+
+def _named_columns(settings: DatasetSettings) -> set[str]:
+    names = (settings.time, settings.key, *settings.types, *settings.required)
+    return {name for name in names if name and name not in settings.extract}
 
 
 @functools.lru_cache(maxsize=1024)
