@@ -216,3 +216,13 @@ def test_a_ped_file_as_people_save_it(genomes, text):
 def test_a_bad_ped_line_is_named(genomes, line, cause):
     with pytest.raises(ConfigError, match=rf"g\.families: .*families\.ped:5: .*{cause}"):
         genomes(FAMILY, families=f"{PED}{line}\n")
+
+
+@pytest.mark.parametrize(
+    ("part", "whole"),
+    [("info.CSQ.SYMBOL", "info.CSQ"), ("calls.zygosity", "calls.GT"), ("calls.sample", "calls")],
+)
+def test_hiding_a_name_of_an_item_is_refused_since_it_would_hide_nothing(genomes, part, whole):
+    with pytest.raises(ConfigError, match=f"cannot be hidden alone; hide '{whole}'"):
+        genomes(FAMILY, hide=[part]).get()
+    assert genomes(FAMILY, hide=[part, whole]).get().column("pos") == [1, 2, 3]

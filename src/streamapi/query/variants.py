@@ -255,9 +255,18 @@ class VariantAccess:
         for field in self.grant.hide:
             group, _, key = field.partition(".")
             declared = self.layout.keys[group] if key else {}
+            if key not in declared and (whole := self._whole_of(field)):
+                raise ValueError(f"hide: {field!r} cannot be hidden alone; hide {whole!r}")
             for other in () if key in declared else declared:
                 if other.lower() == key.lower() and f"{group}.{other}" not in self.grant.hide:
                     raise ValueError(f"hide: no {field!r} is declared; did you mean {other!r}?")
+
+    def _whole_of(self, field: str) -> str | None:
+        """The shown field that gives this one away, for a name that only `any` and its like know."""
+        traits = {"calls.zygosity": "calls.GT", "calls.sample": "calls"}
+        owners = (name for name in self.layout.annotations if field.startswith(f"{name}."))
+        whole = traits.get(field) or next(owners, None)
+        return whole if whole and self.shown.has(whole) else None
 
     def _choose(self, samples: Sequence[str]) -> list[int]:
         if self.consent.is_subset or not self.shown.has("calls"):
