@@ -262,7 +262,7 @@ class VariantAccess:
                     raise ValueError(f"hide: no {field!r} is declared; did you mean {other!r}?")
 
     def _whole_of(self, field: str) -> str | None:
-        """The shown field that gives this one away, for a name that only `any` and its like know."""
+        """Returns the shown field that holds a subfield, or that gives a trait of calls away."""
         traits = {"calls.zygosity": "calls.GT", "calls.sample": "calls"}
         owners = (name for name in self.layout.annotations if field.startswith(f"{name}."))
         whole = traits.get(field) or next(owners, None)
