@@ -38,7 +38,8 @@ def is_documented(name):
     if name.has_row:
         prose, blocks = "\n".join(re.findall(r"^\|([^|]*)", prose, re.M)), []
     code = " ".join(re.findall(r"`([^`\n]+)`", prose) + blocks)
-    return not name.word or name.word in re.findall(r"[\w-]+", code)
+    words = re.findall(r"[\w-]+", code) + re.findall(r"[\w.-]+", code)
+    return not name.word or name.word in words
 
 
 def test_every_name_is_documented(names):
