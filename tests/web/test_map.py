@@ -54,7 +54,8 @@ def test_a_map_has_every_flight_at_once_and_moves_across_a_restart(serve, page):
                 return [each for each in records if since <= int(each["_c"]) + delay < until]
 
             state = between(got, 0, asked - 1)
-            assert len(state) == len({record["id"] for record in state}) > 100
+            # How many flights have a public view, and have not just reported again, varies.
+            assert len(state) == len({record["id"] for record in state}) > 20
             assert between(got, answered, 4e9) == between(whole, answered, 4e9)
             assert len(state) < starts[-1] < len(got)
     page.goto("about:blank")

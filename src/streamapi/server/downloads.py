@@ -15,6 +15,7 @@ ABOUT = Operation(
     "A stream as an attachment, for an HTML form with a key and a query in JSON",
     gives={"*/*": {}},
     takes={"application/x-www-form-urlencoded": record_of(key=TEXT, query=TEXT)},
+    refuses_in="text/plain",
 )
 
 

@@ -35,6 +35,7 @@ class Operation:
     takes: Mapping[str, Schema] | None = None  # any other body
     headers: tuple[str, ...] = ()
     body: type[pydantic.BaseModel] | None = None  # for POST or PUT, where it differs from `query`
+    refuses_in: str = "application/json"  # if its route has a refusal of its own
 
 
 _PROBLEM = record_of(
@@ -86,7 +87,7 @@ def _describe(method: str, path: str, operation: Operation, is_problem: bool) ->
             for name, schema in _query_schema(operation.query)["properties"].items()
         ]
     refusal: dict[str, Schema] = {PROBLEM_TYPE: _PROBLEM} | (
-        {} if is_problem else {"application/json": {}}
+        {} if is_problem else {operation.refuses_in: {}}
     )
     described = {
         "summary": operation.summary,
