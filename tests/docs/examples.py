@@ -7,6 +7,7 @@ Every block of code is run, unless the line before it is one of these, which rea
 
 A page's examples run in order, in a folder of sample files, against one server for all pages. A
 section that has `streamapi serve ... &` is a job of its own: it calls the server that it starts.
+A console block that shows records must print exactly those.
 """
 
 import re

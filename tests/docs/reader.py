@@ -19,6 +19,7 @@ _PRELUDE = Path(__file__).with_name("prelude.sh").read_text()
 # Nothing else is on the PATH, so an example that installs or configures something fails instead.
 _BASICS = ["cat", "env", "grep", "head", "mkdir", "printf", "sleep", "tail", "tr", "wc", "xargs"]
 _EMPTY_OR_WARNED = re.compile(r'"records":0,|^{\s*"count": ?0,|^warning', re.M)
+_RECORD = re.compile(r"^{.*", re.M)
 PROGRAMS = ["bcftools", "curl", "flatc", "openssl", "thrift"]
 
 
@@ -79,6 +80,8 @@ class Reader(contextlib.ExitStack):
         report = f"{example.place} (tests/docs/examples.py says how to mark one):\n{printed()}"
         assert is_far_enough() if example.until else shell.returncode == 0, report
         assert not re.search(_EMPTY_OR_WARNED, printed()), report
+        if example.language == "console" and (shown := _RECORD.findall(example.code)):
+            assert _RECORD.findall(printed()) == shown, report
         pairs = Path(".variables").read_text().split("\0")[:-1]
         self._variables = dict(pair.split("=", 1) for pair in pairs)
 
