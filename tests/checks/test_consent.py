@@ -114,6 +114,17 @@ def test_a_list_as_saved_is_as_good_as_a_clean_one(run, grant, dataset, clean, s
     assert limited not in ("", run(command=CAT).stdout)
 
 
+@pytest.mark.parametrize("command", [CAT, ("cat", "d"), ("summary", "d")])
+def test_reading_with_no_server_warns_of_a_misspelt_withdrawal(run, command):
+    assert "no file has the sample 'hg002'" in run("", 'withdrawn = "hg002"', None, command).stderr
+    assert run("", 'withdrawn = "HG002"', None, command).stderr == ""
+
+
+def test_cat_warns_of_the_grant_that_it_reads_under(run):
+    assert "grants.d.regions: no header" in run('regions = "Chr1"', command=CAT).stderr
+    assert run('regions = "Chr1"', command=("cat", "d")).stderr == ""
+
+
 def test_a_bed_file_is_half_open(run):
     output = run('regions = "@some"', "", "1\t10\t20\n", (*CAT, "--fields", "pos")).stdout
     assert output == '{"pos":11}\n{"pos":20}\n'

@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from streamapi.checks.grants import idle_rules
 from streamapi.checks.names import settings_fields
 from streamapi.cli.misspelt import find_absent
 from streamapi.cli.options import (
@@ -17,7 +18,7 @@ from streamapi.cli.options import (
     pop_spelling,
     spelling_options,
 )
-from streamapi.config import load_config, suggest_subject
+from streamapi.config import PlacedGrant, load_config, suggest_subject
 from streamapi.engine.local import files_service
 from streamapi.engine.service import Caller, Service
 from streamapi.errors import Error
@@ -104,7 +105,18 @@ def find_target(
     if name not in known:
         raise click.UsageError(f"there is no dataset {name!r}{suggest_subject(name, known)}")
     caller = _caller(service, user, name)
+    if known[name].kind.is_variants:
+        _warn_of_consent(service, caller, name, is_user=user is not None)
     return Target(service, caller, name, query, is_configured=True)
+
+
+def _warn_of_consent(service: Service, caller: Caller, name: str, *, is_user: bool) -> None:
+    """What is printed may be a release, and no server starts to warn of a misspelt withdrawal."""
+    place = f"users.{caller.name}.grants.{name}"
+    grants = [PlacedGrant(place, name, caller.user.grants[name])] if is_user else []
+    wholes, catalogs = service.owner().user.grants, {name: service.catalogs()[name]}
+    for finding in idle_rules(service.config, grants, wholes, catalogs, is_thorough=False):
+        click.echo(f"warning: {finding.text}", err=True)
 
 
 def _caller(service: Service, name: str | None, dataset: str) -> Caller:
