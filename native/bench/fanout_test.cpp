@@ -112,7 +112,9 @@ void test_envelopes() {
     require(wrapped(Envelope::binary_message, text(size)) == head + text(size), "a frame's size");
   }
   const auto message = [&](const std::string& body) {
-    return "\x81" + wrapped(Envelope::binary_message, body).substr(1);
+    std::string frame = wrapped(Envelope::binary_message, body);
+    frame[0] = '\x81';
+    return frame;
   };
   const std::string half = text(kTextMessageBytes / 2), huge = text(kTextMessageBytes + 1);
   require(wrapped(Envelope::text_message, half + half + "a\n" + huge + "b\n") ==
