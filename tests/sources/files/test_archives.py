@@ -1,11 +1,13 @@
 """Compressed files among plain ones, and a real receiver's feed."""
 
 import gzip
+import os
 
 import pytest
 
 import streamapi
 from streamapi.sources.zstd import zstd
+from tests.support.engine import Engine
 
 PACKINGS = {
     ".gz": gzip.compress,
@@ -53,6 +55,36 @@ def test_a_cursor_outlives_rotation_and_compression(tmp_path, kind, suffix, endi
     old.unlink()
     for at in (0, 4321, 8999):
         assert numbers(tmp_path, kind, cursor=cursors[at]) == list(range(at + 1, 9010))
+
+
+@pytest.mark.parametrize("kind", ["feed", "table"])
+@pytest.mark.parametrize("suffix", PACKINGS)
+@pytest.mark.parametrize("live", [False, True])
+def test_an_archive_is_served_until_it_is_wholly_unpacked(tmp_path, kind, suffix, live):
+    path = write(tmp_path / "a.tsv", kind, range(900))
+    text = path.read_bytes()
+    compress(path, suffix)
+    os.utime(f"{path}{suffix}", (0, 0))
+    path.unlink()
+    running = Engine(tmp_path, dataset := {"kind": kind, "live": live})
+    for size in (0, 3, 5000, text.index(b"\n", 5000) + 1, len(text) - 1, len(text)):
+        path.write_bytes(text[:size])
+        for engine in (running, Engine(tmp_path, dataset)):
+            assert [int(record["n"]) for record in engine.records()] == list(range(900))
+    write(path, kind, range(901))
+    assert len(running.records()) == 901
+
+
+def test_a_plain_file_counts_once_it_is_edited_or_its_archive_has_gone(tmp_path):
+    compress(path := write(tmp_path / "a.tsv", "feed", range(900)), ".gz")
+    os.utime(f"{path}.gz", (0, 0))
+    write(path, "feed", [0, 2])
+    assert numbers(tmp_path, "feed") == [0, 2]
+    write(path, "feed", [0, 1])
+    engine = Engine(tmp_path)
+    assert len(engine.records()) == 900
+    (tmp_path / "a.tsv.gz").unlink()
+    assert len(engine.records()) == 2
 
 
 def test_extract_makes_a_receiver_s_feed_usable(shared):

@@ -15,6 +15,7 @@ from streamapi.sources.files.listing import Listing
 from streamapi.sources.files.order import COMPRESSION_SUFFIXES, is_counted, without_compression
 from streamapi.sources.files.snapshot import Departure, Entries, Entry, Snapshot, has_grown
 from streamapi.sources.files.stored import Opener, StoredFile
+from streamapi.sources.files.unpacking import Unpacking
 
 log = logging.getLogger("streamapi")
 _MOST_DEPARTURES = 10_000
@@ -40,6 +41,7 @@ class Editor:
         self.newest: list[str] = []  # the paths that are likeliest to be written to
         self.is_unfinished = False  # An edit failed half-way, so the next starts from nothing.
         self._layouts = Layouts(file_class, opener)
+        self._unpacking = Unpacking(opener)
         self._faulty: dict[str, Entry] = {}
         self._waiting: dict[str, str] = {}  # the keys of files with no record to serve yet
         self._keys: dict[StoredFile, str] = {}  # for the length of one edit
@@ -47,6 +49,7 @@ class Editor:
 
     def edit(self, changes: Mapping[str, StoredFile | None]) -> None:
         """Takes each changed path's new version, or None for one that has gone."""
+        changes = self._unpacking.sift(changes, self.files)
         starts_over, self.is_unfinished = self.is_unfinished, True
         arrivals = [path for path, stored in changes.items() if stored and path not in self.files]
         starts_over |= self._listing.learn(arrivals)
@@ -190,6 +193,7 @@ class Editor:
         served = (entry.stored.path for entry in entries.before())
         waiting = heapq.nlargest(_NEWEST_FILES, self._waiting, key=self._waiting.__getitem__)
         newest = [*(path for path, _ in zip(served, range(_NEWEST_FILES), strict=False)), *waiting]
+        newest += list(self._unpacking.held)[-_NEWEST_FILES:]
         self.newest = [path for path in newest if path.startswith("/")]
 
     def _changes(
