@@ -4,6 +4,7 @@ import functools
 import itertools
 import math
 import time
+from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 
 from streamapi.errors import StreamError, StreamWarning
@@ -13,6 +14,7 @@ from streamapi.sources.files.bookmark import Bookmark
 from streamapi.sources.files.catalog import Catalog
 from streamapi.sources.files.datafile import DataFile, Scanner
 from streamapi.sources.files.handle import Handle
+from streamapi.sources.files.neighbours import is_bad, times_around
 from streamapi.sources.files.snapshot import Entry, Snapshot, entry_reach, overlaps
 from streamapi.sources.files.stored import StoredFile
 from streamapi.sources.index import skipping
@@ -166,7 +168,7 @@ class FileReader:
         wanted = next(
             (
                 entry
-                for entry in filter(self._is_needed, entries.after(key, self._period))
+                for entry in filter(self._is_needed, self._within_period(snapshot, key))
                 if not (entry.fault and entry.stored.stamp.inode in self._skipped)
             ),
             None,
@@ -178,13 +180,30 @@ class FileReader:
         last = next(earlier, None)
         return last if last and last.key > key else wanted
 
+    def _within_period(self, snapshot: Snapshot, key: str) -> Iterator[Entry]:
+        """Yields the files after a key, but for those that have no record in the period."""
+        judged_up_to: str | None = ""  # Bad files in a row have the same neighbours.
+        is_reached = True
+        for entry in snapshot.entries.after(key, self._period):
+            if self._period and is_bad(entry):
+                if judged_up_to is not None and entry.key > judged_up_to:
+                    settings = self._catalog.settings
+                    times, judged_up_to = times_around(snapshot.entries, entry, settings)
+                    is_reached = overlaps(times, self._period)
+                if not is_reached:
+                    continue
+            yield entry
+
     def _is_needed(self, entry: Entry) -> bool:
         return entry.stored.facts.origin not in (self._hints.needless_files or ())
 
     def _can_pass_over(self, snapshot: Snapshot, entry: Entry) -> bool:
-        if self._period is None or overlaps(entry_reach(entry), self._period):
+        if self._period is None:
             return False
-        return _has_successor(snapshot, entry)
+        if is_bad(entry):
+            times, _ = times_around(snapshot.entries, entry, self._catalog.settings)
+            return not overlaps(times, self._period)
+        return not overlaps(entry_reach(entry), self._period) and _has_successor(snapshot, entry)
 
     def _require_same_file(self) -> None:
         """A follower would wait for ever at a file whose name and start another has taken."""
@@ -242,7 +261,7 @@ class FileReader:
         """Objects take long to open. The more files a stream has crossed, the more it opens."""
         count = min(2 * self._files_entered, _MOST_FETCHED_AHEAD)
         self._files_entered += 1
-        later = filter(self._is_needed, snapshot.entries.after(entry.key, self._period))
+        later = filter(self._is_needed, self._within_period(snapshot, entry.key))
         coming = itertools.islice(later, count)
         self._fetched = {
             each.stored: self._fetched.get(each.stored) or _fetchers.submit(self._fetch, each)

@@ -165,6 +165,35 @@ def test_a_bad_file_fails_only_the_streams_that_reach_it(tmp_path, content):
     assert code == "bad_file" and "001/00.tsv.gz" in detail
 
 
+def measured(folder, dataset):
+    catalog = Engine(folder, dataset).source.catalog
+    spans.measure_all(catalog, lambda entry: True, lambda: None)
+    catalog.save()
+    return Engine(folder, dataset)
+
+
+@pytest.mark.parametrize("content", [b"PK\x03\x04", CUT_SHORT], ids=len)
+@pytest.mark.parametrize("bad", [[0], [0, 1], [2], [1, 2]], ids=str)
+def test_a_period_passes_over_a_bad_file_that_its_neighbours_rule_out(tmp_path, content, bad):
+    for hour in range(6):
+        text = lines(10_000 * hour, 10_000 * hour + 9000)
+        (tmp_path / f"{hour}.tsv").write_bytes(content if hour in bad else text)
+    engine = measured(tmp_path, TIMED | LIVE)
+    assert times_in(engine.records(since=39_000)) == [39_000, 40_000, 49_000, 50_000, 59_000]
+    # A record may be late by max_lateness.
+    assert engine.read(since=10_000 * (bad[-1] + 1) + 30).error.code == "bad_file"
+    if bad[0]:
+        assert times_in(engine.records(until=100)) == [0]
+
+
+@pytest.mark.parametrize("bad", "acd")
+def test_files_whose_times_overlap_rule_out_no_bad_one(tmp_path, bad):
+    for site in "abcd":
+        (tmp_path / f"{site}.tsv").write_bytes(lines(ord(site), 9000))
+    (tmp_path / f"{bad}.tsv").write_bytes(b"PK\x03\x04")
+    assert measured(tmp_path, TIMED).read(since=20_000).error.code == "bad_file"
+
+
 def test_a_warning_names_its_file_within_the_dataset(tmp_path):
     write_hours(tmp_path, 26)
     append(tmp_path / "001/00.tsv", b"a key without a value\n")

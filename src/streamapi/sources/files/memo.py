@@ -62,7 +62,7 @@ class Memo:
             return False
         origin, is_whole, space, *facts, span, rungs = orjson.loads(row)
         stored.facts = Facts(bytes.fromhex(origin), is_whole, space.encode(), *facts)
-        stored.span = span and Span(float(span[0]), float(span[1]), span[2])
+        stored.span = span and Span(float(span[0]), float(span[1]), *span[2:])
         stored.rungs = tuple(map(bytes.fromhex, rungs))
         return True
 

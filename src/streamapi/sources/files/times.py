@@ -21,6 +21,7 @@ class Span(NamedTuple):
     earliest: float = -math.inf
     latest: float = math.inf
     end: int | None = None  # the address after its last record
+    is_damaged: bool = False  # It is sound up to a fault.
 
 
 def time_plan(file: DataFile) -> _native.Plan:
@@ -68,10 +69,10 @@ def first_time(file: DataFile, handle: Handle) -> float | None:
 
 def measure(file: DataFile, handle: Handle, known: Span | None = None) -> Span:
     """Reads on from the end of what is `known`."""
-    plan, (earliest, latest, end) = time_plan(file), known or (math.inf, -math.inf, None)
+    plan, (earliest, latest, end, _) = time_plan(file), known or Span(math.inf, -math.inf)
     for chunk in _chunks(file, handle, end or file.first_address, _BLOCK_BYTES, is_final=True):
         if chunk.warnings or chunk.fault:
-            return Span()
+            return Span(is_damaged=not chunk.warnings)
         end = chunk.end.address if chunk.end else end
         if chunk.block:
             sink = _native.OutlineSink(plan, None)
