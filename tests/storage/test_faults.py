@@ -12,6 +12,7 @@ from streamapi.config import make_config
 from streamapi.demo.variants import vcf_lines, write_indexed_vcf
 from streamapi.errors import ConfigError
 from streamapi.sources.files import catalog
+from streamapi.sources.index import spans
 from streamapi.sources.storage import ranges
 from tests.storage.places import feed, numbers
 from tests.support.s3_proxy import SLOW_DOWN, refusal
@@ -125,22 +126,38 @@ def test_the_settings_win_over_the_variables(bucket, proxy, monkeypatch):
     assert "stranger" not in "".join(proxy.requests)
 
 
-def test_an_object_in_cold_storage_fails_only_the_streams_that_reach_it(bucket, proxy):
-    for n in range(3):
-        bucket.put(f"{n}.tsv", feed([n]))
-    cold = refusal(403, "InvalidObjectState")
-    proxy.fault = lambda request: cold if "/1.tsv" in request else None
-    reply = bucket.engine().read()
+@pytest.mark.parametrize(
+    ("code", "cause"), [("InvalidObjectState", "cold storage"), ("AccessDenied", "403")]
+)
+def test_a_refused_object_fails_only_the_streams_that_reach_it(bucket, proxy, code, cause):
+    for n in range(4):
+        bucket.put(f"{n}.tsv", feed([1000 * n]))
+    proxy.fault = lambda request: refusal(403, code) if "/1.tsv" in request else None
+    engine = bucket.engine(time="_c")
+    reply = engine.read()
     assert numbers(reply.records) == [0]
-    assert "1.tsv: it is in cold storage" in reply.error.detail
+    assert re.match(f"1.tsv: .*{cause}", reply.error.detail)
+    assert numbers(engine.records(since=2500)) == [3000]
 
 
-def test_an_object_is_served_once_it_is_restored(bucket, proxy, monkeypatch):
-    monkeypatch.setattr(catalog, "_SHORTEST_RETRY_PAUSE", 0)
+def test_a_restart_outlasts_the_oldest_object_going_cold(bucket, proxy):
+    for n in range(3):
+        bucket.put(f"{n}.tsv", feed([1000 * n], 100_000))
+    known = bucket.engine(time="_c").source.catalog
+    spans.measure_all(known, lambda entry: True, lambda: None)
+    known.save()
+    cold = refusal(403, "InvalidObjectState")
+    proxy.fault = lambda request: cold if "/0.tsv" in request else None
+    assert numbers(bucket.engine(time="_c").records(since=1500)) == [2000]
+
+
+def test_objects_are_served_once_they_are_restored(bucket, proxy, monkeypatch):
+    monkeypatch.setattr(catalog, "_RETRY_PAUSE", 0)
+    monkeypatch.setattr(catalog, "_RETRIED_FIRST", 1)
     for n in range(3):
         bucket.put(f"{n}.tsv", feed([n]))
     cold = refusal(403, "InvalidObjectState")
-    proxy.fault = lambda request: cold if "/1.tsv" in request else None
+    proxy.fault = lambda request: cold if re.search(r"/[12].tsv", request) else None
     engine = bucket.engine()
     assert "cold storage" in engine.read().error.detail
     proxy.fault = lambda request: None

@@ -10,6 +10,7 @@ import contextlib
 import logging
 import math
 import os
+import random
 import threading
 import time
 import weakref
@@ -44,8 +45,8 @@ _BUCKET_SHARE_OF_TIME = 0.2
 _SHORTEST_BUCKET_PAUSE = 0.5
 # Listings cost money, so a bucket that nobody has asked about for this long is left alone.
 _IDLE_SECONDS = 60
-_SHORTEST_RETRY_PAUSE = 5.0
-_RETRIES_PER_SECOND = 2
+_RETRY_PAUSE = 5.0
+_RETRIED_FIRST = 10
 
 
 class Catalog:
@@ -341,13 +342,17 @@ class Catalog:
                 self._retry_denied()
 
     def _retry_denied(self) -> None:
-        """An object that is restored from cold storage is listed just as it was before."""
+        """An object that is restored, or allowed again, is listed just as it was before."""
         with self._lock:
             denied = self._editor.denied()
-        pause = max(_SHORTEST_RETRY_PAUSE, len(denied) / _RETRIES_PER_SECOND)
-        self._next_retry = time.monotonic() + pause
+        self._next_retry = time.monotonic() + _RETRY_PAUSE
         again = [StoredFile(each.path, each.name, each.storage, each.stamp) for each in denied]
-        self._inspect(again)
+        random.shuffle(again)
+        self._inspect(tried := again[:_RETRIED_FIRST])
+        # One mended policy may have let thousands in.
+        if all(stored.fault for stored in tried):
+            return
+        self._inspect(again[_RETRIED_FIRST:])
         if restored := [stored.path for stored in again if not stored.fault]:
             with self._lock:
                 self._listing.changed.update(restored)

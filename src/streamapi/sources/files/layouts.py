@@ -1,11 +1,13 @@
 """What a dataset's files say together, and which of them disagree with the rest."""
 
+import contextlib
 from collections.abc import Callable
 
 from streamapi.errors import StreamError
 from streamapi.sources.base import Layout
 from streamapi.sources.files.datafile import DataFile
-from streamapi.sources.files.stored import Opener, StoredFile
+from streamapi.sources.files.stored import Moved, Opener, StoredFile
+from streamapi.sources.storage import Denied
 
 _MOST_SIDES = 8
 
@@ -42,7 +44,7 @@ class Layouts:
         if not self._has_changed or (is_told_by_groups and self._groups.keys() == self._settled):
             return
         representatives = sorted((next(iter(group)) for group in self._groups.values()), key=key)
-        files = {each.facts.layout: self._opener.open(each, None)[0] for each in representatives}
+        files = {each.facts.layout: self._open_one_like(each) for each in representatives}
         self.misfits, self.fault = {}, None
         try:
             self.layout = self._layout_of(list(files.values())) if files else self.layout
@@ -52,6 +54,16 @@ class Layouts:
             except StreamError as fault:
                 self.fault = StreamError(fault.code, fault.detail)
         self._settled, self._has_changed = set(files), False
+
+    def _open_one_like(self, oldest: StoredFile) -> DataFile:
+        """A file that is known from the memo may since have gone into cold storage."""
+        with contextlib.suppress(Denied):
+            return self._opener.open(oldest, None)[0]
+        newest = next(reversed(self._groups[oldest.facts.layout]))
+        try:
+            return self._opener.open(newest, None)[0]
+        except Denied:
+            raise Moved(newest.path) from None  # A new look makes it a bad file.
 
     def _side_with_most(self, files: dict[str, DataFile], error: StreamError) -> None:
         """Short of a majority, the odd file might be believed, with a record for its header."""

@@ -81,7 +81,7 @@ class Client:
 
     def get(self, key: str, etag: str, start: int, end: int) -> memoryview | None:
         """Returns None if the object is no longer the version with this tag."""
-        with _explained(), contextlib.suppress(FileNotFoundError, PreconditionError):
+        with _explained(is_read=True), contextlib.suppress(FileNotFoundError, PreconditionError):
             pin = f'"{etag}"' if etag else "*"
             reply = self._store.get(key, options={"range": (start, end), "if_match": pin})
             # Some servers take no notice of the condition.
@@ -101,7 +101,7 @@ def _version(meta: "ObjectMeta") -> Version:
 
 
 @contextlib.contextmanager
-def _explained() -> Iterator[None]:
+def _explained(*, is_read: bool = False) -> Iterator[None]:
     try:
         yield
     except (KeyboardInterrupt, SystemExit):
@@ -110,6 +110,9 @@ def _explained() -> Iterator[None]:
         cause = _cause(error)
         if "(InvalidObjectState)" in cause:
             raise Denied("unavailable", "it is in cold storage, and must be restored") from None
+        # Keys that are wrong or have expired give other codes, and fail the listing too.
+        if is_read and "(AccessDenied)" in cause:
+            raise Denied("unavailable", f"the bucket will not give it: {cause}") from None
         raise StorageError("unavailable", f"the bucket cannot be read: {cause}") from None
 
 
