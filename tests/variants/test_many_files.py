@@ -107,10 +107,39 @@ def test_other_patients_files_come_and_go_under_a_stream_unnamed(tmp_path):
     (tmp_path / "cy.vcf").unlink()
     write(tmp_path, "ann", ["ann"], "1 1 . A T . . . GT 0/1")
     reply = reading.run_until()
-    assert (len(reply.records), reply.error) == (1000, None)
+    assert (len(reply.records), reply.error, reply.warnings) == (1000, None, [])
+
+
+@pytest.fixture
+def two_patients(tmp_path):
+    for name in ("bob", "cy"):
+        write(tmp_path, name, [name], *(f"1 {n} . A T . . . GT 0/1" for n in range(1, 1001)))
+    return lambda path: Engine(tmp_path, {"kind": "vcf", "path": path}, block_bytes=70)
+
+
+def test_only_its_own_of_the_files_that_arrive_reach_a_stream(tmp_path, two_patients):
+    reading = two_patients("*.vcf").open({"samples": ["bob"], "trim_alleles": False})
+    write(tmp_path, "a", ["bob"], "2 1 . A T . . . GT 0/1")
+    write(tmp_path, "dee", ["dee"], "1 7777 . A T . . . GT 0/1", "1 malformed")
+    write(tmp_path, "z", ["bob"], "3 1 . A T . . . GT 0/1")
+    reply = reading.run_until()
+    assert [record["chrom"] for record in reply.records] == ["1"] * 1000 + ["3"]
     assert reply.warnings == [
         ("late_file", "a file turned up behind this stream, and was not sent")
     ]
+
+
+@pytest.mark.parametrize("fault", ["missing", "all bad"])
+def test_a_fault_of_the_whole_dataset_names_no_file(tmp_path, two_patients, fault):
+    engine, grant = two_patients(["bob.vcf", "cy.vcf"]), {"samples": ["cy"]}
+    reading = engine.open(grant)
+    (tmp_path / "bob.vcf").unlink()
+    for name in ("bob", "cy") if fault == "all bad" else ():
+        (tmp_path / "draft").write_text("not a VCF\n")
+        (tmp_path / "draft").replace(tmp_path / f"{name}.vcf")
+    assert "bob" in engine.refusal().detail
+    for error in (engine.refusal(grant), engine.refusal(grant, limit=1), reading.run_until().error):
+        assert "bob" not in error.detail
 
 
 def test_a_file_that_arrives_later_shows_nothing_of_its_new_samples(tmp_path):

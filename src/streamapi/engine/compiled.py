@@ -33,7 +33,7 @@ class CompiledPlans:
         with self._lock:
             if known := self._plans.get(key):
                 self._plans.move_to_end(key)
-        if known and known[0].layout is dataset.source.layout():
+        if known and known[0].layout is dataset.layout_for(grant):
             return known[0].renewed(query)
         if len(rules) > LONGEST_SHARING_FILTER:
             # Compiling holds the GIL, so it takes turns with other users' work.

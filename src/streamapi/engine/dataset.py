@@ -14,7 +14,7 @@ from streamapi.query.params import Query
 from streamapi.query.plan import Plan, full_grant
 from streamapi.sources import make_source
 from streamapi.sources.appender import Appender
-from streamapi.sources.base import Layout
+from streamapi.sources.base import Layout, unnamed
 from streamapi.sources.file_source import FileSource
 
 log = logging.getLogger("streamapi")
@@ -85,7 +85,19 @@ class Dataset:
             raise ConfigError(f"{place}: {error}") from None
 
     def plan(self, grant: Grant, query: Query) -> Plan:
-        return self._plan(self.settings, self.source.layout(), grant, query)
+        try:
+            return self._plan(self.settings, self.source.layout(), grant, query)
+        except StreamError as error:
+            raise self._as_told(error, grant) from None
+
+    def layout_for(self, grant: Grant) -> Layout:
+        try:
+            return self.source.layout()
+        except StreamError as error:
+            raise self._as_told(error, grant) from None
+
+    def _as_told(self, fault: StreamError, grant: Grant) -> StreamError:
+        return unnamed(fault) if grant.samples is not None or self.settings.withdrawn else fault
 
     def _topic_plan(self) -> _native.Plan:
         """Topics depend on no rule, and a rule may need lists, which only grants carry."""

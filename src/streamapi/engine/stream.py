@@ -25,7 +25,7 @@ from streamapi.engine.thinning import rebuild
 from streamapi.engine.turns import step_aside
 from streamapi.errors import StreamError, StreamWarning
 from streamapi.query.plan import Plan
-from streamapi.sources.base import Chunk, DataGone, Piece, Reader, RemoteReader, Source
+from streamapi.sources.base import Chunk, DataGone, Piece, Reader, RemoteReader, Source, unnamed
 from streamapi.sources.cursor import BEGINNING, Position, interleaved
 from streamapi.sources.seal import is_sealed, read_cursor, write_cursor
 
@@ -108,8 +108,10 @@ class Stream:
         self._stop: Position | None = None  # how far a survey read, unless it is to follow
         try:
             self._events = self._open(plan.query.cursor or "", check_awaited)
-        except BaseException:
+        except BaseException as error:
             self._holding.close()
+            if isinstance(error, StreamError) and plan.hints.needless_files:
+                raise unnamed(error) from None
             raise
 
     @property

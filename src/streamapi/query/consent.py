@@ -12,7 +12,9 @@ from streamapi.errors import StreamError
 from streamapi.list_files import is_sample_header
 from streamapi.query.references import WITHDRAWN, whole_reference
 from streamapi.query.variant_fields import shown_by
+from streamapi.sources.base import Layout
 from streamapi.sources.variants.cohort import Cohort
+from streamapi.sources.variants.vcf_header import VcfLayout
 
 
 def withdrawn_under(settings: DatasetSettings, grant: Grant, cohort: Cohort) -> tuple[str, ...]:
@@ -61,7 +63,8 @@ class Consent:
         self.permitted = [cohort.names[column] for column in self.columns]
         shows_calls = self.shown.has("calls")
         self.named: Sequence[str] = self.permitted if shows_calls else []
-        self.needless_files = cohort.files_without(self.permitted) if self.is_subset else None
+        self._cohort = cohort
+        self._needless = cohort.files_without(self.permitted) if self.is_subset else frozenset()
         least_count = grant.min_count or int(grant.trim_alleles or bool(withdrawn))
         hides_names = self.is_subset or not shows_calls
         self.native: _native.Consent | None = None
@@ -74,6 +77,12 @@ class Consent:
                 withdrawn=withdrawn,
                 shown_info=self.shown.keys["info"],
             )
+
+    def needless_files(self, layout: Layout) -> frozenset[bytes]:
+        """The layout may have files that came after this was made."""
+        if isinstance(layout, VcfLayout) and layout.cohort is not self._cohort:
+            return self._needless | layout.cohort.files_without(self.permitted)
+        return self._needless
 
     @functools.cached_property
     def fingerprint(self) -> dict[str, Any]:

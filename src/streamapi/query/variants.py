@@ -206,7 +206,8 @@ class VariantAccess:
         rules.is_subset = consent.is_subset
         rules.hides_lengths = not self.shown.has("calls.LEN")
         regions = worth_reading(demands) if demands else None
-        return dataclasses.replace(hints, regions=regions, needless_files=consent.needless_files)
+        needless_files = consent.needless_files if consent.is_subset else None
+        return dataclasses.replace(hints, regions=regions, needless_files=needless_files)
 
     def audit_fields(self, query: Query) -> dict[str, Any]:
         """Whose calls a stream sends and, where there are others, whose data it draws on."""

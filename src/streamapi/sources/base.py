@@ -31,8 +31,11 @@ class Hints:
     admits: Callable[[Callable[[str], Bounds | None]], bool] | None = field(
         default=None, compare=False
     )
-    # Files that hold nothing for the stream, by the identity that their heads give them.
-    needless_files: frozenset[bytes] | None = field(default=None, compare=False)
+    # For a user of only some samples, who is told of no other file: those that hold nothing for
+    # the stream under a layout, by the identity that their heads give them.
+    needless_files: "Callable[[Layout], frozenset[bytes]] | None" = field(
+        default=None, compare=False
+    )
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,14 @@ class DataGone(StreamError):
     def __init__(self, start: Position, place: str) -> None:
         super().__init__("data_gone", "the file that the cursor points into is not in this dataset")
         self.start, self.place = start, place
+
+
+def unnamed(fault: StreamError) -> StreamError:
+    """Returns a fault without its cause, which may name another patient's file or samples."""
+    if fault.code not in ("bad_file", "unavailable"):
+        return fault
+    detail = "a file of the dataset cannot be read; `streamapi check` tells its operator why"
+    return StreamError(fault.code, detail)
 
 
 def describe_byte(address: int) -> str:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 
 from streamapi.errors import StreamError, StreamWarning
-from streamapi.sources.base import Chunk, DataGone, Hints, Piece
+from streamapi.sources.base import Chunk, DataGone, Hints, Piece, unnamed
 from streamapi.sources.cursor import BEGINNING, Position, Space
 from streamapi.sources.files.bookmark import Bookmark
 from streamapi.sources.files.catalog import Catalog
@@ -67,17 +67,19 @@ class FileReader:
         self._next_listing = 0.0
         self._failing_since: float | None = None
         entry: Entry | None
-        if position == BEGINNING:
-            snapshot = catalog.servable()
+        snapshot, entry, address = (
+            (catalog.servable(), None, 0) if position == BEGINNING else locate(catalog, position)
+        )
+        self._bookmark = Bookmark(snapshot, self._period, hints.needless_files)
+        self._is_needed = self._bookmark.is_needed
+        if entry is None:
             entry = next(filter(self._is_needed, snapshot.entries), None)
             address = entry.stored.facts.first_address if entry else 0
-        else:
-            snapshot, entry, address = locate(catalog, position)
-        self._bookmark = Bookmark(snapshot, self._period, hints.needless_files)
         self.start = position
         if entry and not entry.fault:
             self.start = entry.position(address)
-            if self.start == entry.position() and self._can_pass_over(snapshot, entry):
+            is_passed = self.start == entry.position() and self._can_pass_over(snapshot, entry)
+            if is_passed or not self._is_needed(entry):
                 self._bookmark.move_to(entry)
             else:
                 self._enter(snapshot, entry, address)
@@ -122,7 +124,10 @@ class FileReader:
         bookmark.catch_up(snapshot)
         # Between the files of a replay, the last snapshot will do.
         if (following := self._following(snapshot)) is None or following.fault:
-            bookmark.catch_up(snapshot := self._catalog.snapshot())
+            try:
+                bookmark.catch_up(snapshot := self._catalog.snapshot())
+            except StreamError as error:
+                raise self._of_dataset(error) from None
             following = self._following(snapshot)
         if bookmark.warnings:
             warnings, bookmark.warnings = bookmark.warnings, []
@@ -133,11 +138,11 @@ class FileReader:
                 return piece
             raise StreamError(bookmark.fault.code, bookmark.fault.detail)
         if snapshot.fault:
-            raise StreamError(snapshot.fault.code, snapshot.fault.detail)
+            raise self._of_dataset(snapshot.fault)
         self._require_same_file()
         if following is None:
             if snapshot.missing:
-                raise self._catalog.absence(snapshot.missing)
+                raise self._of_dataset(self._catalog.absence(snapshot.missing))
             return None
         if following.fault:
             return self._scan(size) or self._meet_bad_file(following)
@@ -194,8 +199,9 @@ class FileReader:
                     continue
             yield entry
 
-    def _is_needed(self, entry: Entry) -> bool:
-        return entry.stored.facts.origin not in (self._hints.needless_files or ())
+    def _of_dataset(self, fault: StreamError) -> StreamError:
+        fault = StreamError(fault.code, fault.detail)
+        return unnamed(fault) if self._hints.needless_files else fault
 
     def _can_pass_over(self, snapshot: Snapshot, entry: Entry) -> bool:
         if self._period is None:

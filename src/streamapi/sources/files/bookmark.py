@@ -1,19 +1,22 @@
 """A reader's place among a dataset's files, kept while they come, go and are renamed."""
 
+from collections.abc import Callable
+
 from streamapi.errors import StreamError, StreamWarning
+from streamapi.sources.base import Layout
 from streamapi.sources.files.snapshot import Entry, News, Snapshot, entry_reach, has_grown, overlaps
 
 _REMEMBERED_SIZES = 64
 
 
 class Bookmark:
-    """`needless_files` is as in Hints. Given any set of them, it names no file."""
+    """`needless_files` is as in Hints. Given that, it names no file."""
 
     def __init__(
         self,
         snapshot: Snapshot,
         period: tuple[float, float] | None,
-        needless_files: frozenset[bytes] | None,
+        needless_files: Callable[[Layout], frozenset[bytes]] | None,
     ) -> None:
         self.entry: Entry | None = None  # the file that is being read; None before the first
         # The file being read has been removed, and `entry` is the one that came after it.
@@ -22,7 +25,8 @@ class Bookmark:
         self.fault: StreamError | None = None
         self._news = snapshot.news
         self._period = period
-        self._needless_files = needless_files
+        self._needless_files, self._layout = needless_files, snapshot.layout
+        self._needless = needless_files(snapshot.layout) if needless_files else frozenset()
         self._sizes_read: dict[bytes | None, int] = {}
         self._warned_of: set[bytes | None] = set()
 
@@ -34,7 +38,13 @@ class Bookmark:
                 del self._sizes_read[next(iter(self._sizes_read))]
         self.entry, self.is_before_entry = entry, False
 
+    def is_needed(self, entry: Entry) -> bool:
+        return entry.stored.facts.origin not in self._needless
+
     def catch_up(self, snapshot: Snapshot) -> None:
+        if self._needless_files and snapshot.layout is not self._layout:
+            self._needless |= self._needless_files(snapshot.layout)
+            self._layout = snapshot.layout
         while self._news is not snapshot.news and self._news.next:
             if self.entry and not self.fault:
                 self._hear(self._news, self.entry, snapshot)
@@ -54,7 +64,7 @@ class Bookmark:
         self.entry = after
         for was, now in news.changes:
             was_ahead = was is not None and was.key > before.key
-            if was and (was.key == before.key or self._is_needless(was)):
+            if (was and was.key == before.key) or not self.is_needed(was or now or before):
                 continue
             if now is None:
                 if was and was_ahead and self._is_wanted(was):
@@ -69,9 +79,6 @@ class Bookmark:
 
     def _is_wanted(self, entry: Entry) -> bool:
         return self._period is None or overlaps(entry_reach(entry), self._period)
-
-    def _is_needless(self, entry: Entry) -> bool:
-        return entry.stored.facts.origin in (self._needless_files or ())
 
     def _name(self, entry: Entry) -> str:
         """The file may be another patient's, and be named after them."""
