@@ -4,6 +4,7 @@ import re
 import signal
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -146,6 +147,7 @@ def test_a_restart_outlasts_the_oldest_object_going_cold(bucket, proxy):
     known = bucket.engine(time="_c").source.catalog
     spans.measure_all(known, lambda entry: True, lambda: None)
     known.save()
+    ranges.cache.clear()
     cold = refusal(403, "InvalidObjectState")
     proxy.fault = lambda request: cold if "/0.tsv" in request else None
     assert numbers(bucket.engine(time="_c").records(since=1500)) == [2000]
@@ -162,6 +164,27 @@ def test_objects_are_served_once_they_are_restored(bucket, proxy, monkeypatch):
     assert "cold storage" in engine.read().error.detail
     proxy.fault = lambda request: None
     wait_until(lambda: numbers(engine.read().records) == [0, 1, 2])
+
+
+def test_an_unknown_cursor_lists_the_bucket_once_and_holds_up_nobody(bucket, proxy, monkeypatch):
+    monkeypatch.setattr(catalog.Catalog, "tend", lambda self: None)
+    monkeypatch.setattr(catalog, "_SHORTEST_BUCKET_PAUSE", 1000)
+    for n in range(2):
+        bucket.put(f"{n}.tsv", feed([n]))
+    gone = bucket.engine().read(limit=1).cursor
+    bucket.delete("0.tsv")
+    engine, listing, released = bucket.engine(), threading.Event(), threading.Event()
+    proxy.requests.clear()
+    proxy.fault = lambda request: listing.set() or (released.wait(30) and None)
+    with ThreadPoolExecutor() as pool:
+        try:
+            refused = pool.submit(engine.refusal, cursor=gone)
+            assert listing.wait(10)
+            assert numbers(pool.submit(engine.records).result(10)) == [1]
+        finally:
+            released.set()
+    assert refused.result().status == engine.refusal(cursor=gone).status == 410
+    assert len(proxy.requests) == 1
 
 
 def test_a_bucket_that_hangs_does_not_hold_up_a_revocation(bucket, proxy, serve):

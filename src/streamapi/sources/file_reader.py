@@ -30,9 +30,8 @@ _fetchers = ThreadPoolExecutor(2 * _MOST_FETCHED_AHEAD, "read-ahead")
 
 def locate(catalog: Catalog, position: Position) -> tuple[Snapshot, Entry, int]:
     snapshot = catalog.servable()
-    # Another replica may have listed a bucket more recently.
     place = catalog.locate(snapshot, position) or catalog.locate(
-        snapshot := catalog.snapshot(relist=True), position
+        snapshot := catalog.look_for(position), position
     )
     if place is None:
         oldest = next((entry for entry in snapshot.entries if not entry.fault), None)

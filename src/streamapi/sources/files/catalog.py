@@ -27,7 +27,7 @@ from streamapi.sources.cursor import Position
 from streamapi.sources.files.datafile import DataFile
 from streamapi.sources.files.editor import Editor
 from streamapi.sources.files.handle import Handle
-from streamapi.sources.files.listing import Listing
+from streamapi.sources.files.listing import Listing, Objects
 from streamapi.sources.files.memo import Memo
 from streamapi.sources.files.order import COMPRESSION_SUFFIXES
 from streamapi.sources.files.snapshot import Entry, Snapshot
@@ -45,6 +45,7 @@ _BUCKET_SHARE_OF_TIME = 0.2
 _SHORTEST_BUCKET_PAUSE = 0.5
 # Listings cost money, so a bucket that nobody has asked about for this long is left alone.
 _IDLE_SECONDS = 60
+_MOST_SOUGHT = 10_000
 _RETRY_PAUSE = 5.0
 _RETRIED_FIRST = 10
 
@@ -66,6 +67,8 @@ class Catalog:
         self._inspected: dict[str, StoredFile] = {}  # but not yet in a snapshot
         self.has_news_to_save = False
         self._asked_at = self._next_sweep = self._next_retry = -math.inf
+        self._relisting, self._next_relisting = threading.Lock(), -math.inf
+        self._sought: dict[bytes, None] = {}  # the identities for which buckets were listed
         self._outage: tuple[float, StreamError] | None = None
         self._tended_by = self._watched_by = 0  # processes, since a fork takes no thread along
 
@@ -74,17 +77,37 @@ class Catalog:
         """The last snapshot that was made, which costs nothing."""
         return self._editor.snapshot
 
-    def snapshot(self, *, relist: bool = False) -> Snapshot:
+    def snapshot(self) -> Snapshot:
         """Returns the files as they are now; of buckets, as they were a moment ago."""
         asked_at = self._asked_at = time.monotonic()
         with self._lock:
             listing = self._listing
-            trusted = 0 if relist else 2 * self._bucket_pause() + listing.seconds_to_list_objects
+            trusted = 2 * self._bucket_pause() + listing.seconds_to_list_objects
             if listing.buckets and listing.objects_listed_at < asked_at - trusted:
                 # The disk comes first, or a file that moves in between is found in neither place.
                 listing.tree.check(self._likely_changed())
                 self._list_objects(asked_at)
             return self._refresh()
+
+    def look_for(self, position: Position) -> Snapshot:
+        """As `snapshot`, for a cursor into no known file: another replica may have listed since.
+
+        Such cursors share one listing, which holds up no other request, and each gets only one.
+        """
+        asked_at, listing = time.monotonic(), self._listing
+        if listing.buckets and position.identity not in self._sought:
+            with self._relisting:
+                if listing.objects_listed_at < asked_at:
+                    time.sleep(max(0, self._next_relisting - time.monotonic()))
+                if listing.objects_listed_at < asked_at:
+                    self._next_relisting = time.monotonic() + _SHORTEST_BUCKET_PAUSE
+                    listed = self._fetch_listing(asked_at)
+                    with self._lock:
+                        listing.set_objects(*listed)
+                self._sought[position.identity] = None
+                if len(self._sought) > _MOST_SOUGHT:
+                    del self._sought[next(iter(self._sought))]
+        return self.snapshot()
 
     def refresh(self) -> Snapshot:
         """As `snapshot`, for work in the background: it does not keep buckets being listed."""
@@ -261,11 +284,14 @@ class Catalog:
         return moves
 
     def _list_objects(self, asked_at: float) -> None:
+        self._listing.set_objects(*self._fetch_listing(asked_at))
+
+    def _fetch_listing(self, asked_at: float) -> tuple[float, Objects]:
         # Requests that queued behind one that failed do not each wait for a failure of their own.
         if self._outage and self._outage[0] > asked_at:
             raise StreamError(self._outage[1].code, self._outage[1].detail)
         try:
-            self._listing.set_objects(*self._listing.list_objects())
+            return self._listing.list_objects()
         except StreamError as error:
             self._outage = time.monotonic(), StreamError(error.code, error.detail)
             raise
