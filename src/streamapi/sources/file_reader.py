@@ -13,7 +13,7 @@ from streamapi.sources.cursor import BEGINNING, Position, Space
 from streamapi.sources.files.bookmark import Bookmark
 from streamapi.sources.files.catalog import Catalog
 from streamapi.sources.files.datafile import DataFile, Scanner
-from streamapi.sources.files.handle import Handle
+from streamapi.sources.files.handle import Handle, Inode
 from streamapi.sources.files.neighbours import is_bad, times_around
 from streamapi.sources.files.snapshot import Entry, Snapshot, entry_reach, overlaps
 from streamapi.sources.files.stored import StoredFile
@@ -60,7 +60,7 @@ class FileReader:
         self._opened: StoredFile | None = None  # the handle's file, as it was listed then
         self._is_final = not catalog.settings.live
         self._share = (0.0, 1.0)  # the progress at which this file starts, and how much it spans
-        self._skipped: set[object] = set()
+        self._skipped: dict[Inode, StoredFile] = {}
         self._fetched: dict[StoredFile, Future[tuple[DataFile, Handle]]] = {}
         self._files_entered = 0
         self._next_listing = 0.0
@@ -173,7 +173,7 @@ class FileReader:
             (
                 entry
                 for entry in filter(self._is_needed, self._within_period(snapshot, key))
-                if not (entry.fault and entry.stored.stamp.inode in self._skipped)
+                if not (entry.fault and self._has_skipped(entry.stored))
             ),
             None,
         )
@@ -238,6 +238,16 @@ class FileReader:
         if end is not None and end > stamp.size + 1:
             raise StreamError("data_changed", f"{opened.name} was replaced by a longer copy")
 
+    def _has_skipped(self, stored: StoredFile) -> bool:
+        """It may have been renamed or have grown since, or another file may have its inode."""
+        if (known := self._skipped.get(stored.stamp.inode)) is None:
+            return False
+        was, now = known.stamp, stored.stamp
+        is_unwritten = (was.size, was.modified_ns) == (now.size, now.modified_ns)
+        if is_same := is_unwritten or (known.path == stored.path and now.size > was.size):
+            self._skipped[now.inode] = stored
+        return is_same
+
     def _meet_bad_file(self, entry: Entry) -> Piece:
         assert entry.fault
         fault = StreamError(entry.fault.code, entry.fault.detail)
@@ -246,7 +256,7 @@ class FileReader:
             fault = StreamError(fault.code, "a file is bad, and may hold your samples")
         if self._catalog.settings.on_bad_file == "error":
             raise fault
-        self._skipped.add(entry.stored.stamp.inode)
+        self._skipped[entry.stored.stamp.inode] = entry.stored
         return _ready(Chunk("", warnings=[_skipping(fault)]))
 
     def _enter(

@@ -8,6 +8,8 @@ import tracemalloc
 import pytest
 
 from streamapi.errors import ConfigError
+from streamapi.sources.base import Hints
+from streamapi.sources.cursor import BEGINNING
 from streamapi.sources.index import spans
 from streamapi.sources.storage import disk
 from tests.support.engine import Engine
@@ -192,6 +194,24 @@ def test_files_whose_times_overlap_rule_out_no_bad_one(tmp_path, bad):
         (tmp_path / f"{site}.tsv").write_bytes(lines(ord(site), 9000))
     (tmp_path / f"{bad}.tsv").write_bytes(b"PK\x03\x04")
     assert measured(tmp_path, TIMED).read(since=20_000).error.code == "bad_file"
+
+
+def test_each_bad_file_gives_one_warning_though_they_share_an_inode(tmp_path):
+    (tmp_path / "0.tsv").write_bytes(lines(0))
+    (path := tmp_path / "1.tsv").write_bytes(b"PK\x03\x04")
+    reader = Engine(tmp_path, LIVE | {"on_bad_file": "skip"}).source.open(BEGINNING, Hints())
+
+    def warned_of():
+        pieces = iter(lambda: reader.next(1000), None)
+        return [warning.detail[:5] for piece in pieces for warning in piece().warnings]
+
+    assert warned_of() == ["1.tsv"]
+    append(path, b"more")
+    assert warned_of() == []
+    path = path.rename(tmp_path / "2.tsv")
+    assert warned_of() == []
+    path.rename(tmp_path / "3.tsv").write_bytes(b"PK\x03\x04 of another file")
+    assert warned_of() == ["3.tsv"]
 
 
 def test_a_warning_names_its_file_within_the_dataset(tmp_path):
