@@ -150,3 +150,8 @@ def test_get_renews_its_key_with_a_command(server, tmp_path):
     ran = run("get", url, "-o", output, "--key-command", f"{sys.executable} -I {script}")
     assert ran.exit_code == 0, ran.output
     assert [json.loads(line) for line in output.read_text().splitlines()] == flights(30)
+
+
+def test_a_token_may_name_trios_among_its_fields(server):
+    token = make_token(server, "maker", dataset="v", fields=["pos", "trios"])
+    assert server.records("v", key=token, limit=1) == [{"pos": 100}]

@@ -124,6 +124,9 @@ def test_a_querys_samples_do_not_widen_a_grant_or_a_token(genomes, rule):
         ({"fields": ["pos", "calls.GT"]}, "any(calls, GQ > 1)"),
         ({"hide": ["calls"]}, "any(calls, sample = kid)"),
         ({"hide": ["trios"]}, "any(trios, child.affected = true)"),
+        ({"fields": ["pos", "calls"]}, "any(trios, child.affected = true)"),
+        ({"fields": ["pos", "trios"]}, "any(trios, child.affected = true)"),
+        ({"fields": ["calls", "trios"], "hide": ["trios"]}, "count(trios, sex = male) > 0"),
         ({"min_count": 2}, "any(trios, child.affected = true)"),
         ({"hide": ["info.CSQ"]}, "any(info.CSQ, SYMBOL = ONE)"),
         ({"samples": ["kid"]}, "any(info.CSQ, NONE = ONE)"),
@@ -136,6 +139,19 @@ def test_a_hidden_field_is_refused(genomes, rule, where):
         with pytest.raises(StreamError) as caught:
             data.dataset.plan(grant, parse_query(StreamQuery, {"where": where}))
         assert caught.value.code == "forbidden"
+
+
+def test_a_list_of_fields_shows_trios_only_by_name(genomes):
+    where, named = "any(trios, child.zygosity = het)", ("pos", "calls", "trios")
+    expected = genomes(FAMILY, families=PED).get(where=where).column("pos")
+    data = genomes(FAMILY, families=PED, fields=named)
+    assert data.get(where=where).column("pos") == expected != []
+    query = parse_query(StreamQuery, {"where": where})
+    data.dataset.plan(data.grant.narrowed((), named), query)
+    without = data.grant.model_copy(update={"fields": named[:2]})
+    for token in data.grant.narrowed((), named[:2]), without.narrowed((), named):
+        with pytest.raises(StreamError, match="does not show the field 'trios'"):
+            data.dataset.plan(token, query)
 
 
 @pytest.mark.parametrize(

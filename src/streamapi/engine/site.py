@@ -128,7 +128,10 @@ class Site:
         for name in maker.user.grants if asked.dataset is None else [asked.dataset]:
             try:
                 dataset, grant = self.find(maker, name)
-                dataset.plan(grant, Query(where=asked.where, fields=asked.fields))
+                fields = asked.fields
+                if fields and dataset.settings.kind.is_variants:  # No query can send trios.
+                    fields = [field for field in fields if field != "trios"] or None
+                dataset.plan(grant, Query(where=asked.where, fields=fields))
                 dataset.plan(self.find(narrowed, name)[1], Query())
                 return made
             except StreamError as error:

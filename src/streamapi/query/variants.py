@@ -44,6 +44,10 @@ def _is_of_trios(field: str) -> bool:
     return isinstance(field, ListName) and field.written == "trios"
 
 
+def _shows_trios(grant: Grant) -> bool:
+    return "trios" not in grant.hide and (grant.fields is None or "trios" in grant.fields)
+
+
 class VariantAccess:
     def __init__(
         self,
@@ -65,8 +69,9 @@ class VariantAccess:
         self._asked: RegionSet | None = None
         if grant.regions is not None:
             self._regions = granted_regions(grant.regions, layout.contig_names)
-        for field in (*(name for name in grant.hide if name != "trios"), *(grant.fields or ())):
-            self._check_name(field)
+        for field in (*grant.hide, *(grant.fields or ())):
+            if field != "trios":
+                self._check_name(field)
         self._check_hidden_keys()
 
     @property
@@ -92,7 +97,7 @@ class VariantAccess:
         return sent if query.calls and self._permitted else sent.without(["calls"])
 
     def check_visible(self, field: str) -> None:
-        if _is_of_trios(field) and "trios" in self.grant.hide:
+        if _is_of_trios(field) and not _shows_trios(self.grant):
             raise StreamError("forbidden", "your grant does not show the field 'trios'")
         self._check_shown(_source_of(field))
         self.check_exists(field)
