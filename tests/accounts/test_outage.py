@@ -91,3 +91,30 @@ def test_a_server_does_not_start_without_its_store(request, tmp_path, address):
     with pytest.raises(ConfigError, match=r"server\.store: ") as raised:
         Shop(tmp_path, f'[server]\nstore = "{address}"\n{DATASET}')
     assert "hush" not in str(raised.value)
+
+
+def test_a_worker_that_starts_meanwhile_does_not_trust_the_copy_that_it_inherits(
+    tmp_path, monkeypatch
+):
+    store = Store("state.db", tmp_path)
+    for name in "acme", "kept":
+        store.put_user(name, '{"grants":{"f":{}}}', [hash_key(name)])
+    shop = Shop(tmp_path, f'[server]\nstore = "state.db"\n{DATASET}{user("a", "grants.f = {}")}')
+    store.delete_key("acme", hash_key("acme"))
+    store.disconnect()
+    service, stored = shop.service, shop.service.site.directory.stored
+    try:
+        with monkeypatch.context() as outage_on:
+            outage_on.setattr(stored.store, "users_revision", lambda: 1 / 0)
+            service.start()
+            with pytest.raises(StreamError, match="the store cannot be reached"):
+                service.authenticate("acme")
+            assert service.authenticate("a").name == "a"
+        wait_until(lambda: not service.outages())
+        assert service.authenticate("kept").name == "kept"
+        with pytest.raises(StreamError, match="not valid"):
+            service.authenticate("acme")
+    finally:
+        stored.refresher.stop()
+        service.stop()
+        service.accounting.stop()

@@ -1,6 +1,7 @@
 """Whether something that the server depends on is down, and for how long it has been."""
 
 import logging
+import math
 import time
 
 log = logging.getLogger("streamapi")
@@ -19,6 +20,9 @@ class Outage:
     @property
     def is_past_grace(self) -> bool:
         return time.monotonic() - self._heard_at > GRACE_SECONDS
+
+    def end_grace(self) -> None:
+        self._heard_at = -math.inf
 
     def begin(self, error: Exception) -> None:
         if not self.is_on:

@@ -184,8 +184,10 @@ class Service:
             provider.refresher.start()
         if stored := self._stored:
             stored.on_change = self._review_users
+            # A restarted worker has the supervisor's copy, which lacks every revocation.
+            stored.refresher.outage.end_grace()
             stored.refresher.start()
-            stored.refresher.hurry(_START_SECONDS)  # A restarted worker has an old copy.
+            stored.refresher.hurry(_START_SECONDS)
         self.accounting.start()
 
     def outages(self) -> list[str]:
