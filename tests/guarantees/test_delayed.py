@@ -9,7 +9,7 @@ import pytest
 from streamapi.config import make_config
 from streamapi.engine.feed_fields import sample_fields
 from streamapi.engine.stream import Stream
-from streamapi.errors import ConfigError
+from streamapi.errors import ConfigError, StreamError
 from streamapi.query.params import Query
 from streamapi.server.scheduler import Scheduler
 from tests.reference import feed as reference
@@ -229,3 +229,66 @@ def test_a_cursor_from_before_a_downgrade_moves_nobody_elses_present(tmp_path):
     assert numbers(other.run_until(lambda: other.stream.is_on_tail).records) == [0, 1, 2]
     for reading in (downgraded, other):
         reading.stream.close()
+
+
+def run_for(reading, seconds):
+    until = time.monotonic() + seconds
+    return reading.run_until(lambda: time.monotonic() > until)
+
+
+@pytest.mark.parametrize("is_following", [False, True])
+def test_a_very_late_record_of_a_narrow_grant_moves_nobody_elses_present(tmp_path, is_following):
+    append(path := tmp_path / "a.tsv", rows(3, OLD))
+    engine = Engine(tmp_path, DATASET)
+    narrow = engine.open(OWN, follow=True)
+    if is_following:
+        narrow.run_until(lambda: narrow.stream.is_on_tail)
+    append(path, [*rows(3, RECENT, 3, who="them"), row(6, OLD)])
+    narrow.run_until(lambda: narrow.stream.is_on_tail and len(narrow.reply.records) == 4)
+    tail = engine.service.datasets["feed"].tail_for(narrow.stream.plan.grant)
+    moment = time.monotonic()
+    wait_until(lambda: not tail.is_behind(moment))
+    cursor = engine.read(TRIAL, cursor="now").cursor
+    assert numbers(engine.records(cursor=cursor)) == [3, 4, 5, 6]
+    narrow.stream.close()
+
+
+@pytest.mark.parametrize("offset", [None, ABSURD, AHEAD, RECENT])
+def test_a_long_run_of_withheld_lines_is_passed_just_when_a_due_record_follows(tmp_path, offset):
+    append(path := tmp_path / "a.tsv", rows(1, OLD))
+    reading = Engine(tmp_path, DATASET).open(OWN, follow=True)
+    reading.run_until(lambda: reading.stream.is_on_tail)
+    before = reading.stream.position
+    tear(path)
+    append(path, rows(500, offset, 100, who="them", pad="x" * 1000))
+    append(tmp_path / "b.tsv", rows(500, offset, 600, who="them", pad="x" * 1000))
+    assert (run_for(reading, 0.15).warnings, reading.stream.position) == ([], before)
+    append(tmp_path / "b.tsv", [last := row(1, 0.2 - 900)])
+    reading.run_until(lambda: reading.stream.position != before or reading.reply.warnings)
+    assert time.time() >= float(last["t"]) + 900
+    reply = reading.run_until(lambda: len(reading.reply.records) == 2)
+    assert (numbers(reply.records), len(reply.warnings)) == ([0, 1], 1)
+    reading.stream.close()
+
+
+@pytest.mark.parametrize("thinned", ["grant", "query"])
+def test_a_withheld_record_takes_no_window_of_every_after_a_resume(tmp_path, thinned):
+    now = time.time()
+    every = next(span for span in range(3600, 0, -1) if (now - 70) // span == (now + 70) // span)
+    append(path := tmp_path / "a.tsv", [row(0, -60, k="b"), row(1, 60, k="a"), row(2, -60, k="c")])
+    engine, rule, delay = Engine(tmp_path, DATASET), {"every": every}, {"delay": "1s"}
+    cursor = engine.read().cursor  # as a stream's is, if it passed while 1 was over an hour ahead
+    append(path, [row(3, -60, k="a"), row(4, -60, k="b"), row(5, -60, k="c")])
+    grant, query = (delay | rule, {}) if thinned == "grant" else (delay, rule)
+    assert numbers(engine.records(grant, cursor=cursor, **query)) == [3]
+
+
+@pytest.mark.parametrize("query", [{"cursor": "now"}, {"last": 1}])
+def test_the_search_for_the_present_ends_when_the_server_stops(tmp_path, monkeypatch, query):
+    append(tmp_path / "a.tsv", rows(1, OLD))
+    engine = Engine(tmp_path, DATASET)
+    monkeypatch.setattr(engine.source, "open", lambda *_, **__: pytest.fail("it reads on"))
+    monkeypatch.setattr("streamapi.engine.stream._SHORT_SEARCH_SECONDS", 0)
+    engine.service.stop()
+    with pytest.raises(StreamError, match="the server is stopping"):
+        engine.open(TRIAL, **query)

@@ -8,17 +8,21 @@ import dataclasses
 import math
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from streamapi import _native
+from streamapi.engine.stretches import blocks_between, older_than, precedes
 from streamapi.engine.tail import Tail
-from streamapi.sources.base import Chunk, Piece, Reader, RemoteReader, Source
-from streamapi.sources.cursor import Position
+from streamapi.sources.base import Chunk, DataGone, Piece, Reader, RemoteReader, Source
+from streamapi.sources.cursor import BEGINNING, Position
 
-# It looks this far past a record that is not due, in case that one's time is wrong.
+# It holds this much past a record that is not due, in case that one's time is wrong.
 _LOOK_AHEAD_BYTES = 256 << 10
 _BYTES_PER_CHUNK = 256
+_SCOUTED_SECONDS = 0.1  # A scout keeps one position for each such span of time.
+
+_Line = tuple[float, int]  # its time, and its end
 
 
 class DelayedTail(Tail):
@@ -27,6 +31,12 @@ class DelayedTail(Tail):
     ) -> None:
         super().__init__(source, plan)
         self._seconds, self._lateness = seconds, lateness
+        self._newest = -math.inf  # of the records that lie before its position
+
+    def position_if_current(self, moment: float) -> Position | None:
+        """Past a record that is not due, it is not the present of those who may see that one."""
+        position = super().position_if_current(moment)
+        return position if self._newest + self._seconds <= time.time() else None
 
     def is_worth_awaiting(self, position: Position, moment: float) -> bool:
         """It waits for records that a stream, whose grant hides them, has gone past."""
@@ -37,14 +47,67 @@ class DelayedTail(Tail):
         return super().is_worth_awaiting(position, moment)
 
     def _open_reader(self, position: Position) -> Reader:
-        reader = super()._open_reader(position)
-        return _Gate(reader, position, self._topic_plan(), self._seconds, self._lateness)
+        source, plan = self._source, self._topic_plan()
+        if position != BEGINNING:  # The first follower's grant may hide what is not due.
+            moment = time.time() - self._seconds - self._lateness
+            start = older_than(moment, source, plan, position)
+            for block, _ in blocks_between(source, start, position):
+                self._note_passed(_believable_times(plan, block))
+        open_at = super()._open_reader
+        return _Gate(
+            source, open_at, position, plan, self._seconds, self._lateness, self._note_passed
+        )
+
+    def _note_passed(self, lines: Iterable[_Line]) -> None:
+        newest = max((moment for moment, _ in lines), default=-math.inf)
+        with self._lock:
+            self._newest = max(self._newest, newest)
+
+
+def _believable_times(plan: _native.Plan, block: _native.Block | None) -> deque[_Line]:
+    farthest = time.time() + _native.Delay.FARTHEST_LEAD
+    times = _native.line_times(plan, block) if block else []
+    return deque(line for line in times if line[0] <= farthest)
+
+
+def _shared(reader: Reader) -> Reader:
+    if isinstance(reader, RemoteReader):
+        reader.share()
+    return reader
+
+
+class _Scout:
+    """Reads on past what a gate can hold, and keeps only when and where records fall due."""
+
+    def __init__(self, reader: Reader, start: Position, plan: _native.Plan, seconds: float) -> None:
+        self.read_to = start
+        self.fault: Exception | None = None
+        self.finds: deque[tuple[float, Position]] = deque()  # rising in both time and place
+        self._reader, self._plan, self._seconds = reader, plan, seconds
+
+    def read_on(self, size: int) -> bool:
+        try:
+            if self.fault or not (piece := self._reader.next(size)):
+                return False
+            chunk = piece()
+        except Exception as error:
+            self.fault = error
+            return True
+        self.read_to, self.fault = chunk.end or self.read_to, chunk.fault
+        if lines := _believable_times(self._plan, chunk.block):
+            assert chunk.block
+            moment, end = min(lines)
+            due = math.ceil((moment + self._seconds) / _SCOUTED_SECONDS) * _SCOUTED_SECONDS
+            while self.finds and self.finds[-1][0] >= due:
+                self.finds.pop()
+            self.finds.append((due, Position(self.read_to.prefix, chunk.block.address_after(end))))
+        return True
 
 
 @dataclass(slots=True)
 class _Held:
     chunk: Chunk
-    lines: deque[tuple[float, int]]  # the time and the end of each that has a time
+    lines: deque[_Line]  # those that have a time
 
     @property
     def size(self) -> int:
@@ -53,24 +116,32 @@ class _Held:
 
 
 class _Gate:
-    """What it has given out ends with a due record.
+    """What it has given out ends with a due record, or lies before one that a scout has found.
 
     It waits at one that is up to `lateness` from being due, as that is mere disorder. One further
     ahead goes out with the next due record, since most followers may never get to see it.
     """
 
     def __init__(
-        self, reader: Reader, start: Position, plan: _native.Plan, seconds: float, lateness: float
+        self,
+        source: Source,
+        open_at: Callable[[Position], Reader],
+        start: Position,
+        plan: _native.Plan,
+        seconds: float,
+        lateness: float,
+        note_passed: Callable[[Iterable[_Line]], None],
     ) -> None:
         self.start = start  # not pinned to a file, which might be newer than the delay
-        self._reader, self._plan, self._seconds, self._lateness = reader, plan, seconds, lateness
+        self._source, self._open_at, self._note_passed = source, open_at, note_passed
+        self._plan, self._seconds, self._lateness = plan, seconds, lateness
+        self._reader, self._read_to = _shared(open_at(start)), start
+        self._scout: _Scout | None = None
         self._held: deque[_Held] = deque()
         self._held_bytes = 0
         self._released: deque[Chunk] = deque()
         self._next_due = math.inf  # Nothing that is held falls due before this.
         self._fault: Exception | None = None
-        if isinstance(reader, RemoteReader):
-            reader.share()
 
     def next(self, size: int) -> Piece | None:
         while not self._released:
@@ -82,13 +153,10 @@ class _Gate:
         return lambda: chunk
 
     def _read_on(self, size: int) -> bool:
-        if self._fault or self._held_bytes >= _LOOK_AHEAD_BYTES:
-            if self._next_due < math.inf:
-                return False
-            if self._fault:
-                raise self._fault
-            self._release_first()  # None of it will ever be due.
-            return True
+        if self._fault:
+            return self._wait_or_raise(self._fault)
+        if self._held_bytes >= _LOOK_AHEAD_BYTES:
+            return self._next_due > time.time() + self._lateness and self._look_further(size)
         try:
             if not (piece := self._reader.next(size)):
                 return False
@@ -97,13 +165,40 @@ class _Gate:
             self._fault = error  # What lies before it goes out first, when it is due.
             return True
         self._fault, chunk.fault = chunk.fault, None
-        farthest = time.time() + _native.Delay.FARTHEST_LEAD
-        times = _native.line_times(self._plan, chunk.block) if chunk.block else []
-        self._held.append(held := _Held(chunk, deque(t for t in times if t[0] <= farthest)))
+        self._read_to = chunk.end or self._read_to
+        if scout := self._scout:
+            while scout.finds and not self._is_unread(scout.finds[0][1]):
+                scout.finds.popleft()
+            self._scout = scout if self._is_unread(scout.read_to) else None
+        self._held.append(held := _Held(chunk, _believable_times(self._plan, chunk.block)))
         self._held_bytes += held.size
         if held.lines:
             self._next_due = min(self._next_due, min(held.lines)[0] + self._seconds)
         return True
+
+    def _look_further(self, size: int) -> bool:
+        """It is full of lines that are far from due, which go once a due record follows them."""
+        if not (scout := self._scout):
+            reader = _shared(self._open_at(self._read_to))
+            scout = self._scout = _Scout(reader, self._read_to, self._plan, self._seconds)
+        due = scout.finds[0][0] if scout.finds else math.inf
+        if due <= (now := time.time()):
+            self._release_first()
+            return True
+        if scout.fault and not scout.finds:
+            return self._wait_or_raise(scout.fault)
+        return due > now + self._lateness and scout.read_on(size)
+
+    def _wait_or_raise(self, fault: Exception) -> bool:
+        if self._next_due == math.inf:
+            raise fault
+        return False
+
+    def _is_unread(self, position: Position) -> bool:
+        try:
+            return precedes(self._source, self._read_to, position)
+        except DataGone:  # A new scout will find out.
+            return False
 
     def _release_due(self) -> None:
         if (cut := self._find_cut()) is None:
@@ -122,8 +217,10 @@ class _Gate:
         self._released.append(dataclasses.replace(chunk, end=after, block=part))
         held.chunk = dataclasses.replace(chunk, block=block.part(end, block.end), warnings=())
         self._held_bytes -= end - block.begin
+        passed = []
         while held.lines and held.lines[0][1] <= end:
-            held.lines.popleft()
+            passed.append(held.lines.popleft())
+        self._note_passed(passed)
 
     def _find_cut(self) -> tuple[int, int] | None:
         """Returns how many whole chunks may go, and the offset in the next up to which it may."""
@@ -142,4 +239,5 @@ class _Gate:
 
     def _release_first(self) -> None:
         self._held_bytes -= (held := self._held.popleft()).size
+        self._note_passed(held.lines)
         self._released.append(held.chunk)

@@ -6,22 +6,22 @@ record follows it. Until then no cursor passes it, and no warning tells of it.
 """
 
 import time
+from collections.abc import Callable
 
 from streamapi import _native
 from streamapi.engine.batching import Placed
-from streamapi.engine.stretches import SAMPLE_BYTES, blocks_between, precedes, typical_time
+from streamapi.engine.stretches import blocks_between, older_than, precedes
 from streamapi.engine.tail import Tail
 from streamapi.engine.turns import step_aside
 from streamapi.query.plan import Plan
 from streamapi.sources.base import Source
 from streamapi.sources.cursor import BEGINNING, Position, interleaved
 
-_NEAR_ENOUGH_BYTES = 1 << 20
 _FRESH_SECONDS = 0.02
 
 
-def present_end(source: Source, tail: Tail, plan: Plan) -> Position:
-    """Returns where the data now ends for this plan's user."""
+def present_end(source: Source, tail: Tail, plan: Plan, heed: Callable[[], None]) -> Position:
+    """Returns where the data now ends for this plan's user. `heed` may raise, to end the search."""
     if not plan.grant.delay:
         return source.end()
     # A tail has the answer at hand, which matters when thousands connect at once.
@@ -30,13 +30,16 @@ def present_end(source: Source, tail: Tail, plan: Plan) -> Position:
     step_aside()
     if (end := source.end()).is_interleaved:
         raise interleaved("your grant's delay")
-    return Embargo(source, plan, plan.grant.delay).end_before(end)
+    return Embargo(source, plan, plan.grant.delay, heed).end_before(end)
 
 
 class Embargo:
     """Keeps one stream's cursors and warnings within its user's data, as its replay reads."""
 
-    def __init__(self, source: Source, plan: Plan, seconds: float) -> None:
+    def __init__(
+        self, source: Source, plan: Plan, seconds: float, heed: Callable[[], None]
+    ) -> None:
+        self._heed = heed
         self.read_to = BEGINNING
         self.has_skipped = False  # since the last due record
         self._source, self._plan, self._seconds = source, plan, seconds
@@ -81,7 +84,9 @@ class Embargo:
     def end_before(self, stop: Position) -> Position:
         """Returns where the user's data would end if the source ended at `stop`."""
         while stop != BEGINNING:
-            start, end = self._surely_due(stop), None
+            moment = time.time() - self._seconds - self._plan.settings.max_lateness
+            start = older_than(moment, self._source, self._plan.native, stop, self._heed)
+            end = None
             for block, after in blocks_between(self._source, start, stop):
                 admitted, is_held = self._judge(block)
                 if admitted:
@@ -109,30 +114,10 @@ class Embargo:
         admitted, begin, plan = 0, block.begin, self._plan.native.copy()
         plan.query.where = None  # It has no say in what is due, and may be dear.
         while begin < block.end:
+            self._heed()
             sink = _native.Sink()
             outcome = _native.select(plan, block, sink, begin, stages=self._stages)
             admitted, begin = outcome.admitted or admitted, outcome.consumed
             if outcome.stop == "end":
                 return admitted, True
         return admitted, False
-
-    def _surely_due(self, stop: Position) -> Position:
-        """Returns a position before `stop` whose records are due by more than max_lateness."""
-        source, plan = self._source, self._plan
-        moment = time.time() - self._seconds - plan.settings.max_lateness
-
-        def if_old_enough(distance: int) -> Position | None:
-            if (start := source.before(stop, distance)) == BEGINNING:
-                return start
-            typical = typical_time(source, plan.native, start, stop)
-            return start if typical is not None and typical < moment else None
-
-        near, far = 0, SAMPLE_BYTES
-        while (found := if_old_enough(far)) is None:
-            near, far = far, 4 * far
-        while far - near > _NEAR_ENOUGH_BYTES:
-            if nearer := if_old_enough(middle := (near + far) // 2):
-                found, far = nearer, middle
-            else:
-                near = middle
-        return found

@@ -103,7 +103,7 @@ class Stream:
         self._batcher = self._make_batcher()
 
         delay = plan.grant.delay
-        self._embargo = Embargo(source, plan, delay) if delay else None
+        self._embargo = Embargo(source, plan, delay, self._heed) if delay else None
         self._due_at = math.inf  # when the record that a stage has stopped it at falls due
         self._stop: Position | None = None  # how far a survey read, unless it is to follow
         try:
@@ -137,13 +137,21 @@ class Stream:
 
     def _open(self, cursor: str, check_awaited: Callable[[], None]) -> Generator[Event, None, None]:
         source, plan = self._source, self.plan
+        patient_until = time.monotonic() + _SHORT_SEARCH_SECONDS
+
+        def heed() -> None:
+            self._heed()
+            if time.monotonic() > patient_until:
+                step_aside()
+                check_awaited()
+
         if cursor == "now":
-            start = given = present_end(source, self._tail, plan)
+            start = given = present_end(source, self._tail, plan, heed)
         else:
             start = given = read_cursor(cursor, self._passes.seal) if cursor else BEGINNING
         try:
             if plan.query.last is not None:
-                start = self._find_last(start, plan.query.last, check_awaited)
+                start = self._find_last(start, plan.query.last, heed)
             reader = source.open(start, plan.hints, follow=self._terms.follow)
         except DataGone as gone:
             raise self._saying_where_data_starts(gone) from None
@@ -156,25 +164,19 @@ class Stream:
         self.first_cursor = cursor if is_as_given else self.cursor()
         return self._run(reader, start)
 
-    def _find_last(
-        self, start: Position, count: int, check_awaited: Callable[[], None]
-    ) -> Position:
+    def _find_last(self, start: Position, count: int, heed: Callable[[], None]) -> Position:
         """This comes before the first cursor, so that a client resumes without `last`."""
         survey = Survey(self._source, self.plan, self._workers, self._holding, self._heed)
-        self._require_order(end := present_end(self._source, self._tail, self.plan))
+        self._require_order(end := present_end(self._source, self._tail, self.plan, heed))
         if self.plan.query.latest:
             search = survey.find_last_of_latest(start, count, self._passes.unknown)
         else:
             search = survey.find_last(start, end, count)
-        patient_until = time.monotonic() + _SHORT_SEARCH_SECONDS
         try:
             with contextlib.closing(search):
-                while not self.interruption:
+                while True:
                     next(search)
-                    if time.monotonic() > patient_until:
-                        step_aside()
-                        check_awaited()
-                raise self.interruption
+                    heed()
         except StopIteration as done:
             return self._keep_to(done.value)
         except OSError as error:
@@ -319,6 +321,7 @@ class Stream:
 
     def close(self) -> None:
         self._events.close()
+        self._embargo = None  # It refers back to the stream.
         self._holding.close()
         on_close, self._on_close = self._on_close, None
         if on_close:

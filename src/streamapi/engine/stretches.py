@@ -1,14 +1,15 @@
 """Reading a stretch of a source, between two positions."""
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from streamapi import _native
 from streamapi.sources.base import Chunk, DataGone, Hints, Source
-from streamapi.sources.cursor import Position
+from streamapi.sources.cursor import BEGINNING, Position
 
 SAMPLE_BYTES = 64 << 10
 _BLOCK_BYTES = 256 << 10
+_NEAR_ENOUGH_BYTES = 1 << 20
 
 
 def precedes(source: Source, first: Position, second: Position) -> bool:
@@ -65,3 +66,30 @@ def typical_time(
         if (left := left - size) <= 0:
             return median
     return None
+
+
+def older_than(
+    moment: float,
+    source: Source,
+    plan: _native.Plan,
+    stop: Position,
+    heed: Callable[[], None] = lambda: None,
+) -> Position:
+    """Returns a position before `stop` at which the typical record is older than the moment."""
+
+    def if_old_enough(distance: int) -> Position | None:
+        heed()
+        if (start := source.before(stop, distance)) == BEGINNING:
+            return start
+        typical = typical_time(source, plan, start, stop)
+        return start if typical is not None and typical < moment else None
+
+    near, far = 0, SAMPLE_BYTES
+    while (found := if_old_enough(far)) is None:
+        near, far = far, 4 * far
+    while far - near > _NEAR_ENOUGH_BYTES:
+        if nearer := if_old_enough(middle := (near + far) // 2):
+            found, far = nearer, middle
+        else:
+            near = middle
+    return found

@@ -2,6 +2,7 @@
 
 import functools
 import math
+import time
 from collections.abc import Callable, Iterator
 
 from streamapi import _native
@@ -30,7 +31,8 @@ def rebuild(
     """Replays what precedes `position` into the throttles, yielding after each pass."""
     if not throttles or position == BEGINNING:
         return
-    for block, _ in blocks_between(source, _far_enough_back(source, plan, position), position):
+    blocks = blocks_between(source, _far_enough_back(source, plan, position), position)
+    for block in (part for whole, _ in blocks for part in _due_parts(plan, whole)):
         begin = block.begin
         while begin < block.end:
             arguments = plan.native, block, _native.Sink(), begin
@@ -39,6 +41,21 @@ def rebuild(
             )
             begin = run(task).consumed
             yield
+
+
+def _due_parts(plan: Plan, block: _native.Block) -> Iterator[_native.Block]:
+    """A record that a delay withholds must take no window, and the stage would stop at it."""
+    begin = last_due = block.begin
+    if plan.grant.delay:
+        newest = time.time() - plan.grant.delay
+        for moment, end in _native.line_times(plan.native, block):
+            if moment > newest:
+                if begin < last_due:
+                    yield block.part(begin, last_due)
+                begin = end
+            last_due = end
+    if begin < block.end:
+        yield block if begin == block.begin else block.part(begin, block.end)
 
 
 def _far_enough_back(source: Source, plan: Plan, position: Position) -> Position:

@@ -156,7 +156,8 @@ class _Opening:
 
     def _end(self) -> Position:
         source, plan = self._dataset.source, self._plan()
-        return present_end(source, self._dataset.tail_for(self._grant), plan)
+        tail = self._dataset.tail_for(self._grant)
+        return present_end(source, tail, plan, self._channel.check_present)
 
     def _present(self) -> tuple[Position, int]:
         """The end, and the time of the user's last record before it."""
