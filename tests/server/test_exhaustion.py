@@ -43,6 +43,21 @@ def test_clients_wait_quietly_and_are_served_later(serve, tmp_path):
         connection.close()
 
 
+def test_a_new_worker_outlasts_its_first_collection_of_metrics(serve, tmp_path):
+    append(tmp_path / "f.tsv", flights(3))
+    server = serve(FEED, "--workers", 2)
+    children = Path(f"/proc/{server.process.pid}/task/{server.process.pid}/children")
+    workers = children.read_text().split()
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    for worker in workers:
+        resource.prlimit(int(worker), resource.RLIMIT_NOFILE, (3, limits[1]))
+    time.sleep(1.5)
+    assert children.read_text().split() == workers
+    for worker in workers:
+        resource.prlimit(int(worker), resource.RLIMIT_NOFILE, limits)
+    assert server.records("f") == flights(3)
+
+
 def test_a_library_that_cannot_be_opened_is_worth_a_retry():
     error = ImportError("libarrow.so: cannot open shared object file: Too many open files")
     assert internal(error, "a request").code == "unavailable"

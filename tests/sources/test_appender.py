@@ -5,6 +5,7 @@ import errno
 import gzip
 import itertools
 import os
+import resource
 import shutil
 import threading
 import time
@@ -15,6 +16,7 @@ import pytest
 
 import streamapi
 from streamapi.config import DatasetSettings, Limits
+from streamapi.errors import StreamError
 from streamapi.sources import make_source
 from streamapi.sources.appender import Appender, Receipt, folder, ledger, recovery, writer
 from streamapi.sources.base import Hints
@@ -472,3 +474,20 @@ def test_the_names_that_publishing_makes_are_read_in_order(tmp_path, first):
         feed.publish(letter)
     assert len(list(tmp_path.glob("*.tsv"))) == 13
     assert feed.read() == ("0123456789ABC", 0)
+
+
+@pytest.mark.parametrize("allowed", range(0, 50, 3))
+def test_a_size_limit_during_recovery_leaves_no_part_of_the_batch(tmp_path, allowed):
+    feed = started_feed(tmp_path / "feed")
+    limit = feed.live.stat().st_size + allowed
+    feed.kill_publisher("23456", missing=2)
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limits[1]))
+    try:
+        with pytest.raises(StreamError, match="cannot be written"):
+            feed.publish("23456")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert feed.read() == ("1a", 0)
+    feed.publish("23456")
+    assert feed.read() == ("1a23456", 0)

@@ -1,5 +1,6 @@
 """Starting, reloading and stopping."""
 
+import contextlib
 import logging
 import os
 import resource
@@ -147,7 +148,9 @@ class _Server:
                     if os.getppid() != self._process:
                         break  # Nobody would tell it of a revoked key any more.
                     if (ticks := ticks + 1) % _TICKS_PER_COLLECTION == 0:
-                        metrics.collect()
+                        # A new series needs a descriptor. The next collection tries again.
+                        with contextlib.suppress(OSError):
+                            metrics.collect()
         finally:
             deadline = time.monotonic() + FAREWELL_SECONDS + 0.8
             service.stop()

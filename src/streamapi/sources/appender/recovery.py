@@ -213,6 +213,8 @@ def _write_over(text: LocalText, gap: Gap) -> None:
         raise StreamError("unavailable", "the feed's file is being rotated")
     cover, end = gap.cover(stored), gap.end
     with _path_of(text.descriptor).open("r+b", buffering=0) as feed:
+        # A limit on file sizes would cut a write short, and leave the batch without its start.
+        os.pwrite(feed.fileno(), stored[-1:], end - 1)
         while end > gap.begin:
             begin = max(gap.begin, (end - 1) // _PAGE_BYTES * _PAGE_BYTES)
             part = slice(begin - gap.begin, end - gap.begin)
