@@ -20,6 +20,7 @@ _FIRST_BLOCK_BYTES = 64 << 10
 LIGHT_BYTES = 256 << 10  # A pass over so little is not worth handing to the pool.
 _SMALLEST_BLOCK_BYTES = 16 << 10
 _MOST_IN_FLIGHT = 16
+_MOST_PIECES_AS_ONE = 16
 _SPARSE_SCALE = 3
 # A block and its output take about this many times the block's size.
 _SWELL = 3
@@ -97,10 +98,17 @@ class Prefetch:
         try:
             for size in self._first_sizes:
                 self._size = min(size, self._workers.fitting_bytes(self._holding.allowance))
-                if (piece := self.reader.next(self._size)) is None:
-                    return
-                yield self._hand_over(self._work(piece, False))
-                del piece
+                # Small files count as one block, or a page would have files read ahead for nothing.
+                wanted = self._size // 2
+                for _ in range(_MOST_PIECES_AS_ONE):
+                    if (piece := self.reader.next(self._size)) is None:
+                        return
+                    loaded = self._work(piece, False)
+                    wanted -= _sizes(loaded)[0] or wanted
+                    yield self._hand_over(loaded)
+                    del piece, loaded
+                    if wanted <= 0:
+                        break
             while self._read_on():
                 yield self._hand_over(self._take())
         finally:

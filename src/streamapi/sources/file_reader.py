@@ -59,6 +59,7 @@ class FileReader:
         self._handle: Handle | None = None
         self._opened: StoredFile | None = None  # the handle's file, as it was listed then
         self._is_final = not catalog.settings.live
+        self._has_successor = False  # when it was entered
         self._share = (0.0, 1.0)  # the progress at which this file starts, and how much it spans
         self._skipped: dict[Inode, StoredFile] = {}
         self._fetched: dict[StoredFile, Future[tuple[DataFile, Handle]]] = {}
@@ -155,7 +156,7 @@ class FileReader:
         self._enter(snapshot, following, following.stored.facts.first_address, size_read)
         move = following.position()
         # One piece for each small file halves the work of handing them round.
-        if not _has_successor(snapshot, following):
+        if not self._has_successor:
             return _ready(Chunk("", move))
         try:
             piece = self._scan(size)
@@ -225,11 +226,11 @@ class FileReader:
         entry, handle, opened = self._bookmark.entry, self._handle, self._opened
         if not (entry and handle and opened) or self._bookmark.is_before_entry:
             return
-        listed, stamp = entry.stored, handle.stamp()
+        listed = entry.stored
         is_comparable = not opened.facts.is_compressed and listed.facts.space == Space.BYTES
-        if listed.stamp.inode == stamp.inode or not is_comparable:
+        if listed.stamp.inode == handle.inode or not is_comparable:
             return
-        end = listed.end
+        end, stamp = listed.end, handle.stamp()
         # An archive that has kept the file's time need not be read through to be measured.
         if end is None and listed.stamp.modified_ns > stamp.modified_ns:
             file, archive = self._catalog.open(entry)
@@ -267,7 +268,8 @@ class FileReader:
         self._scanner = skipping.scan(file, handle, address, self._hints)
         self._bookmark.move_to(entry, size_read=size_read)
         self._handle, self._opened = handle, entry.stored
-        self._is_final = not self._catalog.settings.live or _has_successor(snapshot, entry)
+        self._has_successor = _has_successor(snapshot, entry)
+        self._is_final = not self._catalog.settings.live or self._has_successor
         self._share = snapshot.entries.share(entry)
         if entry.stored.storage.is_remote:
             self._fetch_ahead(snapshot, entry)

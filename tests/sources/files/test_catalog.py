@@ -10,6 +10,7 @@ import pytest
 from streamapi.errors import ConfigError
 from streamapi.sources.base import Hints
 from streamapi.sources.cursor import BEGINNING
+from streamapi.sources.files import journal
 from streamapi.sources.index import spans
 from streamapi.sources.storage import disk
 from tests.support.engine import Engine
@@ -40,11 +41,12 @@ def append(path, data):
 
 
 @pytest.fixture
-def opened(monkeypatch):
+def opened(monkeypatch, tmp_path):
     paths, open_file = [], disk.Disk.open
 
     def noting(self, path, listed=None):
-        paths.append(path)
+        if path.startswith(f"{tmp_path}/"):  # An earlier test's catalog may still be at work.
+            paths.append(path)
         return open_file(self, path, listed)
 
     monkeypatch.setattr(disk.Disk, "open", noting)
@@ -67,6 +69,22 @@ def test_a_request_looks_at_few_files_and_still_sees_a_new_one(tmp_path, monkeyp
     (tmp_path / "999").mkdir()
     (tmp_path / "999/00.tsv").write_bytes(lines(9999))
     assert times_in(engine.records(cursor=end)) == [9999]
+
+
+def test_a_page_opens_only_the_small_files_that_it_needs(tmp_path, opened):
+    write_hours(tmp_path, 20)
+    engine = Engine(tmp_path, TIMED)
+    opened.clear()
+    assert len(next(engine.pages(page_size=11))) == 11
+    assert len(opened) == 6
+
+
+def test_a_replay_asks_the_journal_once_for_each_file(tmp_path, monkeypatch):
+    write_hours(tmp_path, 20)
+    engine, looks = Engine(tmp_path, TIMED | LIVE), []
+    monkeypatch.setattr(journal.Tail, "read", looks.append)
+    assert len(engine.records()) == 40
+    assert looks.count(tmp_path / "000") == 20
 
 
 @pytest.mark.parametrize("edit", [{}, {"where": "t != 7", "topic": "{t}", "on_bad_file": "skip"}])

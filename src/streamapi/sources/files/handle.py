@@ -25,7 +25,8 @@ class Handle:
         blob = storage.open(self.path, listed)
         self._committed = None if storage.is_remote else CommittedFile(blob, self.path)
         self._blob = self._committed or blob
-        self.inode: Inode = self.stamp().inode
+        self.first_stamp = blob.stamp()
+        self.inode: Inode = self.first_stamp.inode
 
     def stamp(self) -> Stamp:
         return self._blob.stamp()

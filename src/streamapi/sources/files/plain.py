@@ -34,13 +34,16 @@ class PlainScanner:
         self._opening = opening
         self._move_to(address)
         self._searched = address  # no newline lies between the address and here
+        self._final_size: int | None = None
+        if address == file.first_address:
+            return
         size = handle.size()
         # An unterminated last record ends where its newline would be.
         is_past_last_record = (
             address == size + 1 and file.settings.trusts_last_line and self._seal[-1:] != b"\n"
         )
         is_past_newline = address <= size and self._seal.endswith(b"\n")
-        if not (address == file.first_address or is_past_newline or is_past_last_record):
+        if not (is_past_newline or is_past_last_record):
             raise file.not_a_record_start()
 
     @property
@@ -55,7 +58,7 @@ class PlainScanner:
 
     def next(self, size: int, *, is_final: bool) -> Piece | None:
         begin, seal = self._address, self._seal
-        file_size = self._handle.size(is_final=is_final and self._file.settings.live)
+        file_size = self._size(is_final=is_final and self._file.settings.live)
         if file_size <= begin:
             self._verify(begin, seal)
             return None
@@ -71,6 +74,14 @@ class PlainScanner:
         if end - begin > max(size, self._file.limits.line_bytes + 1):
             return functools.partial(self._file.skipped, "malformed_line", begin, end)
         return functools.partial(self._load, begin, end, file_size, seal, self._seal)
+
+    def _size(self, *, is_final: bool) -> int:
+        """No batch begins in a file that has a successor, so the journal is asked only once."""
+        if is_final and self._final_size and self._final_size == self._handle.stamp().size:
+            return self._final_size
+        size = self._handle.size(is_final=is_final)
+        self._final_size = size if is_final else None
+        return size
 
     def _next_cut(self, size: int, file_size: int) -> int | None:
         """Cuts after the last line that ends within `size` or, failing that, the first line."""
@@ -91,7 +102,8 @@ class PlainScanner:
         self._seal = self._read_seal(address)
 
     def _read_seal(self, address: int) -> bytes:
-        return self._handle.read(max(0, address - _SEAL_BYTES), min(address, _SEAL_BYTES))
+        length = min(address, _SEAL_BYTES)
+        return self._handle.read(address - length, length) if length else b""
 
     def _verify(self, address: int, seal: bytes) -> None:
         if (

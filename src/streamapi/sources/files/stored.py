@@ -123,7 +123,7 @@ class Opener:
 
     def open(self, stored: StoredFile, identity: bytes | None) -> tuple[DataFile, Handle]:
         handle, file = self.handle(stored), stored.parsed
-        stamp = handle.stamp()
+        stamp = handle.first_stamp
         # A deleted file's inode is soon used again, so only growth passes without another look.
         is_fixed = stored.facts.is_compressed or stored.facts.end_address is not None
         if stamp != stored.stamp and (

@@ -16,11 +16,13 @@ from streamapi.sources.index.build import is_outlined
 from streamapi.sources.index.entry import ROW, Entry
 from streamapi.sources.variants.seeking import lying_beside
 
+_NO_HINTS = Hints()
+
 
 def scan(file: DataFile, handle: Handle, address: int, hints: Hints) -> Scanner:
     """As DataFile.scan."""
     scanner = file.scan(handle, address, hints)
-    entry = Entry.load(file) if hints != Hints() and is_outlined(file.settings) else None
+    entry = Entry.load(file) if hints != _NO_HINTS and is_outlined(file.settings) else None
     if not entry or not entry.describes(handle, may_grow=_may_grow(file)):
         return sites.scan(file, handle, address, hints, scanner)
     if file.space == Space.VIRTUAL and lying_beside(handle):
