@@ -14,9 +14,10 @@ from streamapi.engine.pool import FairPool
 from streamapi.server import segments
 from streamapi.server.compression import choose_coding
 from streamapi.sources.zstd import zstd
-from tests.server.site import FEED, STREAM, feed_text, flights
+from tests.server.site import FEED, STREAM, Follower, append, feed_text, flights
 from tests.support.browsers import fetched_by
 from tests.support.needs import needs_program
+from tests.support.server import wait_until
 
 pytestmark = pytest.mark.parametrize("coding", ["zstd", "gzip"])
 RECORDS = [record | {"pad": "0" * (int(record["n"]) % 200)} for record in flights(30_000)]
@@ -150,3 +151,23 @@ def test_a_paced_replay_holds_nothing_back_while_it_waits(server, coding):
     content = lines_until(server, coding, "h", is_enough, speed=1, heartbeat=50)
     assert len(records_in(content)) == len(RECORDS)
     assert time.monotonic() < began + 50, "only the heartbeat brought the last batch"
+
+
+def test_followers_go_uncompressed_once_compressors_would_crowd_the_buffers(
+    serve, tmp_path, coding
+):
+    append(tmp_path / "f.tsv", flights(3))
+    server = serve(f"[server.limits]\nbuffer_bytes = {4 << 20}\n{FEED}")
+    room = (2 << 20) // choose_coding(coding).small_bytes
+
+    def follow():
+        return Follower(server, headers={"Accept-Encoding": coding}).caught_up()
+
+    followers = [follow() for _ in range(room + 2)]
+    codings = [each.response.headers.get("Content-Encoding") for each in followers]
+    assert codings == [coding] * room + [None] * 2
+    append(tmp_path / "f.tsv", flights(1, 3))
+    for follower in followers:
+        assert follower.records(1) == flights(1, 3)
+        follower.response.close()
+    wait_until(lambda: follow().response.headers.get("Content-Encoding") == coding)

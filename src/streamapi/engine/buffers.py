@@ -14,6 +14,8 @@ from streamapi.errors import StreamError
 
 # This much of the room is kept from the heaviest user's new requests.
 _RESERVED_SHARE = 1 / 8
+# Once this much is in use, streams do without what only saves bytes on the wire.
+_SPARE_SHARE = 1 / 2
 
 
 @dataclass(slots=True)
@@ -109,6 +111,13 @@ class Holding:
         self._set(self.kept, part, size)
         if self.refusal and size:
             raise StreamError(self.refusal.code, self.refusal.detail)
+
+    def afford(self, part: str, size: int) -> bool:
+        """Takes on something that it could do without, but only while there is room to spare."""
+        buffers = self._buffers
+        if has_room := buffers.total + size <= buffers.most * _SPARE_SHARE:
+            self.carry(part, size)
+        return has_room
 
     def carry(self, part: str, size: int) -> None:
         """Sets the size of some data that is on its way. A refusal comes only through `evict`."""

@@ -279,6 +279,10 @@ class Stream:
         """Counts what its driver holds against buffer_bytes. Raises StreamError if refused."""
         self._holding.keep(part, size)
 
+    def afford(self, part: str, size: int) -> bool:
+        """As `keep`, for what its driver can do without. Returns whether there was room."""
+        return self._holding.afford(part, size)
+
     def note_backlog(self, size: int, stalled_seconds: float) -> None:
         """Its driver says how much the client has yet to take, and for how long it took none."""
         self._holding.carry("backlog", size)

@@ -37,6 +37,7 @@ class Compressor(ABC):
     """
 
     name: str
+    small_bytes: int  # what its state takes with `is_small`
     _state: object
 
     def __init__(self) -> None:
@@ -93,6 +94,7 @@ class Compressor(ABC):
 
 class _Zstd(Compressor):
     name = "zstd"
+    small_bytes = 126 << 10
     _state: zstd.ZstdCompressor
     _make_segment = staticmethod(zstd_segment)
 
@@ -117,6 +119,7 @@ class _Zstd(Compressor):
 
 class _Gzip(Compressor):
     name = "gzip"
+    small_bytes = 273 << 10
     _state: Any
     _make_segment = staticmethod(deflate_segment)
 

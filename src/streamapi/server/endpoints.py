@@ -61,6 +61,8 @@ def stream(request: Request, name: str) -> Response:
     # Nothing may fail from here on, or the stream's slot would stay taken.
     framing, opened = request.service.open_stream(request.caller, name, *asked)
     coding = None if framing.is_compressed else coding
+    if coding and framing.query.follow and not opened.afford("compressor", coding.small_bytes):
+        coding = None
     compressor = coding(is_small=framing.query.follow) if coding else None
     if compressor and not framing.query.follow:
         compressor.spread_over(request.service.workers.pool, request.caller.name)
