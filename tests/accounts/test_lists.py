@@ -176,3 +176,16 @@ def test_an_empty_list_grants_nothing(tmp_path):
 def test_samples_come_from_a_list(tmp_path, content):
     shop = shop_with(tmp_path, content, COHORT + LIST + user("a", 'grants.v.samples = "@some"'))
     assert shop.open("a", "v").plan.access.samples == ["A", "C"]
+
+
+def test_an_exomes_regions_are_read_once_for_all_requests(tmp_path, monkeypatch):
+    exons = "".join(f"1\t{start}\t{start + 1}\n" for start in range(199, 2_000_199, 10))
+    (tmp_path / "exome.bed").write_text(exons)
+    lists = '[lists.exome]\npath = "exome.bed"\n'
+    shop = Shop(tmp_path, COHORT + lists + user("a", 'grants.v.regions = "@exome"'))
+    assert len(shop.service.authenticate("a").user.grants["v"].regions) == 200_000
+    parsed = []
+    monkeypatch.setattr("streamapi.query.regions.parse_region", lambda *a: parsed.append(a))
+    for query in {}, {"region": "1:150-300"}, {"fields": "pos"}:
+        assert [record["pos"] for record in shop.records("a", "v", **query)] == [200]
+    assert not parsed
