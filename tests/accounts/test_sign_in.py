@@ -13,7 +13,7 @@ from streamapi.accounts import outage
 from streamapi.accounts import provider as provider_module
 from streamapi.accounts.tokens import TokenRequest
 from streamapi.errors import StreamError
-from tests.accounts.shop import DATASET, Shop
+from tests.accounts.shop import COHORT, DATASET, Shop
 from tests.support.server import user, wait_until
 
 PLANS = '[plans.airline]\ngrants.f.where = "op = $airline"\n[plans.full]\ngrants.f = {}\n'
@@ -156,3 +156,16 @@ def test_while_the_provider_is_down_only_known_users_go_on_for_a_time(shop, prov
     provider.is_down = False
     shop.refresher.hurry(10)
     assert shop.regs(ann) == shop.regs(bob) == shop.regs("a")
+
+
+@pytest.mark.parametrize(
+    ("rule", "fit", "unfit"),
+    [("regions", "1:100-101", ["1:200-100", "", ["1", "a\tb"]]), ("samples", "A", ["nobody"])],
+)
+def test_a_claim_that_does_not_fit_the_data_is_refused(shop, provider, rule, fit, unfit):
+    shop.reload(f'{shop.text}{COHORT}[plans.lab]\ngrants.v.{rule} = "$own"\n')
+    assert shop.records(provider.sign("ann", plan="lab", own=fit), "v")
+    for claim in unfit:
+        with pytest.raises(StreamError, match="vars or claims") as raised:
+            shop.records(provider.sign("ann", plan="lab", own=claim), "v")
+        assert raised.value.status == 403

@@ -111,4 +111,8 @@ class Dataset:
         except ConfigError as error:
             # The files have changed since the start. The cause may name what the grant hides.
             log.error("datasets.%s: %s", self.name, error)
+            # Nothing can check a sign-in's claims beforehand, and a retry would not mend them.
+            if any(name.startswith("$") for name, _ in grant.bindings):
+                detail = "your grant, with your vars or claims in it, does not fit the dataset"
+                raise StreamError("forbidden", detail) from None
             raise StreamError("internal", "the configuration no longer fits the data") from None
