@@ -2,7 +2,9 @@
 
 import pytest
 
+from streamapi.engine.formats import make_format
 from streamapi.engine.summary import Summary
+from streamapi.errors import StreamError
 from streamapi.query.params import parse_query
 from streamapi.query.summary import SummaryQuery
 from streamapi.sources.index import build
@@ -187,3 +189,39 @@ def test_a_filter_that_can_match_nothing(tmp_path, query, count):
 def test_a_period_outside_the_grant(tmp_path, grant, query, details):
     reply = feed(tmp_path, lines(5)).read(grant, **query)
     assert reply.warnings == [("matches_nothing", detail) for detail in details]
+
+
+@pytest.mark.parametrize("kind", ["feed", "jsonl"])
+def test_plain_csv_refuses_a_column_that_no_record_has(tmp_path, kind):
+    text = lines(5) if kind == "feed" else '{"t":1,"id":"a","ident":"UAL"}\n'
+    engine = feed(tmp_path, text, {"kind": kind})
+    refusal = engine.refusal(format="csv", fields="id,idnet")
+    assert (refusal.code, "'idnet'; did you mean 'ident'?" in refusal.detail) == ("bad_query", True)
+    assert engine.service.open_stream_count() == 0
+
+
+def test_plain_csv_takes_a_column_that_may_be_meant(tmp_path):
+    text = lines(1, early="x") + lines(2000, 1) + lines(1, 2001, late="x")
+    engine = feed(tmp_path, text, {"live": True, "types": {"declared": "string"}})
+    service = engine.service
+
+    def is_refused(grant=None, **query):
+        try:
+            asked = {"format": "csv", **query}
+            service.open_stream(engine.caller(grant), "feed", asked, make_format)[1].close()
+        except StreamError as error:
+            return "no record that was read" in error.detail
+        return False
+
+    meant = [{"fields": "late,declared"}, {"fields": "early", "since": 5, "where": "id = F3"}]
+    warned = [{"control": True}, {"on_error": "skip"}, {"follow": True}]
+    for query in [*meant, *({"fields": "absent"} | each for each in warned)]:
+        assert not is_refused(**query), query
+    assert is_refused(fields="absent", since=5)
+    assert is_refused({"where": "not has(late)"}, fields="late")
+
+
+def test_a_resumed_stream_is_told_once_it_has_read_enough(tmp_path):
+    engine = feed(tmp_path, lines(1010))
+    cursor = engine.read(limit=10).cursor
+    assert len(unknown(engine.read(fields="idnet", cursor=cursor))) == 1

@@ -39,6 +39,7 @@ class Terms:
     speed: float | None = None
     heartbeat: float = 15
     abort_on_malformed: bool = False
+    refuses_unknown_columns: bool = False  # before it starts, as it can carry no warning
     stages: Sequence[_native.Stage] = ()  # the transport's own, which its sinks may read
     is_costly: bool = False  # by those stages
     batches: Batches = "lines"

@@ -18,6 +18,7 @@ from streamapi.engine.faults import reading_fault
 from streamapi.engine.passes import Pass, Passes, Terms
 from streamapi.engine.prefetch import LIGHT_BYTES, Loaded, Prefetch, Workers, first_sizes
 from streamapi.engine.sharing import PlanKey, Sharing, wakeful_topics
+from streamapi.engine.spelling import refuse_unknown_columns
 from streamapi.engine.stretches import clip
 from streamapi.engine.survey import Extent, Survey
 from streamapi.engine.tail import POLL_SECONDS, Mark, Subscription, Tail, Window
@@ -145,6 +146,8 @@ class Stream:
                 step_aside()
                 check_awaited()
 
+        if self._terms.refuses_unknown_columns:
+            refuse_unknown_columns(source, plan, heed)
         if cursor == "now":
             start = given = present_end(source, self._tail, plan, heed)
         else:

@@ -131,6 +131,10 @@ class Plan:
         plan._finish()
         return plan
 
+    def asking(self, query: Query) -> "Plan":
+        """Returns the plan of another query under the same grant."""
+        return Plan(self.settings, self.layout, self.grant, query, self._limits)
+
     @property
     def wakeful_topics(self) -> Sequence[str] | None:
         """Patterns outside which no record can reach this plan's output or its throttles."""
