@@ -98,7 +98,7 @@ def test_only_the_keys_own_algorithm_and_signature_pass(shop, provider):
 
 def test_a_new_key_works_at_once_and_a_withdrawn_one_ends_streams_and_tokens(shop, provider):
     old = provider.sign("ann", plan="full")
-    made, _ = shop.service.site.make_token(shop.service.authenticate(old), TokenRequest(ttl=60))
+    made, *_ = shop.service.site.make_token(shop.service.authenticate(old), TokenRequest(ttl=60))
     provider.add_key("next")
     new = provider.sign("ann", "next", plan="full")
     streams = [shop.open(key, follow=True) for key in (old, made, new)]
@@ -121,7 +121,8 @@ def test_unknown_key_ids_cause_one_fetch_between_them(shop, provider):
 
 def test_a_stream_and_a_token_end_with_the_sign_in(shop, provider, monkeypatch):
     key = provider.sign("ann", plan="full", ttl=60)
-    made, ends = shop.service.site.make_token(shop.service.authenticate(key), TokenRequest(ttl=999))
+    maker = shop.service.authenticate(key)
+    made, ends, _ = shop.service.site.make_token(maker, TokenRequest(ttl=999))
     assert ends <= time.time() + 60
     streams = [shop.open(each, follow=True) for each in (key, made)]
     monkeypatch.setattr(time, "time", lambda: ends)

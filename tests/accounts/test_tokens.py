@@ -155,3 +155,38 @@ def test_get_renews_its_key_with_a_command(server, tmp_path):
 def test_a_token_may_name_trios_among_its_fields(server):
     token = make_token(server, "maker", dataset="v", fields=["pos", "trios"])
     assert server.records("v", key=token, limit=1) == [{"pos": 100}]
+
+
+def test_a_bearer_learns_neither_the_plan_nor_the_usage(server):
+    key = onboard(server, "shy", monthly_bytes=10**9, max_streams=3)
+    token = make_token(server, key, dataset="f")
+    assert len(server.records("f", key=token, limit=1)) == 1
+    limits = {"max_streams": 3, "requests_per_minute": None}
+    told = server.request("/v1/usage", key=token).json()
+    assert told == {"account": {"user": "shy", "grants": {"f": {}}, **limits}}
+    assert server.request("/v1/usage", key=key).json()["account"]["plan"] == "full"
+
+
+@pytest.mark.parametrize(
+    ("terms", "named"),
+    [
+        ({"where": "tpye = arrival"}, ["'tpye'; did you mean 'type'?"]),
+        ({"dataset": "f", "fields": ["n", "tpye"]}, ["'tpye'; did you mean 'type'?"]),
+        ({"dataset": "v", "where": "info.ABSENT > 1"}, ["'info.ABSENT'"]),
+        ({"where": "type = absent", "fields": ["n"]}, []),
+    ],
+)
+def test_the_maker_is_warned_of_a_misspelt_field(server, terms, named):
+    body = json.dumps({"ttl": 60} | terms)
+    made = server.request("/v1/tokens", method="POST", key="maker", body=body).json()
+    assert "token" in made
+    assert [each.partition("the field ")[2] for each in made.get("warnings", ())] == named
+
+
+def test_no_warning_tells_of_records_outside_a_token(server):
+    token = make_token(server, "maker", dataset="f", where="id = F1")
+    own, other = (
+        [line.get("code") for line in server.lines("f", key=token, where=where, fields="absent")]
+        for where in ("id = F1", "id = F2")
+    )
+    assert ("unknown_field" in own, "unknown_field" in other) == (True, False)

@@ -14,6 +14,7 @@ from streamapi.accounts.tokens import TokenRequest
 from streamapi.config import ANONYMOUS, Config, Grant, PlacedGrant, User, suggest_subject
 from streamapi.engine.dataset import Dataset
 from streamapi.engine.requester import Requester
+from streamapi.engine.spelling import glance_at_fields
 from streamapi.errors import ConfigError, StreamError
 from streamapi.query.params import Query
 from streamapi.query.plan import full_grant
@@ -119,23 +120,29 @@ class Site:
                 dataset.check(dataset.layout_if_any(), grant, f"grants.{name}")
         return account.lacks
 
-    def make_token(self, maker: Caller, asked: TokenRequest) -> tuple[str, float]:
-        """Returns a token and when it expires. It must fit at least one dataset."""
+    def make_token(self, maker: Caller, asked: TokenRequest) -> tuple[str, float, list[str]]:
+        """Returns a token, when it expires, and warnings. It must fit at least one dataset."""
         identity = maker.identity or Identity(maker.name, maker.user, None, math.inf)
         made = self.directory.make_token(identity, asked)
         narrowed = self.identify(made[0])
-        refusals = []
+        refusals, doubts = [], []
         for name in maker.user.grants if asked.dataset is None else [asked.dataset]:
             try:
                 dataset, grant = self.find(maker, name)
                 fields = asked.fields
                 if fields and dataset.settings.kind.is_variants:  # No query can send trios.
                     fields = [field for field in fields if field != "trios"] or None
-                dataset.plan(grant, Query(where=asked.where, fields=fields))
+                plan = dataset.plan(grant, Query(where=asked.where, fields=fields))
                 dataset.plan(self.find(narrowed, name)[1], Query())
-                return made
             except StreamError as error:
                 refusals.append(StreamError(error.code, error.detail))
+                continue
+            # Only its maker can be told, since its bearer may not read its terms.
+            if not (details := glance_at_fields(dataset.source, plan)):
+                return *made, []
+            doubts += [f"{name}: {detail}" for detail in details]
+        if doubts:
+            return *made, doubts
         raise refusals[0] if refusals else StreamError("not_found", "you have no dataset")
 
     def _grants_in_file(self) -> Iterator[PlacedGrant]:

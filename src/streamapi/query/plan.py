@@ -204,9 +204,9 @@ class Plan:
         other = compile_expression(condition, self.named_field)
         # The first term has both looked at, so that neither's warnings are lost.
         rules.where = join.any_of([join.all_of([own, other]), own, other])
-        self._narrow()
         rules.needle = self.native.witnesses.needle = ""
         self.native.witnesses.where, self.native.skimmed = None, []
+        self._narrow()
         self.hints = dataclasses.replace(self.hints, keys=None, admits=None)
         return other
 
@@ -329,9 +329,10 @@ class Plan:
         return compile_expression(condition, field_id)
 
     def _narrow(self) -> None:
-        if self._tokens_where:
-            terms = self._tokens_where, self.native.query.where
-            self.native.query.where = _native.Expression.all_of([*filter(None, terms)])
+        """A record outside a token is no witness either, or a warning would tell of it."""
+        for rules in (self.native.query, self.native.witnesses) if self._tokens_where else ():
+            terms = self._tokens_where, rules.where
+            rules.where = _native.Expression.all_of([*filter(None, terms)])
 
     def _needle(self, condition: Node) -> str:
         return needle_of(condition, self.settings) if self.settings.kind is Kind.FEED else ""

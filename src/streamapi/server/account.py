@@ -20,6 +20,8 @@ from streamapi.server.exchange import Request, Response
 
 # A grant's other rules would tell what it hides.
 _TOLD_OF_A_GRANT = {"delay", "history", "every", "expires"}
+# A page must keep to these limits. Its maker's plan and usage are no business of its visitors.
+_TOLD_TO_A_BEARER = {"max_streams", "requests_per_minute"}
 
 
 class UsageQuery(Section):
@@ -35,19 +37,18 @@ class AllUsageQuery(UsageQuery):
 
 
 def own_usage(request: Request) -> Response:
-    caller = request.caller
-    rows = _usage(request, parse_query(UsageQuery, request.parameters()), caller.name)
-    if caller.identity and isinstance(caller.identity.credential, Token):
-        rows = [row for row in rows if row.dataset in caller.user.grants]
-    account = {
-        "user": caller.name,
-        **caller.user.model_dump(mode="json", include={"plan", "expires", *LIMITS}),
-        "bytes_this_month": request.service.accounting.meter.bytes_this_month(caller.name),
-        "grants": {
-            name: grant.model_dump(mode="json", include=_TOLD_OF_A_GRANT & grant.rules)
-            for name, grant in caller.user.grants.items()
-        },
+    caller, query = request.caller, parse_query(UsageQuery, request.parameters())
+    grants = {
+        name: grant.model_dump(mode="json", include=_TOLD_OF_A_GRANT & grant.rules)
+        for name, grant in caller.user.grants.items()
     }
+    account: dict[str, Any] = {"user": caller.name, "grants": grants}
+    if caller.identity and isinstance(caller.identity.credential, Token):
+        account |= caller.user.model_dump(include=_TOLD_TO_A_BEARER)
+        return request.json_response({"account": account})
+    rows = _usage(request, query, caller.name)
+    account |= caller.user.model_dump(mode="json", include={"plan", "expires", *LIMITS})
+    account["bytes_this_month"] = request.service.accounting.meter.bytes_this_month(caller.name)
     return request.json_response({"usage": [row._asdict() for row in rows], "account": account})
 
 
@@ -65,10 +66,11 @@ def all_usage(request: Request) -> Response:
 def make_token(request: Request) -> Response:
     caller = request.caller  # before any body is read
     asked = parse_query(TokenRequest, request.parameters())
-    token, expires_at = request.service.site.make_token(caller, asked)
+    token, expires_at, warnings = request.service.site.make_token(caller, asked)
     expires = datetime.fromtimestamp(expires_at, UTC).isoformat(timespec="milliseconds")
     log_change(request.requester, "make_token", {"dataset": asked.dataset, "expires": expires})
-    return request.json_response({"token": token, "expires": expires})
+    made = {"token": token, "expires": expires}
+    return request.json_response(made | {"warnings": warnings} if warnings else made)
 
 
 def _usage(request: Request, query: UsageQuery, user: str | None) -> list[UsageRow]:

@@ -77,6 +77,7 @@ _USAGE = record_of(
         record_of(user=TEXT, dataset=TEXT, day=TEXT, requests=_COUNT, records=_COUNT, bytes=_COUNT)
     )
 )
+_OWN_USAGE = {**_USAGE, "required": ()}  # A token's bearer is told none.
 
 NO_ROUTE = Route(("GET", "POST"), "", _not_found)
 _BARE_PREFIX = Route(("GET",), "", _to_explorer)
@@ -162,7 +163,7 @@ ROUTES = [
         ("GET",),
         "/v1/usage",
         account.own_usage,
-        about=Operation("Your usage, plan and limits", account.UsageQuery, {_JSON: _USAGE}),
+        about=Operation("Your usage, plan and limits", account.UsageQuery, {_JSON: _OWN_USAGE}),
     ),
     Route(
         ("GET",),

@@ -38,7 +38,8 @@ export class Account {
       this.#grants = account.grants;
       this.showTermsOf(this.#dataset);
       find("#show-account").textContent = [account.user, account.plan].filter(Boolean).join(" · ");
-      body.replaceChildren(limitsOf(account), usageOf(account.grants, usage));
+      body.replaceChildren(limitsOf(account));
+      if (usage) body.append(usageOf(account.grants, usage)); // A token is told none.
     } catch (error) {
       if (!(error instanceof StreamError)) throw error;
       body.replaceChildren(make("p", { className: "error" }, sentence(error.message)));
@@ -64,12 +65,13 @@ function moment(iso) {
 /** @param {Record<string, any>} account */
 function limitsOf(account) {
   const { monthly_bytes: quota, bytes_this_month: used, requests_per_minute: rate } = account;
-  const data = make("span", {}, quota ? `${sized(used)} of ${sized(quota)}` : sized(used));
+  const spent = sized(used ?? 0);
+  const data = make("span", {}, quota ? `${spent} of ${sized(quota)}` : spent);
   if (quota) data.append(make("meter", { max: quota, high: 0.9 * quota, value: used }));
   const facts = {
     User: account.user,
     Plan: account.plan,
-    "Data this month": data,
+    "Data this month": used !== undefined && data,
     "Requests a minute": rate ? grouped(rate) : "no limit",
     "Streams at once": account.max_streams && grouped(account.max_streams),
     "Key expires": account.expires && moment(account.expires),
