@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from streamapi import _native
+from streamapi.engine.looking_back import look_back, without_loss
 from streamapi.engine.stretches import blocks_between, older_than, precedes
 from streamapi.engine.tail import Tail
 from streamapi.sources.base import Chunk, DataGone, Piece, Reader, RemoteReader, Source
@@ -48,11 +49,15 @@ class DelayedTail(Tail):
 
     def _open_reader(self, position: Position) -> Reader:
         source, plan = self._source, self._topic_plan()
-        if position != BEGINNING:  # The first follower's grant may hide what is not due.
+
+        def note_what_precedes() -> None:
             moment = time.time() - self._seconds - self._lateness
             start = older_than(moment, source, plan, position)
             for block, _ in blocks_between(source, start, position):
                 self._note_passed(_believable_times(plan, block))
+
+        if position != BEGINNING:  # The first follower's grant may hide what is not due.
+            look_back(note_what_precedes)
         open_at = super()._open_reader
         return _Gate(
             source, open_at, position, plan, self._seconds, self._lateness, self._note_passed
@@ -179,14 +184,14 @@ class _Gate:
     def _look_further(self, size: int) -> bool:
         """It is full of lines that are far from due, which go once a due record follows them."""
         if not (scout := self._scout):
-            reader = _shared(self._open_at(self._read_to))
+            reader = _shared(look_back(lambda: self._open_at(self._read_to)))
             scout = self._scout = _Scout(reader, self._read_to, self._plan, self._seconds)
         due = scout.finds[0][0] if scout.finds else math.inf
         if due <= (now := time.time()):
             self._release_first()
             return True
         if scout.fault and not scout.finds:
-            return self._wait_or_raise(scout.fault)
+            return self._wait_or_raise(without_loss(scout.fault))
         return due > now + self._lateness and scout.read_on(size)
 
     def _wait_or_raise(self, fault: Exception) -> bool:

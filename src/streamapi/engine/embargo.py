@@ -10,6 +10,7 @@ from collections.abc import Callable
 
 from streamapi import _native
 from streamapi.engine.batching import Placed
+from streamapi.engine.looking_back import look_back
 from streamapi.engine.stretches import blocks_between, older_than, precedes
 from streamapi.engine.tail import Tail
 from streamapi.engine.turns import step_aside
@@ -30,7 +31,8 @@ def present_end(source: Source, tail: Tail, plan: Plan, heed: Callable[[], None]
     step_aside()
     if (end := source.end()).is_interleaved:
         raise interleaved("your grant's delay")
-    return Embargo(source, plan, plan.grant.delay, heed).end_before(end)
+    embargo = Embargo(source, plan, plan.grant.delay, heed)
+    return look_back(lambda: embargo.end_before(end))
 
 
 class Embargo:
@@ -100,14 +102,20 @@ class Embargo:
 
     def is_too_new(self, position: Position) -> bool:
         """A cursor may lie past the user's data, as when it was issued before they had a delay."""
-        return precedes(self._source, self.end_before(self._source.end()), position)
+        source = self._source
+        return look_back(lambda: precedes(source, self.end_before(source.end()), position))
 
     def caught_up(self, position: Position) -> Position:
         """An index skips records unread, so a stream at its end may stand far back."""
         if not self.has_skipped:
             return position
-        self.has_skipped, end = False, self.end_before(self.read_to)
-        return end if precedes(self._source, position, end) else position
+        self.has_skipped = False
+
+        def later() -> Position:
+            end = self.end_before(self.read_to)
+            return end if precedes(self._source, position, end) else position
+
+        return look_back(later)
 
     def _judge(self, block: _native.Block) -> tuple[int, bool]:
         """Returns the end of the last due record, and whether one that is not due ends the data."""

@@ -1,10 +1,12 @@
 """Looks for the fields that a request names, where no stream's warning could tell of them."""
 
 import contextlib
+import functools
 import time
 from collections.abc import Callable
 
 from streamapi import _native
+from streamapi.engine.looking_back import look_back
 from streamapi.engine.passes import Passes, Terms
 from streamapi.errors import StreamError
 from streamapi.query.params import Query
@@ -27,7 +29,8 @@ def refuse_unknown_columns(source: Source, plan: Plan, heed: Callable[[], None])
         return
     for since, until in dict.fromkeys([(query.since, query.until), (None, None)]):
         asked = Query(fields=names).model_copy(update={"since": since, "until": until})
-        if not (details := _unmet(source, plan.asking(asked), _MOST_RECORDS, heed)):
+        search = functools.partial(_unmet, source, plan.asking(asked), _MOST_RECORDS, heed)
+        if not (details := look_back(search)):
             return
     raise StreamError("bad_query", f"fields: {details[0]} (on_error=skip leaves its column empty)")
 

@@ -15,6 +15,7 @@ from streamapi.engine.counts import Counts
 from streamapi.engine.embargo import Embargo, present_end
 from streamapi.engine.events import Batch, End, Event, Idle
 from streamapi.engine.faults import reading_fault
+from streamapi.engine.looking_back import look_back
 from streamapi.engine.passes import Pass, Passes, Terms
 from streamapi.engine.prefetch import LIGHT_BYTES, Loaded, Prefetch, Workers, first_sizes
 from streamapi.engine.sharing import PlanKey, Sharing, wakeful_topics
@@ -148,16 +149,26 @@ class Stream:
 
         if self._terms.refuses_unknown_columns:
             refuse_unknown_columns(source, plan, heed)
-        if cursor == "now":
-            start = given = present_end(source, self._tail, plan, heed)
-        else:
-            start = given = read_cursor(cursor, self._passes.seal) if cursor else BEGINNING
-        try:
+        is_given = cursor not in ("", "now")
+        start = given = read_cursor(cursor, self._passes.seal) if is_given else BEGINNING
+
+        def open_at(position: Position) -> Reader:
+            return source.open(position, plan.hints, follow=self._terms.follow)
+
+        def search() -> tuple[Position, Reader]:
+            found = present_end(source, self._tail, plan, heed) if cursor == "now" else given
             if plan.query.last is not None:
-                start = self._find_last(start, plan.query.last, heed)
-            reader = source.open(start, plan.hints, follow=self._terms.follow)
+                found = self._find_last(found, plan.query.last, heed)
+            return found, open_at(found)
+
+        is_searched = cursor == "now" or plan.query.last is not None
+        try:
+            if is_given or not is_searched:  # Only the client's own cursor can tell of a loss.
+                reader = open_at(given)
         except DataGone as gone:
             raise self._saying_where_data_starts(gone) from None
+        if is_searched:
+            start, reader = look_back(search)
         self._require_order(reader.start)
         # A client resumes from `position`. Reading is further on while the batcher holds anything.
         # A file is known by its first record, which a delay may yet withhold.

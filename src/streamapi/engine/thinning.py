@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 
 from streamapi import _native
+from streamapi.engine.looking_back import look_back_in_steps
 from streamapi.engine.pool import PASS_SECONDS
 from streamapi.engine.stretches import SAMPLE_BYTES, blocks_between, typical_time
 from streamapi.query.plan import Plan
@@ -31,8 +32,13 @@ def rebuild(
     """Replays what precedes `position` into the throttles, yielding after each pass."""
     if not throttles or position == BEGINNING:
         return
-    blocks = blocks_between(source, _far_enough_back(source, plan, position), position)
-    for block in (part for whole, _ in blocks for part in _due_parts(plan, whole)):
+
+    def blocks() -> Iterator[_native.Block]:
+        for whole, _ in blocks_between(source, _far_enough_back(source, plan, position), position):
+            yield from _due_parts(plan, whole)
+
+    # A record that a throttle meets twice changes nothing.
+    for block in look_back_in_steps(blocks):
         begin = block.begin
         while begin < block.end:
             arguments = plan.native, block, _native.Sink(), begin

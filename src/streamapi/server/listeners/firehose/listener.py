@@ -12,6 +12,7 @@ from streamapi import _native
 from streamapi.engine.embargo import present_end
 from streamapi.engine.events import Batch, Idle
 from streamapi.engine.formats import Framing, Part
+from streamapi.engine.looking_back import look_back
 from streamapi.engine.passes import Terms
 from streamapi.engine.requester import Requester
 from streamapi.engine.service import Service
@@ -106,7 +107,7 @@ class _Opening:
             start = times[0] - (settings.max_lateness if settings.kafka else 0)
             pitr, plan = times[0], self._plan(cursor=self._seek(start).cursor)
         else:
-            end, pitr = self._present() if shows_time else (self._end(), 0)
+            end, pitr = look_back(self._present) if shows_time else (self._end(), 0)
             plan = self._plan(cursor=end.cursor)
         feed = make_feed(plan, self._command, shows_time)
         feed.start, feed.pitr = start, pitr

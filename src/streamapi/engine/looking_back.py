@@ -1,0 +1,48 @@
+"""Reading that is not the stream's own, of data which retention may remove at any moment.
+
+Such a loss is not the client's, so it must never be told of one. If its own cursor has gone too,
+it finds that out when it resumes.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import TypeVar
+
+from streamapi.errors import StreamError
+
+T = TypeVar("T")
+_ATTEMPTS = 8
+
+
+def is_loss(error: Exception) -> bool:
+    return isinstance(error, StreamError) and error.code in ("data_gone", "data_changed")
+
+
+def without_loss(error: Exception) -> Exception:
+    return _unsettled() if is_loss(error) else error
+
+
+def look_back(attempt: Callable[[], T]) -> T:
+    """Begins again, with the data that is left, when some goes from under it."""
+    for _ in range(_ATTEMPTS):
+        try:
+            return attempt()
+        except StreamError as error:
+            if not is_loss(error):
+                raise
+    raise _unsettled()
+
+
+def look_back_in_steps(attempt: Callable[[], Iterator[T]]) -> Iterator[T]:
+    """As `look_back`, so some steps may come twice."""
+    for _ in range(_ATTEMPTS):
+        try:
+            yield from attempt()
+            return
+        except StreamError as error:
+            if not is_loss(error):
+                raise
+    raise _unsettled()
+
+
+def _unsettled() -> StreamError:
+    return StreamError("unavailable", "the dataset's files changed while they were being searched")
