@@ -491,3 +491,25 @@ def test_a_size_limit_during_recovery_leaves_no_part_of_the_batch(tmp_path, allo
     assert feed.read() == ("1a", 0)
     feed.publish("23456")
     assert feed.read() == ("1a23456", 0)
+
+
+def test_a_rotation_that_ends_after_a_listing_starts_no_rival_file(tmp_path, monkeypatch):
+    feed = Feed(tmp_path / "feed", "a*.tsv*")
+    feed.append(lines("a"))
+    feed.publish("1")
+    feed.append(lines("b"))
+    feed.publish("2")
+    feed.gzip()
+    feed.live.unlink()
+    newest = folder.Folder.newest
+
+    def newest_and_then_replaced(self):
+        found = newest(self)
+        if not feed.live.exists():
+            feed.append(lines("c"))
+        return found
+
+    monkeypatch.setattr(folder.Folder, "newest", newest_and_then_replaced)
+    feed.publish("3")
+    assert sorted(path.name for path in feed.path.glob("a*")) == ["a.tsv", "a.tsv.1.gz"]
+    assert feed.read() == ("a1b2c3", 0)

@@ -82,8 +82,11 @@ class Folder:
         return names.successor(self.pattern, oldest_first(known)[-1] if known else None)
 
     def rotated_name(self, last_written: str | None) -> str | None:
-        """Returns the live file's name, if rotation has taken it and made no new one."""
-        newest = self.newest()
+        """Returns the live file's name, if rotation has taken it and made no new one.
+
+        It goes by the listing that `newest` last used, as a rotation may end between two of them.
+        """
+        newest = self._newest
         for name in filter(None, (last_written, self.pattern.replace("*", ""))):
             is_fixed = is_matched(name, self.pattern) and not _COUNTED_OR_WILD.search(name)
             if not is_fixed or name in self._inodes:

@@ -119,8 +119,10 @@ class Appender:
             else:
                 with contextlib.suppress(FileNotFoundError):
                     text = LocalText(self._folder.path / newest)
-                if is_late or (text and (text.is_compressed or not _ends_in_half_line(text))):
+                if text and (is_late or text.is_compressed or not _ends_in_half_line(text)):
                     break
+                if is_late:
+                    raise StreamError("unavailable", "the feed's files keep moving")
             time.sleep(_POLL_SECONDS)
         # Ending a torn line would make it a record, perhaps with a shorter pedigree.
         can_append = text and not text.is_compressed and not _ends_in_half_line(text)
