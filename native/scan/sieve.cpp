@@ -41,7 +41,9 @@ STREAMAPI_VECTORS std::size_t sieve_words(const char* block, std::size_t begin, 
   for (std::size_t base = begin; base + 64 < end; base += 64) {
     const char* const word = block + base;
     std::uint64_t tabs = Vectors::find(word, '\t');
-    std::uint64_t hits = Vectors::find_all(word, probes);
+    // A NUL or a CAN marks a torn line, which gets a warning.
+    std::uint64_t hits =
+        Vectors::find_all(word, probes) | Vectors::find(word, '\0') | Vectors::find(word, '\x18');
     for (std::uint64_t newlines = Vectors::find(word, '\n'); newlines; newlines &= newlines - 1) {
       const std::uint64_t in_line = newlines ^ (newlines - 1);
       const std::size_t line_end = base + Vectors::lowest_bit(newlines) + 1;
