@@ -70,3 +70,19 @@ def test_a_cursor_that_has_gone_is_still_a_loss(tmp_path, grant, query):
     cursor = engine.read(limit=1).cursor
     (folder / "0.tsv").unlink()
     assert engine.refusal(grant, cursor=cursor, **query).code == "data_gone"
+
+
+def test_a_look_back_whose_cursor_goes_reads_nothing_past_it(tmp_path, monkeypatch):
+    write(folder := tmp_path / "feed")
+    engine = Engine(folder, DATASET)
+    cursor, before = engine.read(limit=1).cursor, engine.source.before
+    append(folder / f"{FILES - 1}.tsv", [row(160, OLD, k="new")])
+
+    def before_retention(*arguments):
+        start = before(*arguments)
+        (folder / "0.tsv").unlink(missing_ok=True)
+        return start
+
+    monkeypatch.setattr(engine.source, "before", before_retention)
+    reply = engine.open(cursor=cursor, every=3600).run_until()
+    assert reply.error or 160 in numbers(reply.records)

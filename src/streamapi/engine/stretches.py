@@ -39,6 +39,8 @@ def blocks_between(
 ) -> Iterator[tuple[_native.Block, Position]]:
     """Yields each block with the position after it. With no `stop`, it reads to the present end."""
     reader = source.open(start, Hints())
+    if start == BEGINNING and stop:
+        source.order_of(stop)  # It raises if the stop has gone, and the data now begins past it.
     size = SAMPLE_BYTES
     while start != stop and (piece := reader.next(size)):
         chunk = clip(source, piece(), stop)
