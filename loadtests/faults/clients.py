@@ -54,7 +54,7 @@ class Client(threading.Thread):
 
 
 class Reader(Client):
-    """Keeps records only once a cursor has come for them, as docs/resuming.md says to."""
+    """Keeps records only once a cursor has come for them, as docs/receiving.md says to."""
 
     def __init__(self, history: History, link: Link, endpoint: Endpoint, role: Role) -> None:
         super().__init__(history, link, endpoint)

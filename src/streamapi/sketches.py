@@ -1,4 +1,4 @@
-"""Small, fixed-size stand-ins for big sets and counts. See docs/sketches.md."""
+"""Small, fixed-size stand-ins for big sets and counts. See docs/python.md."""
 
 from streamapi import extras
 

@@ -12,7 +12,7 @@ from tests.client.feeds import CONFIG, RECORDS, append, budgets
 from tests.client.scripted import Scripted, with_samples
 from tests.support.proxy import CuttingProxy
 
-PAGE = Path(__file__).parents[2] / "docs" / "resuming.md"
+PAGE = Path(__file__).parents[2] / "docs" / "receiving.md"
 pytestmark = pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
 
 

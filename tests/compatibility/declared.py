@@ -68,8 +68,9 @@ def _fields(model):
 
 def settings(model=Config, prefix=""):
     for name, traits, tables in _fields(model):
-        page = "kafka.md" if ".kafka." in prefix else "configuration.md"
-        yield Name(f"setting {prefix}{name}{traits}", page, name, has_row=bool(prefix))
+        yield Name(
+            f"setting {prefix}{name}{traits}", "configuration.md", name, has_row=bool(prefix)
+        )
         for below, table in tables:
             yield from settings(table, prefix + name + below)
 
@@ -105,11 +106,11 @@ def commands():
 def routes():
     for route in ROUTES:
         fixed = re.findall(r"/([\w-]+)", route.path)
-        page = "ga4gh.md" if re.match("/(ga4gh|htsget)", route.path) else "queries.md"
+        page = "protocols.md" if re.match("/(ga4gh|htsget)", route.path) else "queries.md"
         for method in route.methods:
             yield Name(f"route {method} {route.path}", page, fixed[-1] if fixed else method)
         for header in route.about.headers:
-            yield Name(f"header {header} of {route.path}", "live.md", header)
+            yield Name(f"header {header} of {route.path}", "queries.md", header)
     for name, framing in FORMATS.items():
         yield Name(f"format {name} as {framing.media_type}", "queries.md", name)
 
@@ -118,16 +119,14 @@ def parameters():
     models = {"stream": StreamQuery, "records": PageQuery, "summary": SummaryQuery}
     for route, model in models.items():
         for name, traits, _ in _fields(model):
-            is_shared = name in StreamQuery.model_fields
-            page = "summaries.md" if route == "summary" and not is_shared else "queries.md"
-            yield Name(f"parameter {route} {name}{traits}", page, name, name != "page_size")
+            yield Name(f"parameter {route} {name}{traits}", "queries.md", name, name != "page_size")
     for name, traits, _ in _fields(htsget.TicketQuery):
-        yield Name(f"parameter htsget {name}{traits}", "ga4gh.md", name, has_row=True)
+        yield Name(f"parameter htsget {name}{traits}", "protocols.md", name, has_row=True)
     for search in ga4gh._Search, *ga4gh._Search.__subclasses__():
         for name, _, _ in _fields(search):
-            yield Name(f"parameter ga4gh {name}", "ga4gh.md", name)
+            yield Name(f"parameter ga4gh {name}", "protocols.md", name)
     for word in *firehose._NAMES, *firehose._ALIASES:
-        yield Name(f"parameter firehose {word}", "firehose.md", word, has_row=True)
+        yield Name(f"parameter firehose {word}", "protocols.md", word, has_row=True)
 
 
 def codes():
@@ -182,7 +181,8 @@ def _is_ours(cls):
 
 
 def python():
-    for module, page in (streamapi, "python.md"), (sketches, "sketches.md"):
+    page = "python.md"
+    for module in streamapi, sketches:
         for export in module.__all__:
             name, value = f"{module.__name__}.{export}", getattr(module, export)
             if not inspect.isclass(value):
@@ -235,7 +235,7 @@ def schemas():
                 owner = ""
             elif (statement := line.strip(" ;,{}")) and not statement.startswith("oneof"):
                 number = f"[{place}] " if owner and path.suffix == ".fbs" else ""
-                yield Name(f"schema {path.name} {owner}{number}{statement}", "batches.md", "")
+                yield Name(f"schema {path.name} {owner}{number}{statement}", "streams.md", "")
                 place += 1
 
 

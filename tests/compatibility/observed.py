@@ -77,12 +77,12 @@ def _documents(server):
 
     measures = dict.fromkeys(MEASURES, "t,id") | {"versus": "t = 2"}
     published = answer(f"{_FEED_PATH}/publish", method="POST", body='{"t":3,"pedigree":"a"}')
-    yield from _keys("publish", "live.md", published)
+    yield from _keys("publish", "serving.md", published)
     yield from _keys("health", "queries.md", answer("/healthz"))
     yield from _keys("datasets", "queries.md", answer("/v1/datasets"))
     yield from _keys("dataset", "queries.md", [answer(_FEED_PATH), answer("/v1/datasets/genomes")])
     yield from _keys("page", "queries.md", answer(f"{_FEED_PATH}/records"))
-    yield from _keys("summary", "summaries.md", answer(f"{_FEED_PATH}/summary", **measures))
+    yield from _keys("summary", "queries.md", answer(f"{_FEED_PATH}/summary", **measures))
     yield from _keys("problem", "streams.md", answer("/v1/datasets/absent"))
     yield from _keys("variant", "variants.md", server.records("genomes"))
     [cursor] = server.records("feed", cursors="true", fields="t", limit=1)[0].keys() - {"t"}

@@ -18,7 +18,7 @@ streamapi() {
   [[ $1 == demo ]] || set -- "$@" --host 127.0.0.1
   : >.log
   "$(type -P streamapi)" "$@" --port "${OWN_PORT:-0}" >>.log 2>&1 &
-  until grep -q 'Serving on' .log; do
+  until grep -q '^Serving ' .log; do
     kill -0 $! || { cat .log; return 1; }
     sleep 0.02
   done

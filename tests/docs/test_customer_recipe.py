@@ -15,7 +15,7 @@ from tests.support.needs import needs_program
 @needs_program("curl")
 @needs_program("openssl")
 def test_it_passes_on_two_replicas_with_one_postgresql(postgres, serve, tmp_path, monkeypatch):
-    jobs = jobs_of(ROOT / "docs/recipes.md")
+    jobs = jobs_of(ROOT / "docs/customers.md")
     [(setting_up, *steps)] = [job for job, _ in jobs if "state.db" in job[0].code]
     monkeypatch.chdir(tmp_path)
     (programs := tmp_path / "bin").mkdir()

@@ -1,4 +1,4 @@
-"""Each sketch against exact answers, at the error rate that docs/sketches.md states."""
+"""Each sketch against exact answers, at the error rate that docs/python.md states."""
 
 import math
 import random
@@ -160,7 +160,7 @@ def test_an_inverse_filter_never_invents_and_seldom_forgets():
 
 
 def test_the_documented_example_drops_repeats_and_nothing_new():
-    page = (Path(__file__).parents[2] / "docs/sketches.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/python.md").read_text()
     scope = {}
     exec(re.findall(r"```python\n(.*?)```", page, re.S)[-1], scope)
     lines = [name.encode() for name in names(30_000)]

@@ -1,4 +1,4 @@
-<!-- The broker that the tests start. docs/kafka.md has the command that fetches it. -->
+<!-- The broker that the tests start. docs/developing.md has the command that fetches it. -->
 <project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
   <groupId>streamapi</groupId>

@@ -58,7 +58,7 @@ def is_listening(port):
 def running_cluster(folder, size):
     pytest.importorskip("confluent_kafka", reason="the kafka extra is not installed")
     if not (shutil.which("java") and any(JARS.glob("kafka_*.jar"))):
-        pytest.skip("Java or Kafka's jars are missing; docs/kafka.md says how to get them")
+        pytest.skip("Java or Kafka's jars are missing; docs/developing.md says how to get them")
     make_certificate(folder)
     pems = [(folder / name).read_text() for name in ("key.pem", "cert.pem")]
     (folder / "keystore.pem").write_text("".join(pems))
