@@ -86,3 +86,14 @@ def test_a_look_back_whose_cursor_goes_reads_nothing_past_it(tmp_path, monkeypat
     monkeypatch.setattr(engine.source, "before", before_retention)
     reply = engine.open(cursor=cursor, every=3600).run_until()
     assert reply.error or 160 in numbers(reply.records)
+
+
+@pytest.mark.parametrize("grant", [None, TRIAL])
+def test_latest_sends_nothing_stale_from_a_first_file_that_goes(tmp_path, grant):
+    (folder := tmp_path / "feed").mkdir()
+    for file in range(2):
+        append(folder / f"{file}.tsv", [row(file, OLD, k="same")])
+    reading = Engine(folder, DATASET).open(grant, latest=True)
+    (folder / "0.tsv").unlink()
+    reply = reading.run_until()
+    assert numbers(reply.records) == ([] if reply.error else [1])

@@ -359,8 +359,10 @@ class Stream:
                 raise _Limit
             source, query, stages = self._source, self.plan.query, self._passes.stages
             if query.latest and query.last is None:
-                first = yield from self._find_latest(start)
-                if first != start:
+                # Retention may move the beginning, and both readings must meet the same files.
+                origin = self.position if start == BEGINNING else start
+                first = yield from self._find_latest(origin)
+                if first != origin or first == BEGINNING:
                     reader = source.open(first, self.plan.hints, follow=self._terms.follow)
             for _ in rebuild(stages.throttles, source, self.plan, start, self._in_turn):
                 self._charge_stages()
