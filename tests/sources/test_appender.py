@@ -513,3 +513,19 @@ def test_a_rotation_that_ends_after_a_listing_starts_no_rival_file(tmp_path, mon
     feed.publish("3")
     assert sorted(path.name for path in feed.path.glob("a*")) == ["a.tsv", "a.tsv.1.gz"]
     assert feed.read() == ("a1b2c3", 0)
+
+
+def test_an_open_reader_learns_of_a_gap_while_the_next_batch_is_written(tmp_path):
+    feed = started_feed(tmp_path / "feed")
+    reader, seen = Handle(str(feed.live)), []
+    size = reader.size()
+    feed.kill_publisher("2", missing=len(writer._new_lead() + lines("2")) - 1)
+    feed.append(lines("b"))
+
+    def read_first(write, payload):
+        seen.append(reader.read(size, reader.size() - size))
+        return write(payload)
+
+    with feed.writing(read_first):
+        feed.publish("3")
+    assert seen == [b"\x18" + lines("b")]

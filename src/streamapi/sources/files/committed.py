@@ -150,10 +150,11 @@ class CommittedFile:
             elif must_wait and is_final:
                 raise StreamError("unavailable", f"a batch is still being published to {name}")
             else:
-                earlier = self._view or self._judge(folder, name, stamp, None)
-                reached = earlier.size if self._view else 0
-                size = min(stamp.size, max(reached, intent.begin))
-                return earlier._replace(size=size, basis=None)
+                view = self._view
+                # The same turn may have recorded a gap before this batch, since the last look.
+                if view is None or view.size < intent.begin:
+                    view = self._judge(folder, name, stamp, None)._replace(size=intent.begin)
+                return view._replace(size=min(stamp.size, view.size), basis=None)
 
     def _judge(self, folder: Path, name: str, stamp: Stamp, intent: Intent | None) -> _View:
         text = StoredText(self._blob, stamp)
