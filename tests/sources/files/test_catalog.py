@@ -11,6 +11,7 @@ from streamapi.errors import ConfigError
 from streamapi.sources.base import Hints
 from streamapi.sources.cursor import BEGINNING
 from streamapi.sources.files import journal
+from streamapi.sources.files.stored import Moved
 from streamapi.sources.index import spans
 from streamapi.sources.storage import disk
 from tests.support.engine import Engine
@@ -293,3 +294,14 @@ def test_a_head_of_blank_lines_costs_little_memory(tmp_path, kind, before, after
         tracemalloc.stop()
     first, second = engine.source.catalog.snapshot().entries
     assert first.stored.facts.origin == second.stored.facts.origin
+
+
+def test_a_longer_file_with_a_listed_name_and_inode_is_not_taken_for_it(tmp_path):
+    (tmp_path / "a.tsv").write_bytes(lines(1))
+    catalog = Engine(tmp_path, LIVE | {"path": "a.tsv*"}).source.catalog
+    listed = catalog.snapshot().last
+    catalog.open(listed)
+    (tmp_path / "a.tsv.1.gz").write_bytes(gzip.compress(lines(1)))
+    (tmp_path / "a.tsv").write_bytes(lines(2, 3))
+    with pytest.raises(Moved):
+        catalog.open(listed)

@@ -45,6 +45,7 @@ class DataFile(ABC):
     is_first_record_whole = True
     space = Space.BYTES
     first_address = 0
+    opening = b""  # the first bytes, by which a file that may grow is known again
     # These two are for a file that cannot grow, and whose head tells them.
     end_address: int | None = None
     period: tuple[float, float] | None = None  # its earliest and latest time

@@ -130,6 +130,8 @@ class Opener:
             stamp.size <= stored.stamp.size or not self._settings.live or is_fixed
         ):
             raise Moved(stored.path)
+        if file and stamp != stored.stamp and handle.read(0, len(file.opening)) != file.opening:
+            raise Moved(stored.path)
         if file is None:
             try:
                 file = self._file_class(handle, self._settings, self._limits)
