@@ -23,7 +23,7 @@ from tests.deployment.kafka_site import (
     numbers_of,
     spread,
 )
-from tests.support.kafka import free_ports
+from tests.support.ports import free_ports
 from tests.support.server import COMMAND, user, wait_until
 
 pytestmark = pytest.mark.xdist_group("kafka")

@@ -13,8 +13,8 @@ from streamapi.engine.service import Service, hash_key
 from tests.docs.examples import PAGES, each_example, examples_of, jobs_of
 from tests.docs.reader import PROGRAMS, Reader, link_programs
 from tests.docs.world import DATASETS, JOB_FILES, World
-from tests.support.kafka import free_ports
 from tests.support.needs import needs_program
+from tests.support.ports import free_ports
 
 pytestmark = [needs_program("openssl"), pytest.mark.xdist_group("examples")]
 

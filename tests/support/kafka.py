@@ -4,18 +4,20 @@ import base64
 import contextlib
 import itertools
 import shutil
-import socket
 import subprocess
+import time
 import uuid
 from pathlib import Path
 
 import pytest
 
+from tests.support.ports import free_ports, is_listening
 from tests.support.server import wait_until
 from tests.support.sockets import make_certificate
 
 JARS = Path(__file__).resolve().parents[2] / "build" / "kafka"
 _JAVA = ["java", "-Xmx512m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-cp", f"{JARS}/*"]
+_START_SECONDS = 50
 _PROPERTIES = """
 process.roles=broker,controller
 node.id={node}
@@ -39,19 +41,6 @@ transaction.state.log.num.partitions=1
 transaction.state.log.replication.factor=1
 transaction.state.log.min.isr=1
 """
-
-
-def free_ports(count):
-    with contextlib.ExitStack() as stack:
-        listeners = [
-            stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)
-        ]
-        return [listener.getsockname()[1] for listener in listeners]
-
-
-def is_listening(port):
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 @contextlib.contextmanager
@@ -92,10 +81,17 @@ class Node:
         with self.log.open("ab") as log:
             command = [*_JAVA, "kafka.Kafka", self._properties]
             self.process = subprocess.Popen(command, stdout=log, stderr=log)
+        self._started = time.monotonic()
 
     def is_up(self):
         assert self.process.poll() is None, self.log.read_text()
-        return is_listening(self.port)
+        if is_listening(self.port):
+            return True
+        # A node that comes back while there is no quorum can wait for ever.
+        if time.monotonic() > self._started + _START_SECONDS:
+            self.kill()
+            self.start()
+        return False
 
     def stop(self):
         """Hands its partitions over first."""

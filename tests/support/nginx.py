@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 from typing import NamedTuple
 
-from tests.support.kafka import free_ports, is_listening
+from tests.support.ports import free_ports, is_listening
 from tests.support.server import wait_until
 
 SITE = Path(__file__).resolve().parents[2] / "docs" / "nginx.conf"

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.kafka import free_ports
+from tests.support.ports import free_ports
 
 
 class Postgres:

@@ -1,11 +1,12 @@
 """A TCP proxy on loopback that breaks connections at chosen bytes."""
 
-import select
 import socket
 import socketserver
 import threading
 from contextlib import suppress
 from urllib.parse import urlsplit
+
+from tests.support.ports import readable
 
 
 class CuttingProxy(socketserver.ThreadingTCPServer):
@@ -40,7 +41,7 @@ class CuttingProxy(socketserver.ThreadingTCPServer):
             budget = next(self._budgets, float("inf"))
         with suppress(OSError), socket.create_connection(self._upstream) as server:
             while not self._stopping.is_set():
-                for source in select.select([client, server], [], [], 0.05)[0]:
+                for source in readable([client, server], 0.05):
                     if not (data := source.recv(1 << 16)):
                         return
                     if source is client:

@@ -3,12 +3,13 @@
 import contextlib
 import fcntl
 import os
-import select
 import socket
 import socketserver
 import threading
 import time
 from urllib.parse import urlsplit
+
+from tests.support.ports import readable
 
 _PIPE_BYTES = 1 << 20
 
@@ -58,7 +59,7 @@ class S3Proxy(socketserver.ThreadingTCPServer):
             client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             budget = None
             while not self._stopping.is_set() and budget != 0:
-                ready = select.select([client, server], [], [], 0.2)[0]
+                ready = readable([client, server], 0.2)
                 if client in ready:
                     # No request has a body, so each comes in one piece.
                     if not (request := client.recv(1 << 16)):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import urllib3
 
-from tests.support.kafka import free_ports, is_listening
+from tests.support.ports import free_ports, is_listening
 from tests.support.server import wait_until
 
 # .ci/run installs it there.
