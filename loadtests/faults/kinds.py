@@ -73,8 +73,18 @@ def gzip(stage: Stage) -> None:
 
 def retention(stage: Stage) -> None:
     keep = stage.chance.randint(2, 6)
+    if _is_batch_in_doubt(stage):
+        return
     while stage.feed.delete_oldest(keep, stage.reached(stage.witness)):
         stage.count("retention")
+
+
+def _is_batch_in_doubt(stage: Stage) -> bool:
+    """Once its file is gone, nobody can tell whether it was stored, so a retry may repeat it."""
+    journal = stage.feed.folder / ".streamapi-journal"
+    lines = journal.read_bytes().splitlines() if journal.exists() else []
+    last = next((line for line in reversed(lines) if line.endswith(b"}")), b"")
+    return b'"file":' in last
 
 
 def reload(stage: Stage) -> None:
