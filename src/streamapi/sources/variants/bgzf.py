@@ -14,13 +14,13 @@ from typing import NamedTuple
 from zlib_ng import zlib_ng
 
 from streamapi import _native
+from streamapi.bgzf import END as END_MEMBER
 from streamapi.errors import StreamError
 from streamapi.sources.files.handle import DECODING_FAULTS, Handle
 
 END_OF_FILE = 1 << 62  # past every virtual offset
 _HEAD = struct.Struct("<4s6x6sH")
 _MAGIC, _EXTRA = b"\x1f\x8b\x08\x04", b"\x06\x00BC\x02\x00"
-_END_MEMBER = _MAGIC + b"\0\0\0\0\0\xff" + _EXTRA + b"\x1b\0\x03" + bytes(9)
 _LARGEST = 1 << 16
 _WINDOW = 3 * _LARGEST
 
@@ -51,8 +51,8 @@ def corrupt(handle: Handle, offset: int, cause: str) -> StreamError:
 
 def end_of_content(handle: Handle) -> int:
     """The virtual offset of the end block. Raises if there is none."""
-    offset = max(0, handle.size() - len(_END_MEMBER))
-    if handle.read(offset, len(_END_MEMBER)) != _END_MEMBER:
+    offset = max(0, handle.size() - len(END_MEMBER))
+    if handle.read(offset, len(END_MEMBER)) != END_MEMBER:
         raise corrupt(handle, handle.size(), "the BGZF end block is missing")
     return offset << 16
 
@@ -70,7 +70,7 @@ def members(handle: Handle, offset: int, end: int = END_OF_FILE) -> Iterator[Mem
         if len(window) - at < _HEAD.size:
             raise corrupt(handle, offset, "the file ends inside a block")
         magic, extra, last = _HEAD.unpack_from(window, at)
-        if magic != _MAGIC or extra != _EXTRA or last + 1 < len(_END_MEMBER):
+        if magic != _MAGIC or extra != _EXTRA or last + 1 < len(END_MEMBER):
             raise corrupt(handle, offset, "no BGZF block starts here")
         packed = window[at : at + last + 1]
         if len(packed) <= last:
