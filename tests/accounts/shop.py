@@ -46,7 +46,7 @@ class Shop:
 
     def records(self, key, dataset="f", **query):
         batches = [each for each in self.open(key, dataset, **query) if isinstance(each, Batch)]
-        text = b"".join(part for batch in batches for part in batch.parts)
+        text = b"".join(each for batch in batches for each in batch.buffers)
         return [orjson.loads(line) for line in text.splitlines()]
 
     def regs(self, key, **query):

@@ -9,7 +9,7 @@ import filelock
 import pytest
 
 from streamapi.client import output
-from streamapi.client.download import Batch, Place
+from streamapi.client.download import DownloadBatch, Place
 from streamapi.client.output import ResumableFile
 from streamapi.errors import ConfigError
 
@@ -20,10 +20,10 @@ WHOLE = b"".join(PARTS)
 def download(path, query="q", parts=PARTS):
     with ResumableFile(path, query) as file:
         done, size = file.place.records, file.place.size
-        file.write(Batch(b"", Place(str(done), size, done)))
+        file.write(DownloadBatch(b"", Place(str(done), size, done)))
         for number, part in enumerate(parts[done:], done + 1):
             size += len(part)
-            file.write(Batch(part, Place(str(number), size, number)))
+            file.write(DownloadBatch(part, Place(str(number), size, number)))
 
 
 def killed_at(step, path):
@@ -75,7 +75,7 @@ def test_a_file_that_somebody_changed_is_left_alone(tmp_path, changed):
 def test_a_file_put_in_place_of_a_killed_empty_download_is_left_alone(tmp_path):
     path, state = tmp_path / "out", tmp_path / "out.streamapi"
     with ResumableFile(path, "q") as file:
-        file.write(Batch(b"", Place("0")))
+        file.write(DownloadBatch(b"", Place("0")))
         while_running = state.read_bytes()
     state.write_bytes(while_running)
     path.write_bytes(b"mine\n")

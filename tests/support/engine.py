@@ -29,8 +29,8 @@ class Reply:
     lines: list = field(default_factory=list)
     error: StreamError | None = None
 
-    def add(self, parts):
-        text = b"".join(parts)
+    def add(self, buffers):
+        text = b"".join(buffers)
         self.body += text
         # splitlines also cuts at U+2028 and the like, which must therefore be escaped.
         self.lines += map(strict_json, text.decode().splitlines())

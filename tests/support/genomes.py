@@ -78,10 +78,10 @@ class Genomes:
         plan = self.dataset.plan(self.grant, query)
         output = make_format("g", plan, query)
         stream = self.service.open(self.caller, self.dataset, plan, output.terms())
-        parts, warnings = output.start(stream.position.cursor), []
+        buffers, warnings = output.start(stream.position.cursor), []
         for event in stream:
             if isinstance(event, Batch):
-                parts += output.batch(event)
+                buffers += output.batch(event)
                 warnings += event.warnings
         start = plan.access.start_facts(query)
-        return Reply(start, b"".join(parts), warnings, stream.position.cursor)
+        return Reply(start, b"".join(buffers), warnings, stream.position.cursor)

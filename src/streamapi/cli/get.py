@@ -12,8 +12,8 @@ from pathlib import Path
 import click
 
 from streamapi.client.backoff import log
-from streamapi.client.download import Batch, Download, Place
-from streamapi.client.old_state import with_terms
+from streamapi.client.download import Download, DownloadBatch, Place
+from streamapi.client.old_state import with_fingerprint
 from streamapi.client.output import ResumableFile
 from streamapi.client.vcf_index import NotIndexable, index_paths, write_index
 from streamapi.errors import Error, StreamError
@@ -69,7 +69,9 @@ def get(
             _progress(with_bar) as show,
             _retries_reported(),
         ):
-            start = with_terms(place, output, download, lambda text: _tell(f"warning: {text}"))
+            start = with_fingerprint(
+                place, output, download, lambda text: _tell(f"warning: {text}")
+            )
             for batch in download.batches(start):
                 for warning in batch.warnings:
                     _tell(f"warning: {warning}")
@@ -119,7 +121,9 @@ def _warn_of_misleading_name(output: Path, format: str) -> None:
 
 
 @contextmanager
-def _opened(path: Path | None, query: str) -> Iterator[tuple[Place, Callable[[Batch], None]]]:
+def _opened(
+    path: Path | None, query: str
+) -> Iterator[tuple[Place, Callable[[DownloadBatch], None]]]:
     if path and (path.is_file() or not path.exists()):
         with ResumableFile(path, query) as file:
             yield file.place, file.write
@@ -127,7 +131,7 @@ def _opened(path: Path | None, query: str) -> Iterator[tuple[Place, Callable[[Ba
     with ExitStack() as stack:  # a pipe or a device has no past to continue
         pipe = stack.enter_context(path.open("wb")) if path else sys.stdout.buffer
 
-        def write(batch: Batch) -> None:
+        def write(batch: DownloadBatch) -> None:
             pipe.write(batch.data)
             pipe.flush()
 
@@ -135,7 +139,7 @@ def _opened(path: Path | None, query: str) -> Iterator[tuple[Place, Callable[[Ba
 
 
 @contextmanager
-def _progress(visible: bool) -> Iterator[Callable[[Batch], None]]:
+def _progress(visible: bool) -> Iterator[Callable[[DownloadBatch], None]]:
     if not visible:
         yield lambda batch: None
         return
@@ -153,7 +157,7 @@ def _progress(visible: bool) -> Iterator[Callable[[Batch], None]]:
     ) as bar:
         task = bar.add_task("connecting", total=1)
 
-        def show(batch: Batch) -> None:
+        def show(batch: DownloadBatch) -> None:
             text = filesize.decimal(batch.place.size) + (", live" if batch.live else "")
             bar.update(task, completed=batch.progress, description=text)
 

@@ -13,8 +13,8 @@ import orjson
 from streamapi import bgzf
 from streamapi.client import params
 from streamapi.client.blocking_wire import BlockingWire
+from streamapi.client.fingerprint import Fingerprint
 from streamapi.client.link import CONTROL, Link, Query, read_blocking
-from streamapi.client.terms import Terms
 from streamapi.client.transport import Key, Transport
 from streamapi.client.wire import finish
 from streamapi.errors import ConfigError, StreamWarning
@@ -36,12 +36,12 @@ class Place:
     size: int = 0
     records: int = 0  # counted only under a limit
     times: dict[str, float] = field(default_factory=dict)
-    terms: dict[str, str] = field(default_factory=dict)
+    terms: dict[str, str] = field(default_factory=dict)  # the digests of its fingerprint
     has_end_block: bool = False
 
 
 @dataclass(frozen=True)
-class Batch:
+class DownloadBatch:
     data: bytes
     place: Place  # after `data`
     progress: float | None = None
@@ -82,47 +82,47 @@ class Download:
             spelt = f"sha256={hashlib.sha256(spelt.encode()).hexdigest()}"
         self.identity = f"{self._transport.url}?{spelt}".rstrip("?")
 
-    def batches(self, place: Place) -> Generator[Batch, None, None]:
+    def batches(self, place: Place) -> Generator[DownloadBatch, None, None]:
         """All that follows `place`."""
         if self.format != "vcf.gz":
             return self._text_batches(place, self.query)
         # The text is asked for, so that no control line has to be cut out of a block.
         return _in_bgzf(place, self._text_batches(place, {**self.query, "format": "vcf"}))
 
-    def _text_batches(self, place: Place, query: Query) -> Generator[Batch, None, None]:
+    def _text_batches(self, place: Place, query: Query) -> Generator[DownloadBatch, None, None]:
         link = Link(self._transport, query, self._wording)
         link.cursor, link.has_begun = place.cursor or link.cursor, place.cursor is not None
         link.delivered, link.times = place.records, dict(place.times)
-        link.terms, size = Terms(place.terms), place.size
+        link.fingerprint, size = Fingerprint(place.terms), place.size
 
         def here() -> Place:
-            terms = dict(link.terms.digests) if size else {}
+            terms = dict(link.fingerprint.digests) if size else {}
             return Place(link.cursor, size, link.delivered, dict(link.times), terms)
 
-        def reader(blocks: Iterator[bytes]) -> Iterator[Batch]:
+        def reader(blocks: Iterator[bytes]) -> Iterator[DownloadBatch]:
             nonlocal size
-            yield Batch(b"", here())  # pins `cursor=now` and relative times
+            yield DownloadBatch(b"", here())  # pins `cursor=now` and relative times
             for number, (data, warnings, control) in enumerate(_between_checkpoints(link, blocks)):
                 header = _VCF_HEADER.match(data) if query.get("format") == "vcf" else None
                 start = header.end() if header else 0
                 if self.format == "csv" and number == 0:  # A checkpoint follows the header.
                     start = len(data)
                 if start:
-                    link.terms.hold("header", data[:start])
+                    link.fingerprint.pin("header", data[:start])
                 if link.limit is not None:
                     link.delivered += _count_records(data[start:], is_csv=self.format == "csv")
                 if size:  # every response repeats the header
                     data = data[start:]
                 size += len(data)
                 progress = 1.0 if link.end else control.get("progress")
-                yield Batch(data, here(), progress, bool(control.get("live")), warnings)
+                yield DownloadBatch(data, here(), progress, bool(control.get("live")), warnings)
 
-        def lenient_reader(blocks: Iterator[bytes]) -> Iterator[Batch]:
+        def lenient_reader(blocks: Iterator[bytes]) -> Iterator[DownloadBatch]:
             try:
                 yield from reader(blocks)
             finally:
-                if not size:  # Nothing has been written that other terms would not fit.
-                    link.terms = Terms()
+                if not size:  # Nothing has been written that another header would not fit.
+                    link.fingerprint = Fingerprint()
 
         try:
             yield from read_blocking(link, lenient_reader)
@@ -130,7 +130,9 @@ class Download:
             finish(self._transport.wire.close())
 
 
-def _in_bgzf(place: Place, batches: Generator[Batch, None, None]) -> Generator[Batch, None, None]:
+def _in_bgzf(
+    place: Place, batches: Generator[DownloadBatch, None, None]
+) -> Generator[DownloadBatch, None, None]:
     with closing(batches):
         for batch in batches:
             data = bgzf.compress(batch.data, _BGZF_LEVEL)
@@ -139,7 +141,7 @@ def _in_bgzf(place: Place, batches: Generator[Batch, None, None]) -> Generator[B
             yield replace(batch, data=data, place=place)
     if not place.has_end_block:
         size = place.size + len(bgzf.END)
-        yield Batch(bgzf.END, replace(place, size=size, has_end_block=True), progress=1.0)
+        yield DownloadBatch(bgzf.END, replace(place, size=size, has_end_block=True), progress=1.0)
 
 
 def _as_post(query: Query) -> tuple[str, bytes]:

@@ -2,7 +2,7 @@
 
 A link knows where its reader stands: the cursor, how many records lie before it, and the times
 that a relative `since` or `until` stood for. From those it words each new request so that the
-reply is exactly the rest of the stream, and it refuses a reply whose terms are not the first's.
+reply is exactly the rest of the stream, and it refuses a reply with another fingerprint.
 
 A connection may never last for a whole batch, or for a whole block of its compression. So after one
 that brought nothing, the link asks for fewer records at a time, and for more again once those come.
@@ -16,7 +16,7 @@ from typing import Any, TypeVar
 import orjson
 
 from streamapi.client.backoff import Backoff
-from streamapi.client.terms import Terms
+from streamapi.client.fingerprint import Fingerprint
 from streamapi.client.transport import Transport
 from streamapi.client.wire import Reply, finish
 from streamapi.errors import StreamError
@@ -38,7 +38,7 @@ class Link:
         self.has_begun = False  # The cursor then says where `last` led.
         self.delivered = 0
         self.times: dict[str, float] = {}
-        self.terms = Terms()
+        self.fingerprint = Fingerprint()
         self.start: dict[str, Any] = {}
         self.end: dict[str, Any] | None = None
         self.limit = _number(query, "limit", int)
@@ -153,7 +153,7 @@ class Link:
         self._cursor_at_start, self._checkpoints = self.cursor, 0
         self._reply = await self._transport.open(path, body, headers, heartbeat=self._heartbeat)
         start = await self._read_start(self._reply)
-        self.terms.hold("samples", start.get("samples"))
+        self.fingerprint.pin("samples", start.get("samples"))
         self.start, self.has_begun = self.start or start, True
         self.cursor = self._cursor_at_start = start["cursor"]
         for name in ("since", "until"):

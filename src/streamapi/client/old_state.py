@@ -1,4 +1,4 @@
-"""A download's state of version 1 has no terms, so they are worked out from the file."""
+"""A download's state of version 1 has no fingerprint, so it is worked out from the file."""
 
 import io
 import json
@@ -10,13 +10,15 @@ from pathlib import Path
 from typing import BinaryIO
 
 from streamapi.client.download import Download, Place
-from streamapi.client.terms import Terms, terms_changed
+from streamapi.client.fingerprint import Fingerprint, terms_changed
 
 _COMPARED_RECORDS = 100
 _FIXED_VCF_COLUMNS = 9
 
 
-def with_terms(place: Place, path: Path, download: Download, warn: Callable[[str], None]) -> Place:
+def with_fingerprint(
+    place: Place, path: Path, download: Download, warn: Callable[[str], None]
+) -> Place:
     if place.terms or not place.size:
         return place
     with path.open("rb") as file:
@@ -41,10 +43,10 @@ def with_terms(place: Place, path: Path, download: Download, warn: Callable[[str
 def _from_header(file: BinaryIO) -> dict[str, str]:
     lines = list(takewhile(lambda line: line.startswith(b"#"), file))
     columns = b"".join(lines[-1:]).decode().rstrip("\n").split("\t")
-    terms = Terms()
-    terms.hold("samples", columns[_FIXED_VCF_COLUMNS:])
-    terms.hold("header", b"".join(lines))
-    return terms.digests
+    fingerprint = Fingerprint()
+    fingerprint.pin("samples", columns[_FIXED_VCF_COLUMNS:])
+    fingerprint.pin("header", b"".join(lines))
+    return fingerprint.digests
 
 
 def _calls(line: bytes) -> object:

@@ -18,12 +18,12 @@ from typing import Self
 import filelock
 import orjson
 
-from streamapi.client.download import Batch, Place
+from streamapi.client.download import DownloadBatch, Place
 from streamapi.errors import ConfigError
 
 _IS_WINDOWS = sys.platform == "win32"
 _VERSION = 2
-_READABLE_VERSIONS = (1, 2)  # 1 has no terms
+_READABLE_VERSIONS = (1, 2)  # 1 has no fingerprint
 _SAVE_INTERVAL = 1.0
 _SAMPLE = 4096  # at most a page, which a killed process writes whole or not at all
 
@@ -62,7 +62,7 @@ class ResumableFile:
             self._held = undo.pop_all()
         return self
 
-    def write(self, batch: Batch) -> None:
+    def write(self, batch: DownloadBatch) -> None:
         if batch.data and not self.place.size:
             head = batch.data[:_SAMPLE]
             self._state = replace(self._state, head_size=len(head), head_crc=zlib.crc32(head))

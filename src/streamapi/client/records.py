@@ -53,7 +53,7 @@ class BaseStream:
         await link.disconnect()
         self._table_link = rest = TableLink(self._transport, query, self._wording)
         if link.start:
-            rest.terms.hold("samples", link.start.get("samples"))
+            rest.fingerprint.pin("samples", link.start.get("samples"))
         try:
             table = await rest.read_table()
         except StreamError as error:

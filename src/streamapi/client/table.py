@@ -55,7 +55,7 @@ class TableLink(Link):
             fault = error
         self._reader = pyarrow.ipc.open_stream(_Body(data, fault))
         schema = self._reader.schema
-        self.terms.hold("columns", schema.remove_metadata().serialize().to_pybytes())
+        self.fingerprint.pin("columns", schema.remove_metadata().serialize().to_pybytes())
         return self.parse(schema.metadata[_KEY])
 
     async def _read_connection(self) -> None:

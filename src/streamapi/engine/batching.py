@@ -21,7 +21,7 @@ HOLD_SECONDS = 0.1
 _GROWTH = 16
 _FULL_BYTES = 3 << 20  # where a pass stops too
 _MOST_SKIPPED = 1000
-# A smaller part is copied, lest it pin a whole block's buffer.
+# A smaller output is copied, lest it pin a whole block's buffer.
 _WORTH_PINNING = 256 << 10
 
 
@@ -32,7 +32,7 @@ class Batcher:
         self.records = 0
         self.warnings: list[StreamWarning] = []
         self.losses: Sequence[StreamWarning] = ()
-        self._parts: list[Any] = []
+        self._buffers: list[Any] = []
         self._sends_empty = sends_empty
 
     def __bool__(self) -> bool:
@@ -52,14 +52,14 @@ class Batcher:
         return iter(())
 
     def take(self) -> tuple[list[Any], int, list[StreamWarning]]:
-        """The parts, the number of records in them, and the warnings."""
-        taken = self._parts, self.records, [*self.losses, *self.warnings]
-        self._parts, self.records, self.warnings, self.losses = [], 0, [], ()
+        """The buffers, the number of records in them, and the warnings."""
+        taken = self._buffers, self.records, [*self.losses, *self.warnings]
+        self._buffers, self.records, self.warnings, self.losses = [], 0, [], ()
         return taken
 
     def _hold(self, data: Any, records: int, warnings: list[Placed]) -> None:
         if records and data is not None:
-            self._parts.append(data)
+            self._buffers.append(data)
         self.records += records
         if warnings:
             self.warnings += [warning for _, warning in warnings]
@@ -100,7 +100,7 @@ class LineRegrouper(_Regrouper):
         first = start = 0
         while True:
             last = first + self._quota - self.records - 1
-            room = _FULL_BYTES - sum(map(len, self._parts))
+            room = _FULL_BYTES - sum(map(len, self._buffers))
             if len(view) - start >= room:
                 filling = bisect.bisect_left(
                     records, start + room, key=lambda record: outcome.end_of(record)[0]
@@ -111,7 +111,7 @@ class LineRegrouper(_Regrouper):
             stop, line_end = outcome.end_of(last)
             count = bisect.bisect_left(warnings, line_end, key=lambda placed: placed[0])
             self._hold(view[start:stop], last + 1 - first, warnings[:count])
-            self._adjust_quota(sum(map(len, self._parts)))
+            self._adjust_quota(sum(map(len, self._buffers)))
             yield line_end
             first, start, warnings = last + 1, stop, warnings[count:]
         self._hold(view[start:], len(records) - first, warnings)
@@ -143,7 +143,7 @@ class SinkRegrouper(_Regrouper):
 
     def take(self) -> tuple[list[Any], int, list[StreamWarning]]:
         if self._sink is not None and self.records:
-            self._parts.append(data := self._sink.take())
+            self._buffers.append(data := self._sink.take())
             if self._is_full:
                 self._adjust_quota(len(data))
         self._sink, self._is_full = None, False

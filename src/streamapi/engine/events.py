@@ -12,7 +12,7 @@ from streamapi.sources.cursor import Position
 class Batch:
     """Records, perhaps none, and the position after them."""
 
-    parts: Sequence[Any]  # what the sinks gave; several only where that is lines of text
+    buffers: Sequence[Any]  # what the sinks gave; several only where that is lines of text
     records: int
     warnings: Sequence[StreamWarning]
     position: Position
@@ -22,7 +22,7 @@ class Batch:
 
     @property
     def data(self) -> Any:
-        return self.parts[0] if len(self.parts) == 1 else b"".join(self.parts)
+        return self.buffers[0] if len(self.buffers) == 1 else b"".join(self.buffers)
 
 
 @dataclass(slots=True)

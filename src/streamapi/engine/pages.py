@@ -34,8 +34,8 @@ def read_page(stream: Stream, is_abandoned: Callable[[], bool] = lambda: False) 
     page, patient_until = Page(), time.monotonic() + _SHORT_SECONDS
     while not isinstance(event := stream.step(), End):
         if isinstance(event, Batch):
-            for part in event.parts:
-                page.lines += part
+            for buffer in event.buffers:
+                page.lines += buffer
             page.warnings += event.warnings
         if (size := len(page.lines)) > _LEAST_BYTES:
             stream.keep("body", _COPIES * size)

@@ -600,18 +600,18 @@ class Stream:
 
     def _batch(self) -> Batch:
         losses = self._batcher.losses
-        parts, records, warnings = self._batcher.take()
+        buffers, records, warnings = self._batcher.take()
         self._abort_on_skipped(losses)
         self.position = self._reached
         self.counts.records += records
-        self.counts.bytes += sum(map(len, parts))
+        self.counts.bytes += sum(map(len, buffers))
         if self._on_batch:
             self._on_batch(self)
         if warnings:
             self.counts.skipped += sum(warning.code in _SKIPPING for warning in warnings)
         self._next_heartbeat = math.inf
         live = self._has_said_live = self._is_live
-        return Batch(parts, records, warnings, self.position, self.cursor(), self._progress, live)
+        return Batch(buffers, records, warnings, self.position, self.cursor(), self._progress, live)
 
     def _pause(self, deadline: float) -> Event:
         if time.monotonic() >= self._next_heartbeat:

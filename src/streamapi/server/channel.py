@@ -13,7 +13,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 
 from streamapi._native import Envelope
-from streamapi.engine.formats import Part
+from streamapi.engine.formats import Buffer
 from streamapi.engine.stream import Stream
 from streamapi.server.send_buffer import limit_unsent, unsent_share
 
@@ -75,7 +75,7 @@ class Outlet(ABC):
         """Whether the client must take some before it is given more."""
 
     @abstractmethod
-    def queue(self, parts: Sequence[Part]) -> None: ...
+    def queue(self, buffers: Sequence[Buffer]) -> None: ...
 
     @abstractmethod
     def queue_end(self) -> None:
@@ -136,7 +136,7 @@ class Channel(Outlet):
         if not isinstance(connection, ssl.SSLSocket):
             self.envelope = Envelope.chunk if is_chunked else Envelope.bare
         self._is_chunked = is_chunked
-        self._backlog: deque[Part] = deque()
+        self._backlog: deque[Buffer] = deque()
         self._most_unsent = 0
         connection.setblocking(False)
         _unpace_if_local(connection)
@@ -145,9 +145,9 @@ class Channel(Outlet):
     def has_backlog(self) -> bool:
         return bool(self._backlog)
 
-    def queue(self, parts: Sequence[Part]) -> None:
-        if size := sum(map(len, parts)):
-            framed = [b"%x\r\n" % size, *parts, b"\r\n"] if self._is_chunked else parts
+    def queue(self, buffers: Sequence[Buffer]) -> None:
+        if size := sum(map(len, buffers)):
+            framed = [b"%x\r\n" % size, *buffers, b"\r\n"] if self._is_chunked else buffers
             is_joined = size < _JOIN_BELOW or len(framed) > 16
             self._extend([b"".join(framed)] if is_joined else framed)
 
@@ -155,7 +155,7 @@ class Channel(Outlet):
         if self._is_chunked:
             self._extend([b"0\r\n\r\n"])
 
-    def owe(self, rest: Part) -> None:
+    def owe(self, rest: Buffer) -> None:
         """Queues what is left of bytes that were written to the descriptor in their envelope."""
         self._extend([rest])
 
@@ -173,8 +173,8 @@ class Channel(Outlet):
                     backlog[0] = memoryview(backlog[0])[count:]
                     self._moved_at = time.monotonic()
         except (BlockingIOError, ssl.SSLWantWriteError, ssl.SSLWantReadError):
-            # What is left of a part keeps all of it in memory.
-            wholes = (memoryview(memoryview(part).obj) for part in backlog)
+            # What is left of a buffer keeps all of it in memory.
+            wholes = (memoryview(memoryview(buffer).obj) for buffer in backlog)
             self.check_patience(sum(whole.nbytes for whole in wholes))
         else:
             self.note_drained()
@@ -218,10 +218,10 @@ class Channel(Outlet):
             self.socket.shutdown(socket.SHUT_WR)
         self.socket.close()
 
-    def _extend(self, parts: Sequence[Part]) -> None:
+    def _extend(self, buffers: Sequence[Buffer]) -> None:
         if not self._backlog:
             self._moved_at = time.monotonic()
-        self._backlog.extend(filter(len, parts))
+        self._backlog.extend(filter(len, buffers))
 
     def _poll(self, events: int, seconds: float) -> None:
         if has_left(self.socket, events, seconds):

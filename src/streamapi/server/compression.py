@@ -14,7 +14,7 @@ from typing import Any
 from cherrypy.lib.httputil import header_elements
 from zlib_ng import zlib_ng
 
-from streamapi.engine.formats import Part
+from streamapi.engine.formats import Buffer
 from streamapi.engine.pool import FairPool
 from streamapi.errors import StreamError
 from streamapi.server.segments import ZSTD_WINDOW_LOG, Segment, deflate_segment, zstd_segment
@@ -50,43 +50,43 @@ class Compressor(ABC):
         """This is not for followers, whose small batches compress well only with a history."""
         self._pool, self._owner = pool, owner
 
-    def compress(self, parts: Sequence[Part], *, is_last: bool = False) -> list[Part]:
-        pool, size = self._pool, sum(map(len, parts))
+    def compress(self, buffers: Sequence[Buffer], *, is_last: bool = False) -> list[Buffer]:
+        pool, size = self._pool, sum(map(len, buffers))
         if not pool or (
             self._in_flight is None and (size < _WORTH_THE_POOL or not self._has_header)
         ):
             self._has_header |= size > 0
-            return self._compress_in_turn(parts, is_last) if size or is_last else []
+            return self._compress_in_turn(buffers, is_last) if size or is_last else []
         if self._in_flight is None:
             self._in_flight = deque()
             del self._state  # A stalled reader would keep its tables and window.
         if size:
-            task = functools.partial(self._make_segment, parts)
+            task = functools.partial(self._make_segment, buffers)
             self._in_flight.append(pool.submit(self._owner, task))
         if is_last:
             return [*self.drain(), self._end_after_segments()]
         return self._collect(min(pool.threads, _MOST_IN_FLIGHT))
 
-    def drain(self) -> list[Part]:
+    def drain(self) -> list[Buffer]:
         """Waits for all that has yet to come out."""
         return self._collect(0)
 
-    def _collect(self, most_left: int) -> list[Part]:
-        packed: list[Part] = []
+    def _collect(self, most_left: int) -> list[Buffer]:
+        packed: list[Buffer] = []
         in_flight = self._in_flight
         while self._pool and in_flight and (len(in_flight) > most_left or in_flight[0].done()):
             packed += self._splice(self._pool.wait(in_flight.popleft()))
         return packed
 
-    def _splice(self, segment: Segment) -> list[Part]:
-        return segment.parts
+    def _splice(self, segment: Segment) -> list[Buffer]:
+        return segment.buffers
 
     @abstractmethod
-    def _compress_in_turn(self, parts: Sequence[Part], is_last: bool) -> list[Part]: ...
+    def _compress_in_turn(self, buffers: Sequence[Buffer], is_last: bool) -> list[Buffer]: ...
 
     @staticmethod
     @abstractmethod
-    def _make_segment(parts: Sequence[Part]) -> Segment: ...
+    def _make_segment(buffers: Sequence[Buffer]) -> Segment: ...
 
     @abstractmethod
     def _end_after_segments(self) -> bytes: ...
@@ -106,10 +106,10 @@ class _Zstd(Compressor):
             options |= {option.window_log: 16, option.hash_log: 12}
         self._state = zstd.ZstdCompressor(options=options)
 
-    def _compress_in_turn(self, parts: Sequence[Part], is_last: bool) -> list[Part]:
+    def _compress_in_turn(self, buffers: Sequence[Buffer], is_last: bool) -> list[Buffer]:
         state = self._state
-        *earlier, final = parts or [b""]
-        packed: list[Part] = [state.compress(part) for part in earlier]
+        *earlier, final = buffers or [b""]
+        packed: list[Buffer] = [state.compress(buffer) for buffer in earlier]
         # Given a whole body in one call, zstd sizes its tables to it.
         return [*packed, state.compress(final, state.FLUSH_FRAME if is_last else state.FLUSH_BLOCK)]
 
@@ -129,20 +129,20 @@ class _Gzip(Compressor):
         self._state = zlib_ng.compressobj(2, wbits=-15, memLevel=5 if is_small else 8)
         self._crc = self._size = 0
 
-    def _compress_in_turn(self, parts: Sequence[Part], is_last: bool) -> list[Part]:
-        packed: list[Part] = [] if self._size else [_GZIP_HEADER]
-        for part in parts:
-            packed.append(self._state.compress(part))
-            self._crc = zlib_ng.crc32(part, self._crc)
-            self._size += len(part)
+    def _compress_in_turn(self, buffers: Sequence[Buffer], is_last: bool) -> list[Buffer]:
+        packed: list[Buffer] = [] if self._size else [_GZIP_HEADER]
+        for buffer in buffers:
+            packed.append(self._state.compress(buffer))
+            self._crc = zlib_ng.crc32(buffer, self._crc)
+            self._size += len(buffer)
         if is_last:
             return [*packed, self._state.flush(), self._trailer()]
         return [*packed, self._state.flush(zlib_ng.Z_SYNC_FLUSH)]
 
-    def _splice(self, segment: Segment) -> list[Part]:
+    def _splice(self, segment: Segment) -> list[Buffer]:
         self._crc = zlib_ng.crc32_combine(self._crc, segment.crc, segment.size)
         self._size += segment.size
-        return segment.parts
+        return segment.buffers
 
     def _end_after_segments(self) -> bytes:
         return _LAST_DEFLATE_BLOCK + self._trailer()

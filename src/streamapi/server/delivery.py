@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from streamapi._native import Envelope
 from streamapi.engine.events import Batch, Idle
-from streamapi.engine.formats import Framing, Part
+from streamapi.engine.formats import Buffer, Framing
 from streamapi.engine.stream import Stream
 from streamapi.errors import StreamError
 from streamapi.query.params import StreamQuery
@@ -30,52 +30,52 @@ class Delivery:
         """Whether `advance` is now quick enough for a thread that many streams share."""
         return self.stream.is_on_tail and not self.stream.is_costly
 
-    def opening(self) -> list[Part]:
+    def opening(self) -> list[Buffer]:
         return self.pack(self.framing.start(self.stream.first_cursor))
 
-    def advance(self) -> tuple[list[Part], Idle | None]:
+    def advance(self) -> tuple[list[Buffer], Idle | None]:
         """Returns a replay's next batch or all that a follower has waiting, and any Idle."""
         stream, framing = self.stream, self.framing
-        parts: list[Part] = []
+        buffers: list[Buffer] = []
         try:
             for _ in range(_COALESCED_BATCHES):
                 event = stream.step()
                 if isinstance(event, Idle):
-                    return self.pack(parts), event
+                    return self.pack(buffers), event
                 if not isinstance(event, Batch):
                     self.is_over = self.is_complete = True
-                    parts += framing.end(event)
+                    buffers += framing.end(event)
                     break
-                parts += framing.batch(event)
+                buffers += framing.batch(event)
                 if not self.is_caught_up:
                     break
         except StreamError as error:
             self.is_over = True
-            parts += framing.error(error)
-        return self.pack(parts), None
+            buffers += framing.error(error)
+        return self.pack(buffers), None
 
-    def replay(self, outlet: Outlet) -> Iterator[list[Part]]:
+    def replay(self, outlet: Outlet) -> Iterator[list[Buffer]]:
         """Yields the body until the stream is over, or has caught up. It waits meanwhile."""
         query = self.stream.plan.query
         if isinstance(query, StreamQuery) and not query.follow and isinstance(outlet, Channel):
             widen_if_far(outlet.socket)
         while not (self.is_over or self.is_caught_up):
-            parts, idle = self.advance()
+            buffers, idle = self.advance()
             if idle and self._compressor and idle.deadline > time.monotonic():
-                parts += self._compressor.drain()
-            if parts:
-                yield parts
+                buffers += self._compressor.drain()
+            if buffers:
+                yield buffers
             if idle and not self.is_caught_up:
                 self.stream.wait(idle, _PRESENCE_SECONDS)
-            if not parts:
+            if not buffers:
                 outlet.check_present()
 
     def envelope(self, outlet: Outlet) -> Envelope | None:
         """What `pack` and the outlet together do to a body, where the fan-out can do that too."""
         return None if self._compressor else outlet.envelope
 
-    def pack(self, parts: list[Part]) -> list[Part]:
+    def pack(self, buffers: list[Buffer]) -> list[Buffer]:
         if not (compressor := self._compressor):
-            return parts
-        packed = compressor.compress(parts, is_last=self.is_complete)
+            return buffers
+        packed = compressor.compress(buffers, is_last=self.is_complete)
         return packed + compressor.drain() if self.is_over else packed

@@ -8,7 +8,7 @@ import orjson
 from streamapi import _native
 from streamapi.engine.dataset import Dataset
 from streamapi.engine.feed_fields import sample_fields
-from streamapi.engine.formats import Part, negotiate
+from streamapi.engine.formats import Buffer, negotiate
 from streamapi.engine.pages import read_page
 from streamapi.engine.passes import Terms
 from streamapi.engine.publish import publish as publish_batch
@@ -71,7 +71,7 @@ def stream(request: Request, name: str) -> Response:
     if framing.query.follow:
         request.wire.refuse_reuse()  # The scheduler closes it, also after a proper end.
 
-    def body() -> Iterator[list[Part]]:
+    def body() -> Iterator[list[Buffer]]:
         nonlocal is_handed_over
         channel = request.wire.channel()
         channel.serve(opened)

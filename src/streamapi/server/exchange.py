@@ -10,7 +10,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 import orjson
 
-from streamapi.engine.formats import Part, dump_json
+from streamapi.engine.formats import Buffer, dump_json
 from streamapi.engine.requester import Requester
 from streamapi.engine.service import Caller, Service
 from streamapi.engine.stream import Stream
@@ -30,7 +30,7 @@ _BROWSER_SECONDS = 1
 
 @dataclass
 class Response:
-    body: bytes | Iterator[list[Part]] = b""
+    body: bytes | Iterator[list[Buffer]] = b""
     media_type: str | None = None
     status: int = 200
     headers: dict[str, str] = field(default_factory=dict)
@@ -132,7 +132,7 @@ class Request(RequestHead):
             stream.close()
             return
 
-        def body() -> Iterator[list[Part]]:
+        def body() -> Iterator[list[Buffer]]:
             stream.keep("body", 0)  # It is the channel's backlog from here on.
             self.wire.channel().serve(stream)
             yield [memoryview(text)[:-1]]

@@ -6,7 +6,7 @@ import select
 from collections.abc import Callable
 
 from streamapi.engine.events import Idle
-from streamapi.engine.formats import Part
+from streamapi.engine.formats import Buffer
 from streamapi.engine.tail import Window
 from streamapi.server.channel import Outlet
 from streamapi.server.delivery import Delivery
@@ -41,8 +41,8 @@ class Follower:
         if is_new:
             outlet.queue(delivery.opening())
         outlet.write_all()
-        for parts in delivery.replay(outlet):
-            self._queue(parts)
+        for buffers in delivery.replay(outlet):
+            self._queue(buffers)
             outlet.write_all()
         return not delivery.is_over
 
@@ -55,8 +55,8 @@ class Follower:
         outlet.write_some()
         if outlet.has_backlog or delivery.is_over or not delivery.is_caught_up:
             return None
-        parts, idle = delivery.advance()
-        self._queue(parts)
+        buffers, idle = delivery.advance()
+        self._queue(buffers)
         outlet.write_some()
         return idle
 
@@ -86,7 +86,7 @@ class Follower:
         finally:
             self.outlet.close()
 
-    def _queue(self, parts: list[Part]) -> None:
-        self.outlet.queue(parts)
+    def _queue(self, buffers: list[Buffer]) -> None:
+        self.outlet.queue(buffers)
         if self.delivery.is_complete:
             self.outlet.queue_end()

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from isal import isal_zlib
 
-from streamapi.engine.formats import Part
+from streamapi.engine.formats import Buffer
 from streamapi.sources.zstd import zstd
 
 ZSTD_WINDOW_LOG = 19
@@ -34,15 +34,15 @@ _this_thread = threading.local()
 class Segment(NamedTuple):
     """Whole blocks that refer to nothing before them, and of which none is marked as the last."""
 
-    parts: list[Part]
+    buffers: list[Buffer]
     crc: int = 0  # of the content, for gzip
     size: int = 0
 
 
-def zstd_segment(parts: Sequence[Part]) -> Segment:
+def zstd_segment(buffers: Sequence[Buffer]) -> Segment:
     # It is put back only after success, since an error makes it start a new frame.
     worker, uses = vars(_this_thread).pop("zstd", None) or (_start_zstd_worker(), 0)
-    packed: list[Part] = [*map(worker.compress, parts), worker.flush(worker.FLUSH_BLOCK)]
+    packed: list[Buffer] = [*map(worker.compress, buffers), worker.flush(worker.FLUSH_BLOCK)]
     if uses < _SEGMENTS_FOR_EACH_WORKER:
         _this_thread.zstd = worker, uses + 1
     return Segment(packed)
@@ -54,10 +54,10 @@ def _start_zstd_worker() -> zstd.ZstdCompressor:
     return worker
 
 
-def deflate_segment(parts: Sequence[Part]) -> Segment:
+def deflate_segment(buffers: Sequence[Buffer]) -> Segment:
     state = isal_zlib.compressobj(2, wbits=-15)
-    packed: list[Part] = [*map(state.compress, parts), state.flush(isal_zlib.Z_SYNC_FLUSH)]
+    packed: list[Buffer] = [*map(state.compress, buffers), state.flush(isal_zlib.Z_SYNC_FLUSH)]
     crc = 0
-    for part in parts:
-        crc = isal_zlib.crc32(part, crc)
-    return Segment(packed, crc, sum(map(len, parts)))
+    for buffer in buffers:
+        crc = isal_zlib.crc32(buffer, crc)
+    return Segment(packed, crc, sum(map(len, buffers)))

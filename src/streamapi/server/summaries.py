@@ -8,7 +8,7 @@ import contextlib
 import time
 from collections.abc import Generator, Iterator
 
-from streamapi.engine.formats import Part, dump_json
+from streamapi.engine.formats import Buffer, dump_json
 from streamapi.engine.summary import Summary
 from streamapi.errors import StreamError, error_record
 from streamapi.query.params import parse_query
@@ -25,7 +25,7 @@ def summary(request: Request, name: str) -> Response:
     if (first := next(beats, None)) is None:
         return request.json_response(work.answer())
 
-    def body() -> Iterator[list[Part]]:
+    def body() -> Iterator[list[Buffer]]:
         try:
             yield first
             yield from beats
@@ -41,7 +41,7 @@ def summary(request: Request, name: str) -> Response:
 
 def _heartbeats(
     work: Summary, request: Request, seconds: float
-) -> Generator[list[Part], None, None]:
+) -> Generator[list[Buffer], None, None]:
     due = time.monotonic() + seconds
     with contextlib.closing(work.run()) as steps:
         for _ in steps:

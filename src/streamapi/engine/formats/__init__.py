@@ -7,7 +7,7 @@ from streamapi.config import suggest
 from streamapi.engine.formats.arrow import Arrow
 from streamapi.engine.formats.batches import FlatBuffers, Protobuf, Thrift
 from streamapi.engine.formats.csv import Csv
-from streamapi.engine.formats.framing import Asked, Framing, Header, Part, dump_json
+from streamapi.engine.formats.framing import Asked, Buffer, Framing, Header, dump_json
 from streamapi.engine.formats.ga4gh import Ga4ghVariants
 from streamapi.engine.formats.ndjson import Ndjson
 from streamapi.engine.formats.sse import ServerSentEvents
@@ -17,7 +17,7 @@ from streamapi.errors import StreamError
 from streamapi.query.params import StreamQuery
 from streamapi.query.plan import Plan
 
-__all__ = ["FORMATS", "Framing", "Part", "dump_json", "make_format", "negotiate"]
+__all__ = ["FORMATS", "Buffer", "Framing", "dump_json", "make_format", "negotiate"]
 
 FORMATS: dict[str, type[Framing]] = {
     "ndjson": Ndjson,

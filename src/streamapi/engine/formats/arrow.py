@@ -22,7 +22,7 @@ from streamapi.engine.formats.arrow_columns import (
     columns_of,
     native_shape,
 )
-from streamapi.engine.formats.framing import Framing, Part
+from streamapi.engine.formats.framing import Buffer, Framing
 from streamapi.engine.passes import Terms
 from streamapi.errors import ConfigError, StreamError
 from streamapi.query.params import StreamQuery
@@ -80,21 +80,23 @@ class Arrow(Framing):
         aborts = query.on_error == "abort" if query.on_error else not query.control
         return dataclasses.replace(super().terms(), abort_on_malformed=aborts)
 
-    def start(self, cursor: str) -> list[Part]:
+    def start(self, cursor: str) -> list[Buffer]:
         schema = self._schema.with_metadata(_metadata(super().start(cursor)))
         return [schema.serialize().to_pybytes(), _CONTINUATION]
 
-    def batch(self, batch: Batch) -> list[Part]:
+    def batch(self, batch: Batch) -> list[Buffer]:
         control = super().batch(dataclasses.replace(batch, records=0))
         return self._message(control, batch.data if batch.records else None)
 
-    def end(self, end: End) -> list[Part]:
+    def end(self, end: End) -> list[Buffer]:
         return [*self._message(super().end(end)), _NO_MORE]
 
-    def error(self, error: StreamError) -> list[Part]:
+    def error(self, error: StreamError) -> list[Buffer]:
         return self._message(super().error(error))
 
-    def _message(self, control: list[Part], sink: _native.ArrowSink | None = None) -> list[Part]:
+    def _message(
+        self, control: list[Buffer], sink: _native.ArrowSink | None = None
+    ) -> list[Buffer]:
         if sink is None and not control:
             return []
         pyarrow = self._pyarrow
@@ -136,5 +138,5 @@ class Arrow(Framing):
         return self._pyarrow.struct(self._fields(shape))
 
 
-def _metadata(control: list[Part]) -> dict[bytes, bytes]:
+def _metadata(control: list[Buffer]) -> dict[bytes, bytes]:
     return {_KEY: b"".join(control)} if control else {}

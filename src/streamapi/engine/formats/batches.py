@@ -3,7 +3,7 @@
 from typing import Any
 
 from streamapi import _native
-from streamapi.engine.formats.framing import Framing, Part
+from streamapi.engine.formats.framing import Buffer, Framing
 
 # For each control record: its field number in Event, and its own fields in the schemas' order.
 # Their Python types choose how they are written.
@@ -24,7 +24,7 @@ class _Batches(Framing):
     def make_sink(self) -> _native.Sink:
         return _native.BatchSink(self.encoding, self.query.cursors)
 
-    def control(self, record: dict[str, Any]) -> list[Part]:
+    def control(self, record: dict[str, Any]) -> list[Buffer]:
         if not self.has_control:
             return []
         number, types = _MESSAGES[record["_stream"]]

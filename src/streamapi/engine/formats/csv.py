@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from streamapi import _native
 from streamapi.engine.formats.arrow_columns import field_names, outward, variant_columns
-from streamapi.engine.formats.framing import Framing, Part
+from streamapi.engine.formats.framing import Buffer, Framing
 from streamapi.engine.passes import Terms
 from streamapi.errors import StreamError
 from streamapi.query.params import StreamQuery
@@ -50,7 +50,7 @@ class Csv(Framing):
         is_unwarned = not (self.has_control or self.query.on_error == "skip" or self.query.follow)
         return dataclasses.replace(super().terms(), refuses_unknown_columns=is_unwarned)
 
-    def start(self, cursor: str) -> list[Part]:
+    def start(self, cursor: str) -> list[Buffer]:
         # The checkpoint lets a download tell the header from the rows.
         checkpoint = self.control({"_stream": "checkpoint", "cursor": cursor, "progress": 0})
         return [*super().start(cursor), self._header, *checkpoint]

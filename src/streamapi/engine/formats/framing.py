@@ -13,7 +13,7 @@ from streamapi.errors import StreamError, error_record
 from streamapi.query.params import StreamQuery
 from streamapi.query.plan import Plan
 
-Part = bytes | memoryview
+Buffer = bytes | memoryview
 Header = Callable[[str], str | None]  # gives a request's header by its name
 # A request's parameters, and what makes its framing from the dataset's name, plan and query.
 Asked = tuple[Mapping[str, Any], Callable[[str, Plan, StreamQuery], "Framing"]]
@@ -76,11 +76,11 @@ class Framing(ABC):
             else not self.has_control,
         )
 
-    def control(self, record: dict[str, Any]) -> list[Part]:
+    def control(self, record: dict[str, Any]) -> list[Buffer]:
         """Each is a line of JSON, unless the format has messages of its own."""
         return [dump_json(record) + b"\n"] if self.has_control else []
 
-    def start(self, cursor: str) -> list[Part]:
+    def start(self, cursor: str) -> list[Buffer]:
         since, granted = self.query.since, self.plan.native.grant.since
         if since is not None and granted is not None:
             since = max(since, granted)
@@ -91,15 +91,15 @@ class Framing(ABC):
             | self.plan.access.start_facts(self.query)
         )
 
-    def batch(self, batch: Batch) -> list[Part]:
+    def batch(self, batch: Batch) -> list[Buffer]:
         # Warnings go first: a reader that resumes from a record's own cursor would miss later ones.
-        parts: list[Part] = []
+        buffers: list[Buffer] = []
         for warning in batch.warnings:
-            parts += self.control(
+            buffers += self.control(
                 {"_stream": "warning", "code": warning.code, "detail": str(warning)}
             )
         if batch.records:
-            parts += batch.parts
+            buffers += batch.buffers
         checkpoint = {
             "_stream": "checkpoint",
             "cursor": batch.cursor,
@@ -107,11 +107,11 @@ class Framing(ABC):
         }
         if batch.live:
             checkpoint["live"] = True
-        return parts + self.control(checkpoint)
+        return buffers + self.control(checkpoint)
 
-    def end(self, end: End) -> list[Part]:
+    def end(self, end: End) -> list[Buffer]:
         counts = {"reason": end.reason, "records": end.records, "skipped": end.skipped}
         return self.control({"_stream": "end", **counts, "cursor": end.cursor})
 
-    def error(self, error: StreamError) -> list[Part]:
+    def error(self, error: StreamError) -> list[Buffer]:
         return self.control(error_record(error))

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Mapping
 from typing import Any
 
 from streamapi import _native
-from streamapi.engine.formats.framing import Asked, Framing, Header, Part, dump_json
+from streamapi.engine.formats.framing import Asked, Buffer, Framing, Header, dump_json
 from streamapi.errors import StreamError
 from streamapi.query.params import StreamQuery, is_relative
 from streamapi.query.plan import Plan
@@ -67,7 +67,7 @@ class ServerSentEvents(Framing):
     def make_sink(self) -> _native.Sink:
         return _native.EventSink(self.query.cursors, self._id_suffix)
 
-    def control(self, record: dict[str, Any]) -> list[Part]:
+    def control(self, record: dict[str, Any]) -> list[Buffer]:
         name = record["_stream"]
         suffix = _END_OF_EVENTS if name == "end" else self._id_suffix
         event_id = f"id: {record['cursor']}{suffix}\n".encode() if "cursor" in record else b""

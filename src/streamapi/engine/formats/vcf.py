@@ -1,7 +1,7 @@
 """`format=vcf`."""
 
 from streamapi import _native
-from streamapi.engine.formats.framing import Framing, Part
+from streamapi.engine.formats.framing import Buffer, Framing
 from streamapi.errors import StreamError
 from streamapi.query.params import StreamQuery
 from streamapi.query.plan import Plan
@@ -30,7 +30,7 @@ class Vcf(Framing):
     def make_sink(self) -> _native.Sink:
         return _native.VcfSink()
 
-    def start(self, cursor: str) -> list[Part]:
+    def start(self, cursor: str) -> list[Buffer]:
         # The checkpoint lets a download keep the header before any record has come.
         checkpoint = self.control({"_stream": "checkpoint", "cursor": cursor, "progress": 0})
         return [*super().start(cursor), self._header, *checkpoint]

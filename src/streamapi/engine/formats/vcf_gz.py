@@ -4,7 +4,7 @@ from isal import isal_zlib
 
 from streamapi import bgzf
 from streamapi.engine.events import Batch, End
-from streamapi.engine.formats.framing import Part
+from streamapi.engine.formats.framing import Buffer
 from streamapi.engine.formats.vcf import Vcf
 from streamapi.errors import StreamError
 from streamapi.query.params import StreamQuery
@@ -24,22 +24,22 @@ class VcfGz(Vcf):
         super().__init__(dataset, plan, query)
         self._held = b""
 
-    def start(self, cursor: str) -> list[Part]:
+    def start(self, cursor: str) -> list[Buffer]:
         return self._blocks(super().start(cursor))
 
-    def batch(self, batch: Batch) -> list[Part]:
+    def batch(self, batch: Batch) -> list[Buffer]:
         # Blocks that ended with each batch would tell where the hidden records lie.
         may_hold = not (self.has_control or self.query.follow)
         return self._blocks(super().batch(batch), may_hold)
 
-    def end(self, end: End) -> list[Part]:
+    def end(self, end: End) -> list[Buffer]:
         return [*self._blocks(super().end(end)), bgzf.END]
 
-    def error(self, error: StreamError) -> list[Part]:
+    def error(self, error: StreamError) -> list[Buffer]:
         return self._blocks(super().error(error))
 
-    def _blocks(self, parts: list[Part], may_hold: bool = False) -> list[Part]:
-        text = memoryview(b"".join([self._held, *parts]))
+    def _blocks(self, buffers: list[Buffer], may_hold: bool = False) -> list[Buffer]:
+        text = memoryview(b"".join([self._held, *buffers]))
         size = len(text) - (len(text) % bgzf.BLOCK_TEXT if may_hold else 0)
         self._held = bytes(text[size:])
         return [bgzf.compress(text[:size], _LEVEL, isal_zlib)] if size else []

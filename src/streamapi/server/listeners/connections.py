@@ -14,7 +14,7 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 
 from streamapi.engine.faults import internal
-from streamapi.engine.formats import Part
+from streamapi.engine.formats import Buffer
 from streamapi.engine.requester import Requester
 from streamapi.engine.service import Service
 from streamapi.errors import StreamError
@@ -82,18 +82,18 @@ def _has_closed(connection: socket.socket) -> bool:
 
 
 class SocketChannel(Channel):
-    """Writes each part by itself, so that over TLS a small one arrives whole or not at all."""
+    """Writes each buffer by itself, so that over TLS a small one arrives whole or not at all."""
 
     def __init__(self, connection: socket.socket, listener: "SocketListener") -> None:
         super().__init__(connection, False, listener.service.limits.stalled_seconds)
         self._listener = listener
         self.has_streamed = False
 
-    def queue(self, parts: Sequence[Part]) -> None:
-        self._extend(parts)
+    def queue(self, buffers: Sequence[Buffer]) -> None:
+        self._extend(buffers)
 
-    def send(self, parts: Sequence[Part]) -> None:
-        self.queue(parts)
+    def send(self, buffers: Sequence[Buffer]) -> None:
+        self.queue(buffers)
         self.write_all()
 
     def close(self) -> None:

@@ -17,7 +17,7 @@ from websockets.server import ServerProtocol
 from zlib_ng import zlib_ng
 
 from streamapi._native import TEXT_MESSAGE_BYTES, Envelope
-from streamapi.engine.formats import Framing, Part, dump_json, make_format
+from streamapi.engine.formats import Buffer, Framing, dump_json, make_format
 from streamapi.engine.requester import Requester
 from streamapi.engine.stream import Stream
 from streamapi.errors import STATUS_OF_CODE, StreamError, error_record
@@ -55,7 +55,7 @@ class _QuickDeflate(ServerPerMessageDeflateFactory):
         return answer, extension
 
 
-def _output(protocol: ServerProtocol) -> list[Part]:
+def _output(protocol: ServerProtocol) -> list[Buffer]:
     return [data for data in protocol.data_to_send() if data]
 
 
@@ -75,8 +75,8 @@ class _Messages(Delivery):
             return None
         return Envelope.text_message if self.framing.is_text else Envelope.binary_message
 
-    def pack(self, parts: list[Part]) -> list[Part]:
-        protocol, body = self._protocol, b"".join(parts)
+    def pack(self, buffers: list[Buffer]) -> list[Buffer]:
+        protocol, body = self._protocol, b"".join(buffers)
         if self.framing.is_text:
             for lines in whole_lines(body, TEXT_MESSAGE_BYTES):
                 protocol.send_text(lines)
@@ -100,7 +100,7 @@ class _AnsweringChannel(SocketChannel):
         super().__init__(connection, listener)
         self._protocol = protocol
         self._control_frames = ControlFrames()
-        self._owed: list[Part] = []
+        self._owed: list[Buffer] = []
 
     def take_input(self) -> None:
         protocol = self._protocol

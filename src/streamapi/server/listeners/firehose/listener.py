@@ -11,7 +11,7 @@ from typing import Any
 from streamapi import _native
 from streamapi.engine.embargo import present_end
 from streamapi.engine.events import Batch, Idle
-from streamapi.engine.formats import Framing, Part
+from streamapi.engine.formats import Buffer, Framing
 from streamapi.engine.looking_back import look_back
 from streamapi.engine.passes import Terms
 from streamapi.engine.requester import Requester
@@ -201,28 +201,28 @@ class _Messages(Framing):
     def make_sink(self) -> _native.Sink:
         return _make_sink(self._feed)
 
-    def control(self, record: dict[str, Any]) -> list[Part]:
+    def control(self, record: dict[str, Any]) -> list[Buffer]:
         return []
 
-    def batch(self, batch: Batch) -> list[Part]:
+    def batch(self, batch: Batch) -> list[Buffer]:
         feed = self._feed
         if not feed.shows_time:
             feed.pitr = int(time.time())
         # After the records, because a client may resume from a warning's pitr too.
-        parts: list[Part] = [batch.data] if batch.records else []
-        parts += [warning_message(each.code, each.detail, feed.pitr) for each in batch.warnings]
+        buffers: list[Buffer] = [batch.data] if batch.records else []
+        buffers += [warning_message(each.code, each.detail, feed.pitr) for each in batch.warnings]
         if feed.too_long:
             detail = f"messages over 64 KiB were left out: {feed.too_long}"
-            parts.append(warning_message("too_large", detail, feed.pitr))
+            buffers.append(warning_message("too_large", detail, feed.pitr))
             feed.too_long = 0
         if batch.live and self._ends_at is not None and time.time() >= self._ends_at:
             self.is_past_range = True
-        return parts
+        return buffers
 
-    def keepalive(self) -> list[Part]:
+    def keepalive(self) -> list[Buffer]:
         return self.line.keepalive(self._feed.pitr)
 
-    def error(self, error: StreamError) -> list[Part]:
+    def error(self, error: StreamError) -> list[Buffer]:
         return [error_message(error)]
 
 
@@ -231,16 +231,16 @@ class _Delivery(Delivery):
         super().__init__(stream, messages, None)
         self._messages = messages
 
-    def advance(self) -> tuple[list[Part], Idle | None]:
-        parts, idle = super().advance()
+    def advance(self) -> tuple[list[Buffer], Idle | None]:
+        buffers, idle = super().advance()
         # Only when idle: until then the tail may hold records of the range.
         if idle and self._messages.is_past_range and self.stream.is_on_tail:
             self.is_over = self.is_complete = True
             self.stream.finish()
-            return parts + self.pack([]), None
-        return parts, idle
+            return buffers + self.pack([]), None
+        return buffers, idle
 
-    def pack(self, parts: list[Part]) -> list[Part]:
-        if not (parts or self.is_over):
-            parts = self._messages.keepalive()
-        return self._messages.line.pack(parts, is_last=self.is_over)
+    def pack(self, buffers: list[Buffer]) -> list[Buffer]:
+        if not (buffers or self.is_over):
+            buffers = self._messages.keepalive()
+        return self._messages.line.pack(buffers, is_last=self.is_over)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from zlib_ng import zlib_ng
 
-from streamapi.engine.formats import Part, dump_json
+from streamapi.engine.formats import Buffer, dump_json
 from streamapi.errors import StreamError
 from streamapi.server.listeners.connections import whole_lines
 from streamapi.server.listeners.firehose.command import WINDOW_BITS
@@ -40,7 +40,7 @@ class Line:
         self.has_ended = False
         self._sent_at = time.monotonic()
 
-    def keepalive(self, pitr: int) -> list[Part]:
+    def keepalive(self, pitr: int) -> list[Buffer]:
         """One, if it is due.
 
         Clients reconnect when its pitr stands still. Yet to resume from a time that no record has
@@ -53,9 +53,9 @@ class Line:
         message = {"type": "keepalive", "serverTime": str(int(time.time())), "pitr": str(safe)}
         return [dump_json(message) + b"\n"]
 
-    def pack(self, parts: Sequence[Part], *, is_last: bool = False) -> list[Part]:
+    def pack(self, buffers: Sequence[Buffer], *, is_last: bool = False) -> list[Buffer]:
         self.has_ended |= is_last
-        pieces: list[Part] = list(whole_lines(b"".join(parts), _PIECE_BYTES))
+        pieces: list[Buffer] = list(whole_lines(b"".join(buffers), _PIECE_BYTES))
         if pieces:
             self._sent_at = time.monotonic()
         if (zlib := self._zlib) is None:

@@ -8,7 +8,7 @@ from urllib.parse import unquote
 import grpc
 
 from streamapi.engine.faults import internal
-from streamapi.engine.formats import Part
+from streamapi.engine.formats import Buffer
 from streamapi.engine.formats.batches import Protobuf
 from streamapi.engine.requester import Requester
 from streamapi.engine.service import Caller, Service
@@ -25,7 +25,7 @@ class _Events(Protobuf):
 
     fault: StreamError | None = None
 
-    def error(self, error: StreamError) -> list[Part]:
+    def error(self, error: StreamError) -> list[Buffer]:
         self.fault = StreamError(error.code, error.detail)
         return super().error(error)
 

@@ -8,7 +8,7 @@ import grpc
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory, unknown_fields
 from google.protobuf.message import DecodeError
 
-from streamapi.engine.formats import Part
+from streamapi.engine.formats import Buffer
 from streamapi.errors import StreamError
 
 SERVICE = "streamapi.v1.Streams"
@@ -60,10 +60,10 @@ def read_request(message: bytes) -> tuple[str, dict[str, Any]]:
     return given.pop("dataset", ""), given | {"format": "protobuf"}
 
 
-def split_events(parts: Iterable[Part]) -> Iterator[bytes]:
+def split_events(buffers: Iterable[Buffer]) -> Iterator[bytes]:
     """The messages in a body of format=protobuf, without the size in front of each."""
-    for part in parts:
-        view, at = memoryview(part), 0
+    for buffer in buffers:
+        view, at = memoryview(buffer), 0
         while at < len(view):
             size = shift = 0
             while view[at] & 0x80:

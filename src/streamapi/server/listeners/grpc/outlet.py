@@ -6,7 +6,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Sequence
 
-from streamapi.engine.formats import Part
+from streamapi.engine.formats import Buffer
 from streamapi.server.channel import Outlet
 from streamapi.server.listeners.grpc.messages import split_events
 
@@ -32,8 +32,8 @@ class CallOutlet(Outlet):
     def has_backlog(self) -> bool:
         return self._bytes > _BUFFERED_BYTES
 
-    def queue(self, parts: Sequence[Part]) -> None:
-        messages = list(split_events(parts))
+    def queue(self, buffers: Sequence[Buffer]) -> None:
+        messages = list(split_events(buffers))
         with self._room:
             if not self.has_backlog:
                 self._moved_at = time.monotonic()

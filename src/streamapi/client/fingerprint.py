@@ -12,13 +12,13 @@ def terms_changed(what: str) -> StreamError:
     return StreamError("terms_changed", f"{detail}; the grant or the data has changed", retry=False)
 
 
-class Terms:
+class Fingerprint:
     """Keeps digests, so that a download's state is small and names no sample."""
 
     def __init__(self, digests: dict[str, str] | None = None) -> None:
         self.digests = dict(digests or {})
 
-    def hold(self, what: str, value: bytes | list[str] | None) -> None:
+    def pin(self, what: str, value: bytes | list[str] | None) -> None:
         """The first value under a name is kept, and any other is then an error."""
         text = value if isinstance(value, bytes) else orjson.dumps(value)
         digest = hashlib.sha256(text).hexdigest()[:32]
