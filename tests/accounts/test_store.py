@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from streamapi.accounts import store as store_module
-from streamapi.accounts.ledger import Batch, UsageRow
+from streamapi.accounts.ledger import UsageRow, UsageUpdate
 from streamapi.accounts.meter import Meter
 from streamapi.accounts.store import Store, StoreError
 from streamapi.accounts.stored import StoredUsers
@@ -35,7 +35,7 @@ def test_replicas_can_start_and_write_at_the_same_moment(connect):
         for batch in range(1, 6):
             store.put_user(f"u{number}.{batch}", "{}", [f"key{number}.{batch}"])
             rows = [UsageRow("all", "f", "2026-01-01", 1, 2, 2**40)]
-            store.save(Batch(f"w{number}", batch, rows), "2026-01", 0)
+            store.save(UsageUpdate(f"w{number}", batch, rows), "2026-01", 0)
 
     with ThreadPoolExecutor(6) as pool:
         list(pool.map(replica, range(6)))

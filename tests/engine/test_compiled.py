@@ -6,7 +6,7 @@ import pytest
 
 from streamapi.engine import compiled
 from streamapi.engine.dataset import Dataset
-from streamapi.engine.formats import make_format
+from streamapi.engine.formats import make_framing
 from streamapi.query.params import Query, StreamQuery
 from tests.server.site import append, flights
 from tests.support.engine import Engine
@@ -99,6 +99,6 @@ def test_a_name_with_a_comma_stays_whole_in_a_copy(tmp_path):
     service = Engine(tmp_path, {"kind": "table", "path": "a.csv"}).service
     for _ in range(2):
         asked = {"fields": "Price, EUR", "format": "csv"}
-        framing, stream = service.open_stream(service.owner(), "feed", asked, make_format)
+        framing, stream = service.open_stream(service.owner(), "feed", asked, make_framing)
         stream.close()
         assert framing.start("") == [b'"Price, EUR"\r\n']

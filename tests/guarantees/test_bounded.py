@@ -9,7 +9,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from streamapi.engine.buffers import Buffers
+from streamapi.engine.memory import MemoryBudget
 from streamapi.engine.pool import FairPool
 from streamapi.engine.prefetch import Prefetch, Workers
 from streamapi.sources.base import Chunk
@@ -74,7 +74,9 @@ def test_a_stalled_reader_has_few_blocks_read_ahead(is_sparse, most_mib):
 
     reader, bytes_taken = EndlessReader(), 0
     workers = Workers(FairPool(2), MEBIBYTE)
-    blocks = iter(Prefetch(reader, work, workers, Buffers(lambda: 1 << 30).admit("user", print)))
+    blocks = iter(
+        Prefetch(reader, work, workers, MemoryBudget(lambda: 1 << 30).admit("user", print))
+    )
     for _ in range(100):
         bytes_taken += next(blocks)[0].block.end
         assert reader.bytes_read - bytes_taken <= most_mib * MEBIBYTE

@@ -166,7 +166,7 @@ def test_a_long_search_ends_when_its_client_leaves_or_the_server_stops(
     engine.service.stop()
     assert engine.refusal(**query).code == "shutting_down"
     assert len(passes) < 100
-    assert engine.service.open_stream_count() == engine.service.buffers.total == 0
+    assert engine.service.open_stream_count() == engine.service.memory.total == 0
 
 
 def test_a_long_search_ends_when_its_key_is_revoked(tmp_path, monkeypatch):
@@ -263,5 +263,5 @@ def test_too_many_keys_give_an_error_and_no_record(tmp_path):
     assert (reply.error.code, reply.error.retry, reply.records) == ("too_large", False, [])
     assert "buffer_bytes" in reply.error.detail
     assert engine.refusal(latest=True, last=1).code == "too_large"
-    assert engine.service.buffers.total == 0
+    assert engine.service.memory.total == 0
     assert len(engine.records(latest=True, shard="0/4")) == 15_000

@@ -14,7 +14,7 @@ import pytest
 
 from streamapi.engine import batching
 from streamapi.engine.events import Batch, End, Idle
-from streamapi.engine.formats import make_format
+from streamapi.engine.formats import make_framing
 from streamapi.errors import StreamError
 from streamapi.sources import seal
 from streamapi.sources.index import build
@@ -163,7 +163,7 @@ class Receiver:
         if query.get("format") == "arrow" and grant is AIRLINE:
             query["fields"] = "t,ident,type,alt"
         self.output, self.stream = engine.service.open_stream(
-            engine.caller(grant), "feed", query, make_format
+            engine.caller(grant), "feed", query, make_framing
         )
         self.writes = [b"".join(self.output.start(self.stream.first_cursor))]
 

@@ -13,7 +13,7 @@ import pytest
 import streamapi
 from streamapi.config import make_config
 from streamapi.engine.events import Batch
-from streamapi.engine.formats import FORMATS, make_format
+from streamapi.engine.formats import FORMATS, make_framing
 from streamapi.engine.service import Caller, Service
 from streamapi.errors import ConfigError, StreamError
 from tests.cli.test_init import proposed
@@ -187,7 +187,7 @@ def test_no_output_holds_a_hidden_member(jsonl, format):
     config = make_config({"datasets": {"d": dataset}, "users": {"anonymous": grant}}, Path())
     caller = Caller("anonymous", config.users["anonymous"])
     query = {"format": format, "fields": "pos"}
-    framing, stream = Service(config).open_stream(caller, "d", query, make_format)
+    framing, stream = Service(config).open_stream(caller, "d", query, make_framing)
     batches = (framing.batch(event) for event in stream if isinstance(event, Batch))
     body = b"".join(bytes(part) for parts in batches for part in parts)
     assert b"SHOWN" in body and b"SECRET" not in body

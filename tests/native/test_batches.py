@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from streamapi.engine.events import Batch
-from streamapi.engine.formats import make_format
+from streamapi.engine.formats import make_framing
 from streamapi.errors import StreamError, error_record
 from streamapi.query.params import StreamQuery, parse_query
 from tests.support import encodings
@@ -48,8 +48,8 @@ def body_of(engine, format, grant=None, **options):
     caller = engine.caller(grant)
     dataset, granted = engine.service.find(caller, "feed")
     plan = dataset.plan(granted, query)
-    output = make_format("feed", plan, query)
-    stream = engine.service.open(caller, dataset, plan, output.terms())
+    output = make_framing("feed", plan, query)
+    stream = engine.service.open(caller, dataset, plan, output.options())
     parts = output.start(stream.position.cursor)
     try:
         for event in stream:
@@ -231,7 +231,7 @@ def test_the_bytes_do_not_depend_on_hidden_fields(tmp_path, format):
 def test_a_live_checkpoint_and_an_error_worth_a_retry(tmp_path, format):
     dataset, grant = (engine := feed(tmp_path, [])).service.find(engine.caller(None), "feed")
     query = StreamQuery(format=format)
-    output = make_format("feed", dataset.plan(grant, query), query)
+    output = make_framing("feed", dataset.plan(grant, query), query)
     records = [
         {"_stream": "checkpoint", "cursor": "c", "progress": 1, "live": True},
         error_record(StreamError("shutting_down", "é" * 200, cursor="c")),

@@ -4,7 +4,7 @@ import json
 
 from streamapi import _native
 from streamapi.config import Grant, make_config
-from streamapi.engine.passes import Terms
+from streamapi.engine.options import StreamOptions
 from streamapi.engine.service import Service
 from streamapi.query.params import Query
 from streamapi.server.listeners.firehose.command import parse_command
@@ -18,8 +18,8 @@ def sift(folder, lines, selectors):
     dataset = service.datasets["f"]
     plan = dataset.plan(Grant(), Query())
     feed = make_feed(plan, parse_command(b"live user u password p " + selectors), shows_time=True)
-    terms = Terms(lambda: _native.FirehoseSink(feed), stages=[feed])
-    *batches, end = service.open(service.owner(), dataset, plan, terms)
+    options = StreamOptions(lambda: _native.FirehoseSink(feed), stages=[feed])
+    *batches, end = service.open(service.owner(), dataset, plan, options)
     messages = b"".join(batch.data for batch in batches).splitlines()
     assert end.records == len(messages)
     return messages

@@ -168,9 +168,9 @@ def test_the_decoder_counts_towards_buffer_bytes(tmp_path):
     engine = engine_on(tmp_path, 4096)
     reading = engine.open()
     reading.run_until(lambda: reading.reply.records)
-    assert engine.service.buffers.total > 1 << 20
+    assert engine.service.memory.total > 1 << 20
     reading.stream.close()
-    assert engine.service.buffers.total == 0
+    assert engine.service.memory.total == 0
 
 
 @pytest.mark.parametrize("grant", [None, {"where": "airline = UAL", "hide": ["reg"]}])

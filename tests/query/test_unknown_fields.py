@@ -2,7 +2,7 @@
 
 import pytest
 
-from streamapi.engine.formats import make_format
+from streamapi.engine.formats import make_framing
 from streamapi.engine.summary import Summary
 from streamapi.errors import StreamError
 from streamapi.query.params import parse_query
@@ -208,7 +208,7 @@ def test_plain_csv_takes_a_column_that_may_be_meant(tmp_path):
     def is_refused(grant=None, **query):
         try:
             asked = {"format": "csv", **query}
-            service.open_stream(engine.caller(grant), "feed", asked, make_format)[1].close()
+            service.open_stream(engine.caller(grant), "feed", asked, make_framing)[1].close()
         except StreamError as error:
             return "no record that was read" in error.detail
         return False

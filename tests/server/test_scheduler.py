@@ -10,7 +10,7 @@ import pytest
 
 from streamapi import _native
 from streamapi.engine import passes, tail
-from streamapi.engine.formats import make_format
+from streamapi.engine.formats import make_framing
 from streamapi.engine.stream import Stream
 from streamapi.errors import StreamError
 from streamapi.server.channel import Channel
@@ -27,7 +27,7 @@ class Client:
         self.socket.settimeout(10)
         asked = {"follow": True, "cursor": "now"} | query
         caller = feed.engine.caller(grant)
-        framing, self.stream = feed.engine.service.open_stream(caller, "feed", asked, make_format)
+        framing, self.stream = feed.engine.service.open_stream(caller, "feed", asked, make_framing)
         compressor = choose_coding(coding)(is_small=True) if coding else None
         self._decode = zlib.decompressobj(31).decompress if coding else bytes
         self.reply, self._rest = Reply(), b""

@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from streamapi import _native
 from streamapi.config import Grant, User, make_config
 from streamapi.engine.events import Batch, End, Idle
-from streamapi.engine.formats import make_format
+from streamapi.engine.formats import make_framing
+from streamapi.engine.options import StreamOptions
 from streamapi.engine.pages import read_page
-from streamapi.engine.passes import Terms
 from streamapi.engine.pool import FairPool
 from streamapi.engine.prefetch import Workers
 from streamapi.engine.service import Caller, Service
@@ -61,8 +61,8 @@ class Reading:
         query = parse_query(StreamQuery, options)
         dataset, grant = engine.service.find(caller, "feed")
         plan = engine.service.plans.get(caller.name, dataset, grant, query)
-        self._output = make_format("feed", plan, query)
-        self.stream = engine.service.open(caller, dataset, plan, self._output.terms())
+        self._output = make_framing("feed", plan, query)
+        self.stream = engine.service.open(caller, dataset, plan, self._output.options())
         self.reply = Reply()
         self.reply.add(self._output.start(self.stream.first_cursor))
         self.is_over = False
@@ -131,9 +131,11 @@ class Engine:
         dataset, granted = self.service.find(caller, "feed")
         while True:
             query = parse_query(PageQuery, options)
-            terms = Terms(lambda: _native.NdjsonSink(False), query.page_size, look_ahead=True)
+            options = StreamOptions(
+                lambda: _native.NdjsonSink(False), query.page_size, look_ahead=True
+            )
             plan = self.service.plans.get(caller.name, dataset, granted, query)
-            stream = self.service.open(caller, dataset, plan, terms)
+            stream = self.service.open(caller, dataset, plan, options)
             with contextlib.closing(stream):
                 page = read_page(stream)
             yield json.loads(page.json_array())

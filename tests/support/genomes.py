@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from streamapi.config import make_config
 from streamapi.engine.events import Batch
-from streamapi.engine.formats import make_format
+from streamapi.engine.formats import make_framing
 from streamapi.engine.pool import FairPool
 from streamapi.engine.prefetch import Workers
 from streamapi.engine.service import Service
@@ -76,8 +76,8 @@ class Genomes:
     def get(self, **options):
         query = parse_query(StreamQuery, {"control": False, "on_error": "skip", **options})
         plan = self.dataset.plan(self.grant, query)
-        output = make_format("g", plan, query)
-        stream = self.service.open(self.caller, self.dataset, plan, output.terms())
+        output = make_framing("g", plan, query)
+        stream = self.service.open(self.caller, self.dataset, plan, output.options())
         buffers, warnings = output.start(stream.position.cursor), []
         for event in stream:
             if isinstance(event, Batch):

@@ -16,7 +16,7 @@ class UsageRow(NamedTuple):
     bytes: int
 
 
-class Batch(NamedTuple):
+class UsageUpdate(NamedTuple):
     """Usage to add. Its writer repeats it, under the same number, until it is known to be saved."""
 
     writer: str
@@ -30,8 +30,8 @@ class Totals(NamedTuple):
 
 
 class Ledger(Protocol):
-    def save(self, batch: Batch | None, month: str, since: int) -> Totals:
-        """Adds the batch once, and returns the month's totals that changed after a revision."""
+    def save(self, update: UsageUpdate | None, month: str, since: int) -> Totals:
+        """Adds the update once, and returns the month's totals that changed after a revision."""
 
     def usage(self, month: str, user: str | None) -> list[UsageRow]:
         """Returns one user's rows, or all."""
@@ -44,8 +44,8 @@ class MemoryLedger:
         self._days: dict[str, dict[tuple[str, str, str], list[int]]] = {}
         self._bytes: dict[str, Counter[str]] = {}
 
-    def save(self, batch: Batch | None, month: str, since: int) -> Totals:
-        rows = batch.rows if batch else ()
+    def save(self, update: UsageUpdate | None, month: str, since: int) -> Totals:
+        rows = update.rows if update else ()
         for row in rows:
             counts = self._days.setdefault(row.day[:7], {}).setdefault(row[:3], [0, 0, 0])
             counts[:] = map(sum, zip(counts, row[3:], strict=True))

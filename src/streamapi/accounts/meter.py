@@ -6,7 +6,7 @@ import time
 from collections import Counter
 from datetime import UTC, datetime, timedelta
 
-from streamapi.accounts.ledger import Batch, Ledger, UsageRow
+from streamapi.accounts.ledger import Ledger, UsageRow, UsageUpdate
 from streamapi.errors import StreamError
 
 _DAY_SECONDS = 86400
@@ -20,8 +20,8 @@ class Meter:
         self._lock = threading.Lock()
         self._saving = threading.Lock()
         self._pending: dict[tuple[str, str, str], list[int]] = {}
-        self._batch: Batch | None = None  # on its way to the ledger
-        self._last_batch: Batch | None = None
+        self._update: UsageUpdate | None = None  # on its way to the ledger
+        self._last_update: UsageUpdate | None = None
         self._unsaved: Counter[str] = Counter()  # this month's bytes, in the two above
         self._saved: dict[str, int] = {}
         self._revision = 0
@@ -56,34 +56,34 @@ class Meter:
     def save(self) -> None:
         """Also learns what other processes have saved. What fails is kept for the next call."""
         with self._saving:
-            if self._batch:
+            if self._update:
                 self._exchange()
             with self._lock:
                 pending, self._pending = self._pending, {}
             if pending:
                 # The writer is named this late because workers are forked with a copy of this.
-                last = self._last_batch or Batch(secrets.token_hex(16), 0, ())
-                self._batch = Batch(last.writer, last.number + 1, _as_rows(pending))
-                self._last_batch = self._batch._replace(rows=())
+                last = self._last_update or UsageUpdate(secrets.token_hex(16), 0, ())
+                self._update = UsageUpdate(last.writer, last.number + 1, _as_rows(pending))
+                self._last_update = self._update._replace(rows=())
             self._exchange()
 
     def unsaved_rows(self) -> list[tuple[UsageRow, bool]]:
         """Each comes with whether it was sent to the ledger, which may then have it after all."""
         with self._lock:
-            sent = self._batch.rows if self._batch else ()
+            sent = self._update.rows if self._update else ()
             return [(row, True) for row in sent] + [(row, False) for row in _as_rows(self._pending)]
 
     def _exchange(self) -> None:
         with self._lock:
             month, since = self._today()[:7], self._revision
-        totals = self.ledger.save(self._batch, month, since)
+        totals = self.ledger.save(self._update, month, since)
         with self._lock:
-            batch, self._batch = self._batch, None
+            update, self._update = self._update, None
             if self._today()[:7] != month:
                 return
             self._revision = totals.revision
             self._saved |= totals.bytes
-            for row in batch.rows if batch else ():
+            for row in update.rows if update else ():
                 if row.day[:7] == month:
                     self._unsaved[row.user] -= row.bytes
                     if not self._unsaved[row.user]:

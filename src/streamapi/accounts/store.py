@@ -17,7 +17,7 @@ import sqlalchemy as sql
 from sqlalchemy import BigInteger, Column, Table, Text
 
 from streamapi import extras
-from streamapi.accounts.ledger import COUNTS, Batch, Totals, UsageRow
+from streamapi.accounts.ledger import COUNTS, Totals, UsageRow, UsageUpdate
 from streamapi.errors import ConfigError, StreamError
 
 _TIMEOUT_SECONDS = 5
@@ -61,7 +61,7 @@ _writers = Table(
     "streamapi_writers",
     _tables,
     Column("writer", Text, primary_key=True),
-    Column("batch", BigInteger, nullable=False),  # the last that it has saved
+    Column("batch", BigInteger, nullable=False),  # the last update that it has saved
 )
 
 
@@ -161,10 +161,10 @@ class Store:
         with self._changing(name) as connection:
             connection.execute(_keys.delete().where(_keys.c.name == name, _keys.c.sha256 == sha256))
 
-    def save(self, batch: Batch | None, month: str, since: int) -> Totals:
+    def save(self, update: UsageUpdate | None, month: str, since: int) -> Totals:
         with self._transaction() as connection:
-            if batch:
-                self._add_once(connection, batch)
+            if update:
+                self._add_once(connection, update)
             revision = connection.execute(sql.select(_state.c.usage)).scalar_one()
             # A lower number is that of a backup which has been restored.
             changed = _months.c.revision > (since if since <= revision else 0)
@@ -180,15 +180,15 @@ class Store:
         with self._transaction() as connection:
             return sorted(UsageRow(*row) for row in connection.execute(query))
 
-    def _add_once(self, connection: sql.Connection, batch: Batch) -> None:
-        """A writer that lost its connection cannot know whether its batch was saved."""
+    def _add_once(self, connection: sql.Connection, update: UsageUpdate) -> None:
+        """A writer that lost its connection cannot know whether its update was saved."""
         revision = _increment(connection, "usage")
-        last = connection.scalar(sql.select(_writers.c.batch).filter_by(writer=batch.writer))
-        if last == batch.number:
+        last = connection.scalar(sql.select(_writers.c.batch).filter_by(writer=update.writer))
+        if last == update.number:
             return
-        self._add(connection, _writers, [{"writer": batch.writer, "batch": batch.number}], ())
+        self._add(connection, _writers, [{"writer": update.writer, "batch": update.number}], ())
         # PostgreSQL's text cannot hold a NUL, which TOML allows in a user's name.
-        rows = [row._asdict() | {"name": row.user.replace("\0", "\ufffd")} for row in batch.rows]
+        rows = [row._asdict() | {"name": row.user.replace("\0", "\ufffd")} for row in update.rows]
         self._add(connection, _usage, rows, COUNTS)
         months = [row | {"month": row["day"][:7], "revision": revision} for row in rows]
         self._add(connection, _months, months, ("bytes",))

@@ -22,8 +22,8 @@ from streamapi.config import Section
 from streamapi.engine.events import Batch
 from streamapi.engine.formats import dump_json
 from streamapi.engine.formats.ga4gh import call_set_id, ga4gh_sinks, is_sealed_id, locate_variant
+from streamapi.engine.options import StreamOptions
 from streamapi.engine.pages import read_page
-from streamapi.engine.passes import Terms
 from streamapi.engine.service import Caller, Service
 from streamapi.engine.stream import Stream
 from streamapi.errors import StreamError
@@ -181,14 +181,14 @@ class Ga4gh:
         """A page has no place for warnings, so a malformed line fails one that is strict."""
         dataset, grant = find_variants(self.service, self.caller, name)
         plan = self.service.plans.get(self.caller.name, dataset, grant, parse_query(Query, query))
-        terms = Terms(
+        options = StreamOptions(
             ga4gh_sinks(name, plan),
             limit,
             look_ahead=True,
             abort_on_malformed=is_strict,
             seals_records=may_seal,
         )
-        return self.service.open(self.caller, dataset, plan, terms)
+        return self.service.open(self.caller, dataset, plan, options)
 
     def _page_size(self, search: _Search) -> int:
         return min(search.page_size or _DEFAULT_PAGE_SIZE, self.service.limits.page_size)

@@ -10,7 +10,7 @@ from pydantic import Field
 from streamapi.compat.variant_sets import access_to, find_variants, lacks_contig, region_of
 from streamapi.config import Grant, Section
 from streamapi.engine.dataset import Dataset
-from streamapi.engine.formats import make_format
+from streamapi.engine.formats import make_framing
 from streamapi.engine.service import Caller, Service
 from streamapi.errors import StreamError
 from streamapi.query.params import StreamQuery, parse_query
@@ -118,7 +118,7 @@ def stream_parameters(
     dataset, grant = find_variants(service, caller, name)
     parameters = _translate(dataset, grant, request)
     query = parse_query(StreamQuery, parameters)
-    make_format(name, dataset.plan(grant, query), query)
+    make_framing(name, dataset.plan(grant, query), query)
     return parameters
 
 

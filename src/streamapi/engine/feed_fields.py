@@ -10,7 +10,7 @@ import orjson
 from streamapi import _native
 from streamapi.engine.dataset import Dataset
 from streamapi.engine.events import Batch
-from streamapi.engine.passes import Terms
+from streamapi.engine.options import StreamOptions
 from streamapi.engine.service import Caller, Service
 from streamapi.engine.stream import Stream
 from streamapi.errors import StreamError
@@ -21,14 +21,16 @@ _MOST_FIELDS = 1000
 _MOST_BYTES = 8 << 20
 _LONGEST_LINE = 1 << 20  # Parsed, a giant line would take many times its size.
 _MOST_SECONDS = 3  # A grant may let out next to nothing of a year's data.
-_TERMS = Terms(lambda: _native.NdjsonSink(False), _MOST_RECORDS, heartbeat=0.1, batches="unseen")
+_OPTIONS = StreamOptions(
+    lambda: _native.NdjsonSink(False), _MOST_RECORDS, heartbeat=0.1, batches="unseen"
+)
 
 
 def sample_fields(service: Service, caller: Caller, dataset: Dataset, plan: Plan) -> list[str]:
     """Returns the keys of the first records that the plan lets out: a name may be privileged."""
     names: dict[str, None] = {}
     size = 0
-    with closing(service.open(caller, dataset, plan, _TERMS)) as stream:
+    with closing(service.open(caller, dataset, plan, _OPTIONS)) as stream:
         for line in _lines(stream):
             if len(line) <= _LONGEST_LINE:
                 names.update(dict.fromkeys(orjson.loads(line)))

@@ -12,7 +12,7 @@ import orjson
 from streamapi import _native
 from streamapi.config import Config, DatasetSettings, make_config
 from streamapi.engine.events import Batch
-from streamapi.engine.formats import Framing, make_format
+from streamapi.engine.formats import Framing, make_framing
 from streamapi.engine.service import Caller, Service
 from streamapi.engine.stream import Stream
 from streamapi.errors import ConfigError
@@ -53,7 +53,7 @@ def open_local(
     caller: Caller,
     name: str,
     options: dict[str, Any],
-    make_framing: MakeFraming = make_format,
+    make_framing: MakeFraming = make_framing,
 ) -> tuple[Framing, Stream]:
     """A stream with no control records, which warns of a malformed line and goes on."""
     parameters = {"on_error": "skip", **options, "control": False}
@@ -68,7 +68,7 @@ def files_service(table: dict[str, Any]) -> Service:
 
 
 def open_files(
-    table: dict[str, Any], options: dict[str, Any], make_framing: MakeFraming = make_format
+    table: dict[str, Any], options: dict[str, Any], make_framing: MakeFraming = make_framing
 ) -> tuple[Framing, Stream]:
     service = files_service(table)
     return open_local(service, service.owner(), _NAME, options, make_framing)

@@ -3,12 +3,12 @@
 import functools
 import re
 import time
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any, Literal
+from collections.abc import Sequence
+from typing import Any
 
 from streamapi import _native
 from streamapi.engine.batching import Placed
+from streamapi.engine.options import StreamOptions
 from streamapi.engine.pool import PASS_SECONDS
 from streamapi.engine.stages import Stages
 from streamapi.errors import StreamWarning
@@ -19,8 +19,6 @@ from streamapi.sources.base import Chunk
 from streamapi.sources.seal import seal_of
 
 Pass = tuple[_native.Outcome, Any]
-# What sinks give: lines of text, a whole that cannot be cut, or what no client gets as batches.
-Batches = Literal["lines", "whole", "unseen"]
 
 LONGEST_SHARING_FILTER = 2048  # characters of `where`; a longer one is costly from the start
 _COSTLY_SECONDS = 60
@@ -28,42 +26,24 @@ _COSTLY_SECONDS = 60
 _PLACE = re.compile(r", (byte|partition) \d[^:]*(?=: )")
 
 
-@dataclass(frozen=True)
-class Terms:
-    """How a stream is to be delivered, as opposed to what it holds."""
-
-    make_sink: Callable[[], _native.Sink]
-    limit: int | None = None
-    look_ahead: bool = False  # say "limit" only if a further record exists
-    follow: bool = False
-    speed: float | None = None
-    heartbeat: float = 15
-    abort_on_malformed: bool = False
-    refuses_unknown_columns: bool = False  # before it starts, as it can carry no warning
-    stages: Sequence[_native.Stage] = ()  # the transport's own, which its sinks may read
-    is_costly: bool = False  # by those stages
-    batches: Batches = "lines"
-    seals_records: bool = True  # their cursors, where the dataset has a secret
-
-
 class Passes:
-    def __init__(self, plan: Plan, terms: Terms) -> None:
-        self.stages = Stages(plan, terms.speed, terms.stages)
+    def __init__(self, plan: Plan, options: StreamOptions) -> None:
+        self.stages = Stages(plan, options.speed, options.stages)
         self.unknown = UnknownFields(plan)
         self.is_restricted = plan.withholds
         self.seal = seal_of(plan.settings.cursor_secret)
         self._plan = plan.native
         self._settings, self._grant = plan.settings, plan.grant
         self._can_extract = not plan.settings.kind.has_header
-        self._terms = terms
-        self.is_long = terms.is_costly or sum(map(len, plan.query.where)) > LONGEST_SHARING_FILTER
+        self._options = options
+        self.is_long = options.is_costly or sum(map(len, plan.query.where)) > LONGEST_SHARING_FILTER
         self.warned: dict[tuple[str, str], _native.Notice] = {}  # those that are given only once
         self._budget: _native.Budget | None = None
         self._costly_until = 0.0
 
     def run_ahead(self, block: _native.Block) -> Pass | None:
         """A pass on a pool thread, where no rule needs the blocks before to be done."""
-        shares_sink = self.is_restricted and self._terms.batches == "whole"
+        shares_sink = self.is_restricted and self._options.batches == "whole"
         return None if self.stages.is_ordered or shares_sink else self.run(block, block.begin, 0)
 
     def run(
@@ -78,16 +58,16 @@ class Passes:
 
         `into` is a sink that stays open, and its room. The pass then gives no data.
         """
-        terms = self._terms
-        limit = None if terms.limit is None else terms.limit - sent
+        options = self._options
+        limit = None if options.limit is None else options.limit - sent
         if done and (limit is None or not sent or done[0].records < limit):
             return done
         if into:
             sink, room = into
             limit = room if limit is None else min(limit, room)
         else:
-            sink = terms.make_sink()
-        if self.seal and terms.seals_records:
+            sink = options.make_sink()
+        if self.seal and options.seals_records:
             sink.sealed_cursors = _native.SealedCursors(block, self.seal.many)
         if budget := self._budget:
             budget.start()
@@ -97,8 +77,8 @@ class Passes:
             sink,
             begin,
             limit,
-            terms.look_ahead,
-            terms.abort_on_malformed,
+            options.look_ahead,
+            options.abort_on_malformed,
             self.stages.for_pass(),
             watched=self.unknown.watched,
             is_costly=self.is_costly,

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
 
-from streamapi.engine.buffers import Holding
+from streamapi.engine.memory import Holding
 from streamapi.engine.passes import Pass
 from streamapi.engine.pool import FairPool
 from streamapi.errors import StreamError

@@ -13,11 +13,11 @@ from streamapi.accounts.ledger import MemoryLedger
 from streamapi.accounts.stored import open_store
 from streamapi.config import Config, Grant, Limits
 from streamapi.engine.accounting import Accounting
-from streamapi.engine.buffers import Buffers
 from streamapi.engine.compiled import CompiledPlans
 from streamapi.engine.dataset import Dataset
 from streamapi.engine.formats import Framing
-from streamapi.engine.passes import Terms
+from streamapi.engine.memory import MemoryBudget
+from streamapi.engine.options import StreamOptions
 from streamapi.engine.pool import FairPool, usable_cores
 from streamapi.engine.prefetch import Workers
 from streamapi.engine.requester import Requester
@@ -57,7 +57,7 @@ class Service:
         self.workers = workers or Workers(FairPool(usable_cores()))
         self.slots = Slots()
         self.plans = CompiledPlans(self.workers.pool)
-        self.buffers = Buffers(lambda: self.limits.buffer_bytes)
+        self.memory = MemoryBudget(lambda: self.limits.buffer_bytes)
         self.on_session_end: Callable[[Session], None] = lambda _: None
         # Only a server starts it.
         self.indexer = Indexer(lambda: self.catalogs().values(), lambda: self.slots.total() > 0)
@@ -113,9 +113,9 @@ class Service:
         plan = self.plans.get(caller.name, dataset, grant, query)
         framing = make_framing(name, plan, query)
         framing.check_resumption(parameters.get("cursor") or "")
-        return framing, self.open(caller, dataset, plan, framing.terms())
+        return framing, self.open(caller, dataset, plan, framing.options())
 
-    def open(self, caller: Caller, dataset: Dataset, plan: Plan, terms: Terms) -> Stream:
+    def open(self, caller: Caller, dataset: Dataset, plan: Plan, options: StreamOptions) -> Stream:
         """A stream that counts against the limits until it is closed. Pages count too."""
         accounting = self.accounting
         accounting.check_quota(caller)
@@ -125,9 +125,9 @@ class Service:
                 dataset.source,
                 dataset.tail_for(plan.grant),
                 plan,
-                terms,
+                options,
                 self.workers,
-                self.buffers,
+                self.memory,
                 caller.name,
                 self._forget,
                 functools.partial(self._check_awaited, caller, dataset, plan.grant),
@@ -139,7 +139,7 @@ class Service:
         with self._lock:
             session = self._sessions[stream] = Session(caller, dataset, stream)
         accounting.count_request(caller, dataset.name)
-        if terms.batches != "unseen":  # A summary sends none of the records that it reads.
+        if options.batches != "unseen":  # A summary sends none of the records that it reads.
             accounting.open_tab(caller, dataset.name, stream)
         # A stop, reload or revocation may have come since the caller was identified.
         if self._refusal:

@@ -13,8 +13,8 @@ from streamapi.accounts.stored import StoredUsers
 from streamapi.accounts.tokens import TokenRequest
 from streamapi.config import ANONYMOUS, Config, Grant, PlacedGrant, User, suggest_subject
 from streamapi.engine.dataset import Dataset
+from streamapi.engine.field_search import glance_at_fields
 from streamapi.engine.requester import Requester
-from streamapi.engine.spelling import glance_at_fields
 from streamapi.errors import ConfigError, StreamError
 from streamapi.query.params import Query
 from streamapi.query.plan import full_grant

@@ -10,16 +10,17 @@ from typing import TypeVar
 
 from streamapi import _native
 from streamapi.engine.batching import Batcher, LineRegrouper, SinkRegrouper
-from streamapi.engine.buffers import Buffers
 from streamapi.engine.counts import Counts
 from streamapi.engine.embargo import Embargo, present_end
 from streamapi.engine.events import Batch, End, Event, Idle
 from streamapi.engine.faults import reading_fault
+from streamapi.engine.field_search import refuse_unknown_columns
 from streamapi.engine.looking_back import look_back
-from streamapi.engine.passes import Pass, Passes, Terms
+from streamapi.engine.memory import MemoryBudget
+from streamapi.engine.options import StreamOptions
+from streamapi.engine.passes import Pass, Passes
 from streamapi.engine.prefetch import LIGHT_BYTES, Loaded, Prefetch, Workers, first_sizes
 from streamapi.engine.sharing import PlanKey, Sharing, wakeful_topics
-from streamapi.engine.spelling import refuse_unknown_columns
 from streamapi.engine.stretches import clip
 from streamapi.engine.survey import Extent, Survey
 from streamapi.engine.tail import POLL_SECONDS, Mark, Subscription, Tail, Window
@@ -72,9 +73,9 @@ class Stream:
         source: Source,
         tail: Tail,
         plan: Plan,
-        terms: Terms,
+        options: StreamOptions,
         workers: Workers,
-        buffers: Buffers,
+        memory: MemoryBudget,
         owner: str,
         on_close: Callable[["Stream"], None],
         check_awaited: Callable[[], None],
@@ -88,18 +89,18 @@ class Stream:
         self.on_interruption: Callable[[], None] | None = None  # called on any thread
         self._ending = "client_left"  # until it ends otherwise
         self._on_close: Callable[[Stream], None] | None = on_close
-        self._source, self._terms, self._workers, self._owner = source, terms, workers, owner
+        self._source, self._options, self._workers, self._owner = source, options, workers, owner
         self._tail = tail
         self._subscription: Subscription | None = None
         self._plan_key: PlanKey | None = None
         self._woken = threading.Event()
         self._watcher: Callable[[], None] | None = None
-        self._passes = Passes(plan, terms)
+        self._passes = Passes(plan, options)
         self._progress = 0.0
         self._is_live = False
         self._has_said_live = False
         self._next_heartbeat = math.inf  # Each batch leaves it to the next step to set.
-        self._holding = buffers.admit(owner, self.interrupt)
+        self._holding = memory.admit(owner, self.interrupt)
         self._prefetch: Prefetch | None = None
         self._stall_seconds = _FIRST_STALL_SECONDS
         self._batcher = self._make_batcher()
@@ -147,13 +148,13 @@ class Stream:
                 step_aside()
                 check_awaited()
 
-        if self._terms.refuses_unknown_columns:
+        if self._options.refuses_unknown_columns:
             refuse_unknown_columns(source, plan, heed)
         is_given = cursor not in ("", "now")
         start = given = read_cursor(cursor, self._passes.seal) if is_given else BEGINNING
 
         def open_at(position: Position) -> Reader:
-            return source.open(position, plan.hints, follow=self._terms.follow)
+            return source.open(position, plan.hints, follow=self._options.follow)
 
         def search() -> tuple[Position, Reader]:
             found = present_end(source, self._tail, plan, heed) if cursor == "now" else given
@@ -205,7 +206,7 @@ class Stream:
         if extent.latest:
             self._passes.stages.keep_only(extent.latest)
         self._charge_stages()
-        self._stop = None if self._terms.follow else extent.end
+        self._stop = None if self._options.follow else extent.end
         return extent.start
 
     def _charge_stages(self) -> None:
@@ -221,7 +222,7 @@ class Stream:
 
     def step(self) -> Event:
         if self._next_heartbeat == math.inf:
-            self._next_heartbeat = time.monotonic() + self._terms.heartbeat
+            self._next_heartbeat = time.monotonic() + self._options.heartbeat
         try:
             self._heed()
             return next(self._events)
@@ -244,7 +245,7 @@ class Stream:
 
     def heartbeat_due(self) -> float:
         """Returns when a heartbeat falls due, or a record that it waits at, if that is sooner."""
-        heartbeat = max(self._next_heartbeat, self.counts.shared_at() + self._terms.heartbeat)
+        heartbeat = max(self._next_heartbeat, self.counts.shared_at() + self._options.heartbeat)
         return min(heartbeat, self._due_at)
 
     def sharing(self) -> Sharing | None:
@@ -289,19 +290,19 @@ class Stream:
         """How many bytes it may fairly hold."""
         return self._holding.allowance
 
-    def keep(self, part: str, size: int) -> None:
+    def keep(self, purpose: str, size: int) -> None:
         """Counts what its driver holds against buffer_bytes. Raises StreamError if refused."""
-        self._holding.keep(part, size)
+        self._holding.keep(purpose, size)
 
-    def afford(self, part: str, size: int) -> bool:
+    def afford(self, purpose: str, size: int) -> bool:
         """As `keep`, for what its driver can do without. Returns whether there was room."""
-        return self._holding.afford(part, size)
+        return self._holding.afford(purpose, size)
 
     def note_backlog(self, size: int, stalled_seconds: float) -> None:
         """Its driver says how much the client has yet to take, and for how long it took none."""
         self._holding.carry("backlog", size)
         if self._prefetch and stalled_seconds >= self._stall_seconds:
-            hints, follow = self.plan.hints, self._terms.follow
+            hints, follow = self.plan.hints, self._options.follow
             if self._prefetch.give_back(lambda at: self._source.open(at, hints, follow=follow)):
                 # Reading again may be dear, as deep in gzip, and a slow client stalls often.
                 self._stall_seconds *= 2
@@ -355,7 +356,7 @@ class Stream:
 
     def _run(self, reader: Reader, start: Position) -> Generator[Event, None, None]:
         try:
-            if self._terms.limit == 0:
+            if self._options.limit == 0:
                 raise _Limit
             source, query, stages = self._source, self.plan.query, self._passes.stages
             if query.latest and query.last is None:
@@ -363,14 +364,14 @@ class Stream:
                 origin = self.position if start == BEGINNING else start
                 first = yield from self._find_latest(origin)
                 if first != origin or first == BEGINNING:
-                    reader = source.open(first, self.plan.hints, follow=self._terms.follow)
+                    reader = source.open(first, self.plan.hints, follow=self._options.follow)
             for _ in rebuild(stages.throttles, source, self.plan, start, self._in_turn):
                 self._charge_stages()
                 yield self._pause(0)
             prefetch = self._read_ahead(reader)
             del reader  # A stalled stream changes it for another.
             yield from self._replay(prefetch)
-            while self._terms.follow:
+            while self._options.follow:
                 stages.end_replay()
                 self._charge_stages()
                 if self._embargo:
@@ -408,7 +409,7 @@ class Stream:
             chunk = clip(self._source, piece(), self._stop)
             return chunk, self._passes.run_ahead(chunk.block) if is_ahead and chunk.block else None
 
-        sizes = first_sizes(self._terms.limit, is_filtered=bool(self.plan.query.where))
+        sizes = first_sizes(self._options.limit, is_filtered=bool(self.plan.query.where))
         return Prefetch(reader, work, self._workers, self._holding, self._heed, sizes)
 
     def _replay(self, prefetch: Prefetch) -> Iterator[Event]:
@@ -454,7 +455,7 @@ class Stream:
     def _follow(self, subscription: Subscription) -> Iterator[Event]:
         """Sends what the tail reads, until the stream falls behind what the tail keeps."""
         self._due_at = math.inf
-        if not self._passes.stages.is_ordered and self._terms.limit is None:
+        if not self._passes.stages.is_ordered and self._options.limit is None:
             self._plan_key = PlanKey.of(self.plan)
         self._subscription, self._is_live = subscription, True
         self._passes.set_live(True)
@@ -530,7 +531,7 @@ class Stream:
                 return
             if fault:
                 self._abort_on_skipped([fault])
-            if stop == "limit" and sent + outcome.records == self._terms.limit:
+            if stop == "limit" and sent + outcome.records == self._options.limit:
                 raise _Limit
             if stop == "end" and embargo:
                 self._due_at = passes.stages.when_due(outcome)
@@ -568,17 +569,17 @@ class Stream:
             yield self._batch()
 
     def _make_batcher(self) -> Batcher:
-        terms, workers, holding = self._terms, self._workers, self._holding
+        options, workers, holding = self._options, self._workers, self._holding
 
         def size() -> int:
             return workers.fitting_bytes(holding.allowance)
 
         # A transport reads its own stages, so they must not get ahead of what is sent.
-        if not self._passes.is_restricted or terms.batches == "unseen" or terms.stages:
+        if not self._passes.is_restricted or options.batches == "unseen" or options.stages:
             return Batcher(sends_empty=True)
-        if terms.batches == "lines":
+        if options.batches == "lines":
             return LineRegrouper(size)
-        return SinkRegrouper(size, terms.make_sink)
+        return SinkRegrouper(size, options.make_sink)
 
     def _require_order(self, position: Position) -> None:
         if position.is_interleaved:
@@ -593,7 +594,7 @@ class Stream:
                 raise interleaved(rule)
 
     def _abort_on_skipped(self, warnings: Sequence[StreamWarning]) -> None:
-        for warning in warnings if self._terms.abort_on_malformed else ():
+        for warning in warnings if self._options.abort_on_malformed else ():
             if warning.code in _ERROR_OF_WARNING:
                 code = _ERROR_OF_WARNING[warning.code]
                 raise StreamError(code, f"{warning}; on_error=skip goes on past it")

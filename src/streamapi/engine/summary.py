@@ -8,7 +8,7 @@ import orjson
 
 from streamapi import _native
 from streamapi.engine.events import Batch
-from streamapi.engine.passes import Terms
+from streamapi.engine.options import StreamOptions
 from streamapi.engine.service import Caller, Service
 from streamapi.errors import StreamError, StreamWarning
 from streamapi.query.params import MEASURES, Query
@@ -47,8 +47,8 @@ class Summary:
 
     def run(self) -> Generator[None, None, None]:
         """Yields after each batch. Closing it stops the pass."""
-        for plan, terms in self._passes:
-            stream = self._service.open(self._caller, self._dataset, plan, terms)
+        for plan, options in self._passes:
+            stream = self._service.open(self._caller, self._dataset, plan, options)
             try:
                 stream.keep("sketches", _BYTES_PER_QUESTION * len(self._query.questions))
                 for event in stream:
@@ -85,7 +85,7 @@ class Summary:
             plan.access.check_visible(field)
         return plan
 
-    def _arrange(self, plan: Plan) -> list[tuple[Plan, Terms]]:
+    def _arrange(self, plan: Plan) -> list[tuple[Plan, StreamOptions]]:
         query = self._query
         if not query.versus:
             return [self._pass(plan, _ALL, _NONE)]
@@ -97,9 +97,9 @@ class Summary:
 
     def _pass(
         self, plan: Plan, own: _native.Expression, versus: _native.Expression
-    ) -> tuple[Plan, Terms]:
+    ) -> tuple[Plan, StreamOptions]:
         fields = [plan.named_field(field) for _, field in self._query.questions]
-        return plan, Terms(
+        return plan, StreamOptions(
             functools.partial(_native.SummarySink, self._tallies, fields, own, versus),
             limit=self._query.limit,
             batches="unseen",

@@ -11,8 +11,9 @@ from collections.abc import Callable, Generator, Iterator
 from typing import Any, NamedTuple, TypeVar
 
 from streamapi import _native
-from streamapi.engine.buffers import Holding
-from streamapi.engine.passes import Passes, Terms
+from streamapi.engine.memory import Holding
+from streamapi.engine.options import StreamOptions
+from streamapi.engine.passes import Passes
 from streamapi.engine.prefetch import Loaded, Prefetch, Workers
 from streamapi.engine.stretches import SAMPLE_BYTES, clip, precedes
 from streamapi.engine.thinning import rebuild
@@ -162,7 +163,7 @@ class Survey:
         unknown: UnknownFields | None = None,
     ) -> Iterator[_Step]:
         source, plan, holding = self._source, self._plan, self._holding
-        passes = Passes(plan, Terms(make_sink, batches="unseen", seals_records=False))
+        passes = Passes(plan, StreamOptions(make_sink, batches="unseen", seals_records=False))
         passes.unknown = unknown or passes.unknown
         for _ in rebuild(passes.stages.throttles, source, plan, start, self._on_pool):
             holding.keep("stages", passes.stages.held_bytes)

@@ -10,7 +10,6 @@ from streamapi.engine.dataset import Dataset
 from streamapi.engine.feed_fields import sample_fields
 from streamapi.engine.formats import Buffer, negotiate
 from streamapi.engine.pages import read_page
-from streamapi.engine.passes import Terms
 from streamapi.engine.publish import publish as publish_batch
 from streamapi.errors import StreamError
 from streamapi.query.params import PageQuery, Query, parse_query
@@ -103,9 +102,11 @@ def records(request: Request, name: str) -> Response:
     query = parse_query(PageQuery, request.parameters())
     if query.page_size > service.limits.page_size:
         raise StreamError("bad_query", f"page_size: at most {service.limits.page_size}")
-    terms = Terms(lambda: _native.NdjsonSink(query.cursors), query.page_size, look_ahead=True)
+    options = StreamOptions(
+        lambda: _native.NdjsonSink(query.cursors), query.page_size, look_ahead=True
+    )
     plan = service.plans.get(request.caller.name, dataset, grant, query)
-    opened = service.open(request.caller, dataset, plan, terms)
+    opened = service.open(request.caller, dataset, plan, options)
     page = read_page(request.hold(opened), request.wire.has_left)
     return request.json_response(
         {

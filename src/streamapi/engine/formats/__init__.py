@@ -17,7 +17,7 @@ from streamapi.errors import StreamError
 from streamapi.query.params import StreamQuery
 from streamapi.query.plan import Plan
 
-__all__ = ["FORMATS", "Buffer", "Framing", "dump_json", "make_format", "negotiate"]
+__all__ = ["FORMATS", "Buffer", "Framing", "dump_json", "make_framing", "negotiate"]
 
 FORMATS: dict[str, type[Framing]] = {
     "ndjson": Ndjson,
@@ -33,7 +33,7 @@ FORMATS: dict[str, type[Framing]] = {
 }
 
 
-def make_format(dataset: str, plan: Plan, query: StreamQuery) -> Framing:
+def make_framing(dataset: str, plan: Plan, query: StreamQuery) -> Framing:
     if query.format not in FORMATS:
         hint = suggest(query.format, FORMATS) or f"; there are {', '.join(FORMATS)}"
         raise StreamError("bad_query", f"format: unknown{hint}")
@@ -43,4 +43,4 @@ def make_format(dataset: str, plan: Plan, query: StreamQuery) -> Framing:
 def negotiate(given: Mapping[str, Any], header: Header) -> Asked | None:
     """Lets the format that an HTTP request names read its headers; see `Framing.negotiate`."""
     framing = FORMATS.get(str(given.get("format")))
-    return framing.negotiate(given, header) if framing else (given, make_format)
+    return framing.negotiate(given, header) if framing else (given, make_framing)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from streamapi import _native
 from streamapi.engine.formats.arrow_columns import field_names, outward, variant_columns
 from streamapi.engine.formats.framing import Buffer, Framing
-from streamapi.engine.passes import Terms
+from streamapi.engine.options import StreamOptions
 from streamapi.errors import StreamError
 from streamapi.query.params import StreamQuery
 from streamapi.query.plan import Plan
@@ -45,10 +45,10 @@ class Csv(Framing):
     def make_sink(self) -> _native.Sink:
         return _native.CsvSink(self._layout)
 
-    def terms(self) -> Terms:
+    def options(self) -> StreamOptions:
         # A follower's columns may be for records that are yet to come.
         is_unwarned = not (self.has_control or self.query.on_error == "skip" or self.query.follow)
-        return dataclasses.replace(super().terms(), refuses_unknown_columns=is_unwarned)
+        return dataclasses.replace(super().options(), refuses_unknown_columns=is_unwarned)
 
     def start(self, cursor: str) -> list[Buffer]:
         # The checkpoint lets a download tell the header from the rows.

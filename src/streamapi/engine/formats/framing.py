@@ -8,7 +8,7 @@ import orjson
 
 from streamapi import _native
 from streamapi.engine.events import Batch, End
-from streamapi.engine.passes import Batches, Terms
+from streamapi.engine.options import BatchForm, StreamOptions
 from streamapi.errors import StreamError, error_record
 from streamapi.query.params import StreamQuery
 from streamapi.query.plan import Plan
@@ -38,7 +38,7 @@ class Framing(ABC):
     is_shareable: bool = False
     is_compressed = False  # so that no content coding is worth its time
     has_control_by_default = True
-    batches: Batches = "lines"
+    batches: BatchForm = "lines"
 
     def __init__(self, dataset: str, plan: Plan, query: StreamQuery) -> None:
         self.dataset = dataset
@@ -62,9 +62,9 @@ class Framing(ABC):
     @abstractmethod
     def make_sink(self) -> _native.Sink: ...
 
-    def terms(self) -> Terms:
+    def options(self) -> StreamOptions:
         query = self.query
-        return Terms(
+        return StreamOptions(
             self.make_sink,
             batches=self.batches,
             limit=query.limit,

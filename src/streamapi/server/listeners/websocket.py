@@ -17,7 +17,7 @@ from websockets.server import ServerProtocol
 from zlib_ng import zlib_ng
 
 from streamapi._native import TEXT_MESSAGE_BYTES, Envelope
-from streamapi.engine.formats import Buffer, Framing, dump_json, make_format
+from streamapi.engine.formats import Buffer, Framing, dump_json, make_framing
 from streamapi.engine.requester import Requester
 from streamapi.engine.stream import Stream
 from streamapi.errors import STATUS_OF_CODE, StreamError, error_record
@@ -214,7 +214,7 @@ class WebSocketListener(SocketListener):
         if route.endpoint is not endpoints.stream:
             raise StreamError("not_found", "the only route here is /v1/datasets/{name}/stream")
         framing, stream = self.service.open_stream(
-            head.caller, arguments["name"], head.parameters(), make_format
+            head.caller, arguments["name"], head.parameters(), make_framing
         )
         return _Messages(stream, framing, protocol)
 

@@ -13,7 +13,7 @@ from streamapi.engine.embargo import present_end
 from streamapi.engine.events import Batch, Idle
 from streamapi.engine.formats import Buffer, Framing
 from streamapi.engine.looking_back import look_back
-from streamapi.engine.passes import Terms
+from streamapi.engine.options import StreamOptions
 from streamapi.engine.requester import Requester
 from streamapi.engine.service import Service
 from streamapi.engine.stream import Stream
@@ -132,14 +132,14 @@ class _Opening:
 
     def _open(self, plan: Plan, feed: _native.FirehoseFeed, follow: bool = False) -> Stream:
         make_sink = functools.partial(_make_sink, feed)
-        terms = Terms(
+        options = StreamOptions(
             make_sink,
             follow=follow,
             heartbeat=_HEARTBEAT_SECONDS,
             stages=[feed],
             is_costly=self._command.is_costly,
         )
-        return self._service.open(self._caller, self._dataset, plan, terms)
+        return self._service.open(self._caller, self._dataset, plan, options)
 
     def _seek(self, start: float) -> Position:
         """Before the first record that reaches `start`. Alone, `since` would drop late ones."""

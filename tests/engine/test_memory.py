@@ -7,8 +7,8 @@ import time
 
 import pytest
 
-from streamapi.engine.buffers import Buffers
-from streamapi.engine.formats import make_format
+from streamapi.engine.formats import make_framing
+from streamapi.engine.memory import MemoryBudget
 from streamapi.errors import StreamError
 from streamapi.server.delivery import Delivery
 from streamapi.server.listeners.grpc.outlet import CallOutlet
@@ -16,55 +16,55 @@ from tests.support.engine import Engine
 from tests.support.server import wait_until
 
 
-def holding_of(buffers, owner, size, evicted=None):
-    holding = buffers.admit(owner, lambda error: evicted.append((holding, error.code)))
+def holding_of(memory, owner, size, evicted=None):
+    holding = memory.admit(owner, lambda error: evicted.append((holding, error.code)))
     holding.carry("blocks", size)
     return holding
 
 
 def test_only_the_heaviest_user_is_refused():
-    buffers = Buffers(lambda: 1000)
-    heavy = holding_of(buffers, "heavy", 800)
-    holding_of(buffers, "light", 100)
+    memory = MemoryBudget(lambda: 1000)
+    heavy = holding_of(memory, "heavy", 800)
+    holding_of(memory, "light", 100)
     with pytest.raises(StreamError) as refusal:
-        buffers.admit("heavy", print)
+        memory.admit("heavy", print)
     assert (refusal.value.code, refusal.value.status) == ("server_stream_limit", 503)
-    assert buffers.admit("light", print).allowance > 0
-    assert buffers.admit("new", print).allowance > 0
+    assert memory.admit("light", print).allowance > 0
+    assert memory.admit("new", print).allowance > 0
     heavy.close()
-    assert buffers.admit("heavy", print).allowance == 450
+    assert memory.admit("heavy", print).allowance == 450
 
 
 def test_the_heaviest_users_largest_stream_makes_room_for_another_user():
-    buffers, evicted = Buffers(lambda: 1000), []
+    memory, evicted = MemoryBudget(lambda: 1000), []
     sizes = (200, 300, 250)
-    _, largest, _ = (holding_of(buffers, "heavy", size, evicted) for size in sizes)
-    holding_of(buffers, "light", 400, evicted)
+    _, largest, _ = (holding_of(memory, "heavy", size, evicted) for size in sizes)
+    holding_of(memory, "light", 400, evicted)
     assert evicted == [(largest, "server_stream_limit")]
-    assert buffers.total == 850
+    assert memory.total == 850
 
 
 def test_state_that_outgrows_the_room_is_refused_but_one_long_line_is_not():
-    buffers, evicted = Buffers(lambda: 1000), []
-    holding = holding_of(buffers, "user", 5000, evicted)
+    memory, evicted = MemoryBudget(lambda: 1000), []
+    holding = holding_of(memory, "user", 5000, evicted)
     assert not evicted
     with pytest.raises(StreamError, match="buffer_bytes"):
         holding.keep("keys", 1001)
 
 
 def test_a_crowd_of_streams_takes_no_room_from_another_user():
-    buffers = Buffers(lambda: 10_000)
-    crowd = [holding_of(buffers, "crowd", 1) for _ in range(1000)]
+    memory = MemoryBudget(lambda: 10_000)
+    crowd = [holding_of(memory, "crowd", 1) for _ in range(1000)]
     assert crowd[0].allowance < 10
-    assert buffers.admit("other", print).allowance == 4500
+    assert memory.admit("other", print).allowance == 4500
 
 
 def test_the_total_is_kept_and_comes_back_to_nothing():
-    chance, buffers, holdings = random.Random(1), Buffers(lambda: 1000), []
+    chance, memory, holdings = random.Random(1), MemoryBudget(lambda: 1000), []
     for _ in range(3000):
         try:
             if not holdings or chance.random() < 0.2:
-                holdings.append(buffers.admit(chance.choice("abc"), lambda _: None))
+                holdings.append(memory.admit(chance.choice("abc"), lambda _: None))
             elif chance.random() < 0.2:
                 holdings.pop(chance.randrange(len(holdings))).close()
             else:
@@ -72,10 +72,10 @@ def test_the_total_is_kept_and_comes_back_to_nothing():
                 chance.choice([holding.keep, holding.carry])("part", chance.randrange(300))
         except StreamError:
             pass
-        assert buffers.total == sum(holding.size for holding in holdings) <= 1000
+        assert memory.total == sum(holding.size for holding in holdings) <= 1000
     for holding in holdings:
         holding.close()
-    assert buffers.total == 0
+    assert memory.total == 0
 
 
 def write_feed(path, count):
@@ -88,26 +88,26 @@ def write_feed(path, count):
 def test_a_stalled_stream_gives_its_read_ahead_back_and_loses_nothing(tmp_path, name, grant):
     write_feed(tmp_path / name, 6000)
     engine = Engine(tmp_path, block_bytes=32 << 10)
-    reading, buffers = engine.open(grant), engine.service.buffers
+    reading, memory = engine.open(grant), engine.service.memory
     reading.run_until(lambda: reading.stream.counts.records > 1500)
-    before = buffers.total
+    before = memory.total
 
     def has_given_back():
         reading.stream.note_backlog(0, stalled_seconds=time.monotonic())
-        return buffers.total < 80 << 10
+        return memory.total < 80 << 10
 
     assert before > 150 << 10
     wait_until(has_given_back)
     (tmp_path / name).rename(tmp_path / "gone")
     assert [record["n"] for record in reading.run_until().records] == list(map(str, range(6000)))
-    assert buffers.total == 0
+    assert memory.total == 0
 
 
 def test_a_stalled_grpc_call_is_counted_and_gives_its_read_ahead_back(tmp_path):
     write_feed(tmp_path / "a.tsv", 6000)
     service = Engine(tmp_path, block_bytes=32 << 10).service
-    asked, buffers = {"format": "protobuf"}, service.buffers
-    framing, stream = service.open_stream(service.owner(), "feed", asked, make_format)
+    asked, memory = {"format": "protobuf"}, service.memory
+    framing, stream = service.open_stream(service.owner(), "feed", asked, make_framing)
     delivery = Delivery(stream, framing, None)
 
     async def stall():
@@ -115,15 +115,15 @@ def test_a_stalled_grpc_call_is_counted_and_gives_its_read_ahead_back(tmp_path):
         outlet.serve(stream)
         while stream.counts.records < 1500:
             outlet.queue(delivery.advance()[0])
-        reading = buffers.total
+        reading = memory.total
         outlet.write_some()
-        stalled = buffers.total
+        stalled = memory.total
         assert stalled > reading + (100 << 10)
-        wait_until(lambda: outlet.write_some() or buffers.total < stalled - (70 << 10))
+        wait_until(lambda: outlet.write_some() or memory.total < stalled - (70 << 10))
         while outlet.has_backlog:
             outlet.written()
         outlet.write_some()
-        assert buffers.total < 80 << 10
+        assert memory.total < 80 << 10
 
     asyncio.run(stall())
     stream.close()

@@ -7,7 +7,8 @@ from collections.abc import Callable
 
 from streamapi import _native
 from streamapi.engine.looking_back import look_back
-from streamapi.engine.passes import Passes, Terms
+from streamapi.engine.options import StreamOptions
+from streamapi.engine.passes import Passes
 from streamapi.errors import StreamError
 from streamapi.query.params import Query
 from streamapi.query.plan import Plan
@@ -50,7 +51,7 @@ def glance_at_fields(source: Source, plan: Plan) -> list[str]:
 
 
 def _unmet(source: Source, plan: Plan, most: int, heed: Callable[[], None]) -> list[str]:
-    passes = Passes(plan, Terms(_native.Sink, most, seals_records=False))
+    passes = Passes(plan, StreamOptions(_native.Sink, most, seals_records=False))
     reader, size = source.open(BEGINNING, plan.hints), _FIRST_BYTES
     unknown, count, is_over = passes.unknown, 0, False
     while not is_over and (piece := reader.next(size)):

@@ -26,7 +26,7 @@ class _Account:
     holdings: set["Holding"] = field(default_factory=set)
 
 
-class Buffers:
+class MemoryBudget:
     def __init__(self, most: Callable[[], int]) -> None:
         self._read_most = most
         self.most = most()
@@ -80,66 +80,68 @@ class Buffers:
 
 
 class Holding:
-    """One stream's part of the `Buffers`. Only the stream's owner calls it."""
+    """One stream's part of the `MemoryBudget`. Only the stream's owner calls it."""
 
-    __slots__ = ("_buffers", "_evict", "_passing", "is_closed", "kept", "owner", "refusal", "size")
+    __slots__ = ("_evict", "_memory", "_passing", "is_closed", "kept", "owner", "refusal", "size")
 
-    def __init__(self, buffers: Buffers, owner: str, evict: Callable[[StreamError], None]) -> None:
+    def __init__(
+        self, memory: MemoryBudget, owner: str, evict: Callable[[StreamError], None]
+    ) -> None:
         self.owner = owner
         self.size = 0
         self.kept: dict[str, int] = {}
         self.refusal: StreamError | None = None
         self.is_closed = False
         self._passing: dict[str, int] = {}
-        self._buffers = buffers
+        self._memory = memory
         self._evict: Callable[[StreamError], None] | None = evict
 
     @property
     def most(self) -> int:
-        return self._buffers.most
+        return self._memory.most
 
     @property
     def allowance(self) -> int:
         """A fair part of the free room: by user first, and then by stream."""
-        buffers = self._buffers
-        account, users = buffers._accounts.get(self.owner), len(buffers._accounts)
+        memory = self._memory
+        account, users = memory._accounts.get(self.owner), len(memory._accounts)
         sharers = users * (len(account.holdings) + (not self.size)) if account else users + 1
-        return max(0, buffers.most - buffers.total + self.size) // max(1, sharers)
+        return max(0, memory.most - memory.total + self.size) // max(1, sharers)
 
-    def keep(self, part: str, size: int) -> None:
+    def keep(self, purpose: str, size: int) -> None:
         """Sets the size of some state that the stream cannot do without. Raises if refused."""
-        self._set(self.kept, part, size)
+        self._set(self.kept, purpose, size)
         if self.refusal and size:
             raise StreamError(self.refusal.code, self.refusal.detail)
 
-    def afford(self, part: str, size: int) -> bool:
+    def afford(self, purpose: str, size: int) -> bool:
         """Takes on something that it could do without, but only while there is room to spare."""
-        buffers = self._buffers
-        if has_room := buffers.total + size <= buffers.most * _SPARE_SHARE:
-            self.carry(part, size)
+        memory = self._memory
+        if has_room := memory.total + size <= memory.most * _SPARE_SHARE:
+            self.carry(purpose, size)
         return has_room
 
-    def carry(self, part: str, size: int) -> None:
+    def carry(self, purpose: str, size: int) -> None:
         """Sets the size of some data that is on its way. A refusal comes only through `evict`."""
-        self._set(self._passing, part, size)
+        self._set(self._passing, purpose, size)
 
     def close(self) -> None:
-        with self._buffers._lock:
-            self._buffers._resize(self, 0)
+        with self._memory._lock:
+            self._memory._resize(self, 0)
             self.is_closed, self._evict = True, None
 
-    def _set(self, parts: dict[str, int], part: str, size: int) -> None:
-        if not (growth := size - parts.get(part, 0)):
+    def _set(self, sizes: dict[str, int], purpose: str, size: int) -> None:
+        if not (growth := size - sizes.get(purpose, 0)):
             return
-        buffers = self._buffers
-        with buffers._lock:
-            parts[part] = size
+        memory = self._memory
+        with memory._lock:
+            sizes[purpose] = size
             if self.is_closed:
                 return
-            buffers._resize(self, self.size + growth)
-            if growth < 0 or buffers.total <= buffers.most:
+            memory._resize(self, self.size + growth)
+            if growth < 0 or memory.total <= memory.most:
                 return
-            evicted = buffers._make_room()
+            evicted = memory._make_room()
         for holding in evicted:
             if (evict := holding._evict) and holding.refusal:
                 evict(holding.refusal)
