@@ -16,9 +16,9 @@ def compress(text: bytes | memoryview, level: int, library: ModuleType = zlib) -
     parts: list[bytes] = []
     view = memoryview(text)
     for start in range(0, len(view), BLOCK_TEXT):
-        piece = view[start : start + BLOCK_TEXT]
-        deflated = library.compress(piece, level, wbits=-15)
+        content = view[start : start + BLOCK_TEXT]
+        deflated = library.compress(content, level, wbits=-15)
         size = HEADER.size + len(deflated) + TRAILER.size
-        trailer = TRAILER.pack(library.crc32(piece), len(piece))
+        trailer = TRAILER.pack(library.crc32(content), len(content))
         parts += HEADER.pack(MAGIC, size - 1), deflated, trailer
     return b"".join(parts)

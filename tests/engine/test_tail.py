@@ -12,21 +12,21 @@ from streamapi.sources.cursor import BEGINNING
 from tests.support.server import wait_until
 
 
-def join(next_piece):
-    reader = SimpleNamespace(start=BEGINNING, next=next_piece)
+def join(next_chunk):
+    reader = SimpleNamespace(start=BEGINNING, next=next_chunk)
     source = SimpleNamespace(open=lambda *_, follow: reader)
     return tail.Tail(source, _native.Plan).join(BEGINNING, ["#"], lambda: None)
 
 
 @pytest.mark.parametrize(
-    ("piece", "code"),
+    ("pending", "code"),
     [
         (lambda: Chunk("a", fault=StreamError("bad_file", "corrupt")), "bad_file"),
         (lambda: 1 / 0, "internal"),
     ],
 )
-def test_a_fault_goes_to_the_followers_and_ends_the_reader(piece, code):
-    subscription = join(lambda size: piece)
+def test_a_fault_goes_to_the_followers_and_ends_the_reader(pending, code):
+    subscription = join(lambda size: pending)
     wait_until(lambda: not subscription.window.is_open)
     with pytest.raises(StreamError) as raised:
         for _ in range(2):

@@ -68,8 +68,8 @@ def test_a_stalled_reader_has_few_blocks_read_ahead(is_sparse, most_mib):
             self.bytes_read += size
             return lambda: Chunk("", block=SimpleNamespace(begin=0, end=size))
 
-    def work(piece, is_ahead):
-        chunk = piece()
+    def work(pending, is_ahead):
+        chunk = pending()
         return chunk, (None, b"" if is_sparse else bytes(chunk.block.end))
 
     reader, bytes_taken = EndlessReader(), 0

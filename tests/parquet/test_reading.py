@@ -156,8 +156,8 @@ def test_memory_does_not_grow_with_a_row_group(tmp_path, width):
     write(tmp_path / "a.parquet", {"x": texts}, row_group_size=count, write_batch_size=16)
     reader = engine_on(tmp_path).source.open(BEGINNING, Hints())
     before, most, end = pa.total_allocated_bytes(), 0, None
-    while piece := reader.next(1 << 20):
-        end, most = piece().end, max(most, pa.total_allocated_bytes() - before)
+    while pending := reader.next(1 << 20):
+        end, most = pending().end, max(most, pa.total_allocated_bytes() - before)
     assert end.address == 256 * count
     assert 0 < most < 16 << 20
 

@@ -281,13 +281,13 @@ def test_a_stuck_source_stalls_only_its_own_followers_and_they_can_be_revoked(ma
     def open_slowly(*arguments, **options):
         reader = open_reader(*arguments, **options)
 
-        def next_piece(size):
+        def next_chunk(size):
             if is_stuck.is_set():
                 is_reading.set()
                 is_freed.wait()
             return reader.next(size)
 
-        return SimpleNamespace(start=reader.start, next=next_piece)
+        return SimpleNamespace(start=reader.start, next=next_chunk)
 
     stuck.engine.source.open = open_slowly
     waiting, revoked, other = stuck.follow(), stuck.follow(), sound.follow()

@@ -6,4 +6,4 @@ from streamapi.sources.index import build
 def index_now(engine):
     for file, handle in engine.source.catalog.open_each():
         build.update(file, handle, lambda share: None)
-        assert build.has_entry(file)
+        assert build.has_index(file)

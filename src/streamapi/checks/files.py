@@ -93,8 +93,8 @@ def _check_records(
 
     address = file.first_address
     scanner = file.scan(handle, address, Hints())
-    while piece := scanner.next(_BLOCK_BYTES, is_final=not is_growing):
-        chunk = piece()
+    while pending := scanner.next(_BLOCK_BYTES, is_final=not is_growing):
+        chunk = pending()
         for warning in chunk.warnings:
             cause = warning.detail.removeprefix(file.name).partition(": ")[2]
             yield f", {place(address, chunk.describe)}: {cause}"

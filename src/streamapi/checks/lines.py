@@ -16,7 +16,7 @@ class LineCounter:
 
     def __init__(self, file: DataFile, handle: Handle) -> None:
         recoder = file.recoder if isinstance(file, RecodedFile) else None
-        self._newline = recoder.spelling.newline if recoder else b"\n"
+        self._newline = recoder.encoding.newline if recoder else b"\n"
         is_bgzf = file.space == Space.VIRTUAL
         self._stretches = _members(handle) if is_bgzf else _content(handle, len(self._newline))
         self._address, self._text = 0, b""

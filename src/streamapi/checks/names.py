@@ -15,8 +15,8 @@ from streamapi.query.expression import fields_in
 from streamapi.query.references import parse_configured
 from streamapi.sources.files.catalog import Catalog
 from streamapi.sources.files.handle import Handle
+from streamapi.sources.tabular.encoding import read_head
 from streamapi.sources.tabular.line_fields import fields_of_line
-from streamapi.sources.tabular.spelling import read_head
 
 _NEWEST_FILES = 3
 _LINES = 1000

@@ -14,10 +14,10 @@ from streamapi.cli.survey import Survey, settings_of
 from streamapi.config import Limits
 from streamapi.sources.sniff import list_files
 from streamapi.sources.tabular.dialect import Dialect
+from streamapi.sources.tabular.encoding import BOM, Lines, is_blank
 from streamapi.sources.tabular.header import Header, NoHeader, find_header
 from streamapi.sources.tabular.known_columns import GFF, known_columns
 from streamapi.sources.tabular.rows import DoubtfulRow, Fault, RowReader
-from streamapi.sources.tabular.spelling import BOM, Lines, is_blank
 from streamapi.sources.tabular.table_file import read_table_head
 
 Table = dict[str, Any]
@@ -122,13 +122,13 @@ def _troubled_windows(table: Table) -> Iterator[Lines]:
     for file, handle, block in Survey(lambda: table | strict):
         checker = CellChecker(file.settings, file.limits, "required", is_restricted=True)
         if faults := checker.check(block):
-            spelling = read_table_head(handle, file.settings, file.limits).spelling
+            encoding = read_table_head(handle, file.settings, file.limits).encoding
             content, raw = handle.content()
             with handle.naming_faults(raw):
                 content.seek(block.address_of(faults[0].at))
                 data = content.read(_WINDOW_BYTES)
             is_end = len(data) < _WINDOW_BYTES
-            yield spelling.whole_lines(spelling.terminated(data) if is_end else data)
+            yield encoding.whole_lines(encoding.terminated(data) if is_end else data)
 
 
 def _choose(sample: _Sample, table: Table) -> Table:

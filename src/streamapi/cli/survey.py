@@ -58,12 +58,12 @@ class Survey:
                 return
             scanner = file.scan(handle, file.first_address if address is None else address, Hints())
             while self._table() == table:
-                if not (piece := scanner.next(_BLOCK_BYTES, is_final=True)):
+                if not (pending := scanner.next(_BLOCK_BYTES, is_final=True)):
                     return
                 if time.monotonic() > self._deadline:
                     self.is_whole = False
                     return
-                chunk = piece()
+                chunk = pending()
                 if chunk.block:
                     yield Stretch(file, handle, chunk.block)
                 if chunk.fault:

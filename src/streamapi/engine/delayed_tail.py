@@ -15,7 +15,7 @@ from streamapi import _native
 from streamapi.engine.looking_back import look_back, without_loss
 from streamapi.engine.stretches import blocks_between, older_than, precedes
 from streamapi.engine.tail import Tail
-from streamapi.sources.base import Chunk, DataGone, Piece, Reader, RemoteReader, Source
+from streamapi.sources.base import Chunk, DataGone, PendingChunk, Reader, RemoteReader, Source
 from streamapi.sources.cursor import BEGINNING, Position
 
 # It holds this much past a record that is not due, in case that one's time is wrong.
@@ -92,9 +92,9 @@ class _Scout:
 
     def read_on(self, size: int) -> bool:
         try:
-            if self.fault or not (piece := self._reader.next(size)):
+            if self.fault or not (pending := self._reader.next(size)):
                 return False
-            chunk = piece()
+            chunk = pending()
         except Exception as error:
             self.fault = error
             return True
@@ -148,7 +148,7 @@ class _Gate:
         self._next_due = math.inf  # Nothing that is held falls due before this.
         self._fault: Exception | None = None
 
-    def next(self, size: int) -> Piece | None:
+    def next(self, size: int) -> PendingChunk | None:
         while not self._released:
             if time.time() >= self._next_due:
                 self._release_due()
@@ -163,9 +163,9 @@ class _Gate:
         if self._held_bytes >= _LOOK_AHEAD_BYTES:
             return self._next_due > time.time() + self._lateness and self._look_further(size)
         try:
-            if not (piece := self._reader.next(size)):
+            if not (pending := self._reader.next(size)):
                 return False
-            chunk = piece()
+            chunk = pending()
         except Exception as error:
             self._fault = error  # What lies before it goes out first, when it is due.
             return True

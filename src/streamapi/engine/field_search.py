@@ -54,8 +54,8 @@ def _unmet(source: Source, plan: Plan, most: int, heed: Callable[[], None]) -> l
     passes = Passes(plan, StreamOptions(_native.Sink, most, seals_records=False))
     reader, size = source.open(BEGINNING, plan.hints), _FIRST_BYTES
     unknown, count, is_over = passes.unknown, 0, False
-    while not is_over and (piece := reader.next(size)):
-        if (chunk := piece()).fault:
+    while not is_over and (pending := reader.next(size)):
+        if (chunk := pending()).fault:
             return []  # The stream will tell of it, and the field may lie beyond.
         block, size = chunk.block, _LATER_BYTES
         begin = block.begin if block else 0

@@ -10,7 +10,7 @@ from streamapi.engine.memory import Holding
 from streamapi.engine.passes import Pass
 from streamapi.engine.pool import FairPool
 from streamapi.errors import StreamError
-from streamapi.sources.base import Chunk, Piece, Reader, RemoteReader
+from streamapi.sources.base import Chunk, PendingChunk, Reader, RemoteReader
 from streamapi.sources.cursor import Position
 
 # A chunk, and its pass if that could run ahead.
@@ -20,7 +20,7 @@ _FIRST_BLOCK_BYTES = 64 << 10
 LIGHT_BYTES = 256 << 10  # A pass over so little is not worth handing to the pool.
 _SMALLEST_BLOCK_BYTES = 16 << 10
 _MOST_IN_FLIGHT = 16
-_MOST_PIECES_AS_ONE = 16
+_MOST_CHUNKS_AS_ONE = 16
 _SPARSE_SCALE = 3
 # A block and its output take about this many times the block's size.
 _SWELL = 3
@@ -45,7 +45,7 @@ class Workers:
 
 @dataclass(slots=True)
 class _Job:
-    piece: Piece
+    pending: PendingChunk
     weight: int  # a guess, until it has run
     future: "Future[Loaded | None] | None" = None
     is_awaited: bool = False
@@ -65,7 +65,7 @@ def _sizes(loaded: Loaded) -> tuple[int, int]:
 
 
 class Prefetch:
-    """Gives `work`'s result for each piece up to the reader's present end, in order.
+    """Gives `work`'s result for each chunk up to the reader's present end, in order.
 
     It starts with small blocks on the caller's thread, so that a first record or a short page costs
     little; `work` is told which blocks are read ahead instead. While results are sparse, blocks are
@@ -75,7 +75,7 @@ class Prefetch:
     def __init__(
         self,
         reader: Reader,
-        work: Callable[[Piece, bool], Loaded],
+        work: Callable[[PendingChunk, bool], Loaded],
         workers: Workers,
         holding: Holding,
         heed: Callable[[], None] = lambda: None,
@@ -100,13 +100,13 @@ class Prefetch:
                 self._size = min(size, self._workers.fitting_bytes(self._holding.allowance))
                 # Small files count as one block, or a page would have files read ahead for nothing.
                 wanted = self._size // 2
-                for _ in range(_MOST_PIECES_AS_ONE):
-                    if (piece := self.reader.next(self._size)) is None:
+                for _ in range(_MOST_CHUNKS_AS_ONE):
+                    if (pending := self.reader.next(self._size)) is None:
                         return
-                    loaded = self._work(piece, False)
+                    loaded = self._work(pending, False)
                     wanted -= _sizes(loaded)[0] or wanted
                     yield self._hand_over(loaded)
-                    del piece, loaded
+                    del pending, loaded
                     if wanted <= 0:
                         break
             while self._read_on():
@@ -145,12 +145,12 @@ class Prefetch:
         while not self._is_at_end and len(self._jobs) < self._depth:
             self._size = min(2 * self._size, largest)
             try:
-                piece = self.reader.next(self._size)
+                pending = self.reader.next(self._size)
             except Exception as error:
                 # What lies before a fault is sent first.
-                piece, self._fault = None, error
-            if piece:
-                self._jobs.append(job := _Job(piece, _SWELL * self._size))
+                pending, self._fault = None, error
+            if pending:
+                self._jobs.append(job := _Job(pending, _SWELL * self._size))
                 self._submit(job)
             else:
                 self._is_at_end = True
@@ -166,7 +166,7 @@ class Prefetch:
         """Runs on the pool. Once a block is far larger than was asked for, the rest wait."""
         if self._has_long_lines and not job.is_awaited:
             return None
-        loaded = self._work(job.piece, True)
+        loaded = self._work(job.pending, True)
         sizes = _sizes(loaded)
         self._has_long_lines = sizes[0] > max(2 * job.weight, self._workers.block_bytes)
         job.weight = sum(sizes)

@@ -28,7 +28,15 @@ from streamapi.engine.thinning import rebuild
 from streamapi.engine.turns import step_aside
 from streamapi.errors import StreamError, StreamWarning
 from streamapi.query.plan import Plan
-from streamapi.sources.base import Chunk, DataGone, Piece, Reader, RemoteReader, Source, unnamed
+from streamapi.sources.base import (
+    Chunk,
+    DataGone,
+    PendingChunk,
+    Reader,
+    RemoteReader,
+    Source,
+    unnamed,
+)
 from streamapi.sources.cursor import BEGINNING, Position, interleaved
 from streamapi.sources.seal import is_sealed, read_cursor, write_cursor
 
@@ -405,8 +413,8 @@ class Stream:
         return self._read_ahead(self._source.open(self.position, self.plan.hints, follow=True))
 
     def _read_ahead(self, reader: Reader) -> Prefetch:
-        def work(piece: Piece, is_ahead: bool) -> Loaded:
-            chunk = clip(self._source, piece(), self._stop)
+        def work(pending: PendingChunk, is_ahead: bool) -> Loaded:
+            chunk = clip(self._source, pending(), self._stop)
             return chunk, self._passes.run_ahead(chunk.block) if is_ahead and chunk.block else None
 
         sizes = first_sizes(self._options.limit, is_filtered=bool(self.plan.query.where))

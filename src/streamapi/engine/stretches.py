@@ -42,8 +42,8 @@ def blocks_between(
     if start == BEGINNING and stop:
         source.order_of(stop)  # It raises if the stop has gone, and the data now begins past it.
     size = SAMPLE_BYTES
-    while start != stop and (piece := reader.next(size)):
-        chunk = clip(source, piece(), stop)
+    while start != stop and (pending := reader.next(size)):
+        chunk = clip(source, pending(), stop)
         start, size = chunk.end or start, _BLOCK_BYTES
         if chunk.block:
             yield chunk.block, start

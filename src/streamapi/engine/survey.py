@@ -20,7 +20,7 @@ from streamapi.engine.thinning import rebuild
 from streamapi.errors import StreamError
 from streamapi.query.plan import Plan
 from streamapi.query.unknown_fields import UnknownFields
-from streamapi.sources.base import Piece, Source
+from streamapi.sources.base import PendingChunk, Source
 from streamapi.sources.cursor import Position
 
 T = TypeVar("T")
@@ -169,8 +169,8 @@ class Survey:
             holding.keep("stages", passes.stages.held_bytes)
             yield _Step(start, start)
 
-        def work(piece: Piece, is_ahead: bool) -> Loaded:
-            chunk = clip(source, piece(), stop)
+        def work(pending: PendingChunk, is_ahead: bool) -> Loaded:
+            chunk = clip(source, pending(), stop)
             return chunk, passes.run_ahead(chunk.block) if is_ahead and chunk.block else None
 
         reader = source.open(start, plan.hints)

@@ -171,10 +171,10 @@ class Window:
         count = size = 0
         while count < _CHUNKS_AT_ONCE and size < _CHUNK_BYTES // 2:
             asked_at = time.monotonic()
-            if not (piece := reader.next(_CHUNK_BYTES)):
+            if not (pending := reader.next(_CHUNK_BYTES)):
                 self.at_end_since = asked_at
                 break
-            size += self._share(chunk := piece())
+            size += self._share(chunk := pending())
             count += 1
             if chunk.fault:
                 raise chunk.fault

@@ -89,8 +89,8 @@ class Chunk:
     decoder_bytes: int = 0  # about what its reader holds, for as long as that is open
 
 
-# Loads a chunk. Pieces may be called on any thread, in any order, and after their reader is gone.
-Piece = Callable[[], Chunk]
+# Calling it does the read: on any thread, in any order, and even after its reader is gone.
+PendingChunk = Callable[[], Chunk]
 
 
 class Reader(Protocol):
@@ -100,7 +100,7 @@ class Reader(Protocol):
     def start(self) -> Position:
         """Where it was opened, with the beginning pinned to a file where there is one."""
 
-    def next(self, size: int) -> Piece | None:
+    def next(self, size: int) -> PendingChunk | None:
         """About `size` more bytes; None at the present end, after which a live source may grow."""
 
 

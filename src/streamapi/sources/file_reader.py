@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 
 from streamapi.errors import StreamError, StreamWarning
-from streamapi.sources.base import Chunk, DataGone, Hints, Piece, unnamed
+from streamapi.sources.base import Chunk, DataGone, Hints, PendingChunk, unnamed
 from streamapi.sources.cursor import BEGINNING, Position, Space
 from streamapi.sources.files.bookmark import Bookmark
 from streamapi.sources.files.catalog import Catalog
@@ -84,15 +84,15 @@ class FileReader:
             else:
                 self._enter(snapshot, entry, address)
 
-    def next(self, size: int) -> Piece | None:
-        if piece := self._scan(size):
-            return piece
+    def next(self, size: int) -> PendingChunk | None:
+        if pending := self._scan(size):
+            return pending
         # A follower asks many times a second.
         started = time.monotonic()
         if self._follow and started < self._next_listing:
             return None
         try:
-            piece = self._catalog.retrying(functools.partial(self._leave_file, size))
+            pending = self._catalog.retrying(functools.partial(self._leave_file, size))
         except StreamError as error:
             self._failing_since = self._failing_since or started
             is_brief = started < self._failing_since + _PATIENCE_SECONDS
@@ -100,25 +100,25 @@ class FileReader:
                 raise
         else:
             self._failing_since = None
-        if piece is None:
+        if pending is None:
             pause = (time.monotonic() - started) / _LISTING_SHARE_OF_TIME
             self._next_listing = started + min(max(pause, _SHORTEST_LISTING_PAUSE), 0.25)
-        return piece
+        return pending
 
-    def _scan(self, size: int) -> Piece | None:
+    def _scan(self, size: int) -> PendingChunk | None:
         if self._scanner is None:
             return None
         skips = self._catalog.settings.on_bad_file == "skip"
         try:
-            piece = self._scanner.next(size, is_final=self._is_final)
+            pending = self._scanner.next(size, is_final=self._is_final)
         except StreamError as error:
             if not (skips and error.code == "bad_file"):
                 raise
             self._scanner = None
             return _ready(Chunk("", warnings=[_skipping(error)]))
-        return piece and functools.partial(_in_dataset, piece, *self._share, skips)
+        return pending and functools.partial(_in_dataset, pending, *self._share, skips)
 
-    def _leave_file(self, size: int) -> Piece | None:
+    def _leave_file(self, size: int) -> PendingChunk | None:
         """Returns what follows the present end of the current file."""
         bookmark, snapshot = self._bookmark, self._catalog.latest
         bookmark.catch_up(snapshot)
@@ -134,8 +134,8 @@ class FileReader:
             return _ready(Chunk("", warnings=warnings))
         if bookmark.fault:
             # The scanner may have more to give, or know that the file was rewritten in place.
-            if piece := self._scan(size):
-                return piece
+            if pending := self._scan(size):
+                return pending
             raise StreamError(bookmark.fault.code, bookmark.fault.detail)
         if snapshot.fault:
             raise self._of_dataset(snapshot.fault)
@@ -150,19 +150,19 @@ class FileReader:
         size_read = self._handle.stamp().size if self._handle else None
         if not self._is_final or size_read != (self._opened and self._opened.stamp.size):
             self._is_final = True
-            if piece := self._scan(size):
-                return piece
+            if pending := self._scan(size):
+                return pending
         self._require_no_longer_copy()
         self._enter(snapshot, following, following.stored.facts.first_address, size_read)
         move = following.position()
-        # One piece for each small file halves the work of handing them round.
+        # One chunk for each small file halves the work of handing them round.
         if not self._has_successor:
             return _ready(Chunk("", move))
         try:
-            piece = self._scan(size)
+            pending = self._scan(size)
         except StreamError as error:
             return _ready(Chunk("", move, fault=StreamError(error.code, error.detail)))
-        return functools.partial(_after_move, move, piece) if piece else _ready(Chunk("", move))
+        return functools.partial(_after_move, move, pending) if pending else _ready(Chunk("", move))
 
     def _following(self, snapshot: Snapshot) -> Entry | None:
         """Returns the next file that the stream needs, or a bad one that lies before that."""
@@ -249,7 +249,7 @@ class FileReader:
             self._skipped[now.inode] = stored
         return is_same
 
-    def _meet_bad_file(self, entry: Entry) -> Piece:
+    def _meet_bad_file(self, entry: Entry) -> PendingChunk:
         assert entry.fault
         fault = StreamError(entry.fault.code, entry.fault.detail)
         # It may be another patient's, and be named after them.
@@ -297,7 +297,7 @@ def _has_successor(snapshot: Snapshot, entry: Entry) -> bool:
     return following is not None and not following.fault
 
 
-def _ready(chunk: Chunk) -> Piece:
+def _ready(chunk: Chunk) -> PendingChunk:
     return lambda: chunk
 
 
@@ -305,15 +305,15 @@ def _skipping(fault: StreamError) -> StreamWarning:
     return StreamWarning("bad_file", f"{fault.detail}; what cannot be read of it was skipped")
 
 
-def _after_move(move: Position, piece: Piece) -> Chunk:
-    chunk = piece()
+def _after_move(move: Position, pending: PendingChunk) -> Chunk:
+    chunk = pending()
     chunk.end = chunk.end or move
     return chunk
 
 
-def _in_dataset(piece: Piece, before: float, span: float, skips_bad_files: bool) -> Chunk:
+def _in_dataset(pending: PendingChunk, before: float, span: float, skips_bad_files: bool) -> Chunk:
     try:
-        chunk = piece()
+        chunk = pending()
     except StreamError as error:
         if not (skips_bad_files and error.code == "bad_file"):
             raise

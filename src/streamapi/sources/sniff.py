@@ -10,6 +10,7 @@ from streamapi.errors import ConfigError, StreamError
 from streamapi.sources.files.found import Found, find_files
 from streamapi.sources.files.handle import Handle
 from streamapi.sources.tabular.delimiters import DELIMITERS
+from streamapi.sources.tabular.encoding import BOM, Head, is_blank, read_head
 from streamapi.sources.tabular.header import (
     PLAIN_COMMENTS,
     NoHeader,
@@ -19,7 +20,6 @@ from streamapi.sources.tabular.headless import is_value
 from streamapi.sources.tabular.jsonl_file import other_json
 from streamapi.sources.tabular.line_fields import parse_json, split_pairs
 from streamapi.sources.tabular.samples import SAMPLE_ROWS, sample_rows
-from streamapi.sources.tabular.spelling import BOM, Head, is_blank, read_head
 
 _MOST_FILES = 20
 _PARQUET = b"PAR1\x15"  # with the first byte of a page's header, since a column may be named PAR1
@@ -149,6 +149,6 @@ def _as_table(
         facts = ["one column"]
     if header.line:
         facts.append(f"header on line {header.line + 1}")
-    if head.spelling.encoding != "utf-8":
-        facts.append(head.spelling.encoding)
+    if head.encoding.codec != "utf-8":
+        facts.append(head.encoding.codec)
     return Choice(Kind.TABLE, f"a table ({', '.join(facts)})")

@@ -221,8 +221,8 @@ def test_each_bad_file_gives_one_warning_though_they_share_an_inode(tmp_path):
     reader = Engine(tmp_path, LIVE | {"on_bad_file": "skip"}).source.open(BEGINNING, Hints())
 
     def warned_of():
-        pieces = iter(lambda: reader.next(1000), None)
-        return [warning.detail[:5] for piece in pieces for warning in piece().warnings]
+        reads = iter(lambda: reader.next(1000), None)
+        return [warning.detail[:5] for pending in reads for warning in pending().warnings]
 
     assert warned_of() == ["1.tsv"]
     append(path, b"more")

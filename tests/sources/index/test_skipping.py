@@ -22,7 +22,7 @@ from streamapi.errors import StreamError
 from streamapi.sources.cache import cache_folder, drafting, remove_unused
 from streamapi.sources.files import times
 from streamapi.sources.index import background, build, spans
-from streamapi.sources.index.entry import Entry, entry_name
+from streamapi.sources.index.file_index import FileIndex, index_name
 from streamapi.sources.zstd import zstd
 
 WORKERS = Workers(FairPool(2), block_bytes=4096)
@@ -252,7 +252,7 @@ def test_an_index_belongs_to_its_settings(tmp_path, changed, query):
     (tmp_path / "a.tsv").write_bytes(lines(0, 2000))
     build_all(service(tmp_path))
     assert assert_as_scanned(tmp_path, changed, **query)[0]
-    assert Entry.load(next(service(tmp_path, **changed).catalogs()["d"].open_each())[0]) is None
+    assert FileIndex.load(next(service(tmp_path, **changed).catalogs()["d"].open_each())[0]) is None
 
 
 def test_growth_and_a_rename_cost_only_the_new_blocks(tmp_path, parsed):
@@ -283,7 +283,7 @@ def test_entries_are_private_and_unused_ones_go(tmp_path):
 def test_one_builder_at_a_time(tmp_path):
     (tmp_path / "a.tsv").write_bytes(lines(0, 500))
     [(file, _)] = service(tmp_path).catalogs()["d"].open_each()
-    with drafting(entry_name(file)), pytest.raises(BlockingIOError):
+    with drafting(index_name(file)), pytest.raises(BlockingIOError):
         build_all(service(tmp_path))
     build_all(service(tmp_path))
     assert [path.suffix for path in cache_folder().iterdir()] == [""]
@@ -306,7 +306,9 @@ def test_the_indexer_follows_a_growing_file_and_stops(tmp_path):
         for first in (2000, 3000, 4000):
             with path.open("ab") as output:
                 output.write(lines(first, first + 1000))
-            wait_for(lambda: (e := Entry.load(file)) and e[len(e) - 1].end == path.stat().st_size)
+            wait_for(
+                lambda: (e := FileIndex.load(file)) and e[len(e) - 1].end == path.stat().st_size
+            )
     finally:
         source.stop()
     wait_for(lambda: "indexer" not in [thread.name for thread in threading.enumerate()])

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from streamapi import _native
 from streamapi.errors import StreamError
-from streamapi.sources.base import Chunk, Piece
+from streamapi.sources.base import Chunk, PendingChunk
 from streamapi.sources.files.datafile import DataFile
 from streamapi.sources.files.decompressor import END, Decompressor, advance, finish
 from streamapi.sources.files.handle import Handle
@@ -38,7 +38,7 @@ class CompressedScanner:
         self._address = address
         self._seek = None if self._rest else self._content.seek(address)
 
-    def next(self, size: int, *, is_final: bool) -> Piece | None:
+    def next(self, size: int, *, is_final: bool) -> PendingChunk | None:
         if not self._arrive():
             return self._file.empty_chunk
         chunk = self._read_lines(size)

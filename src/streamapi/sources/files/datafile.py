@@ -8,7 +8,7 @@ from typing import Protocol
 from streamapi import _native
 from streamapi.config import DatasetSettings, Limits
 from streamapi.errors import StreamError, StreamWarning
-from streamapi.sources.base import Chunk, Hints, Layout, Piece, describe_byte
+from streamapi.sources.base import Chunk, Hints, Layout, PendingChunk, describe_byte
 from streamapi.sources.cursor import Position, Space, make_prefix
 from streamapi.sources.files.handle import Handle
 
@@ -22,9 +22,9 @@ class Scanner(Protocol):
 
     @property
     def address(self) -> int:
-        """The pieces so far hold every record that ends by this address, and perhaps one more."""
+        """The chunks so far hold every record that ends by this address, and perhaps one more."""
 
-    def next(self, size: int, *, is_final: bool) -> Piece | None:
+    def next(self, size: int, *, is_final: bool) -> PendingChunk | None:
         """As Reader.next, with progress through this file. `is_final` says it will not grow.
 
         During a long seek it gives empty chunks, so that a stream can send heartbeats.
@@ -75,8 +75,8 @@ class DataFile(ABC):
         """The last record boundary at or before an address; with None, in the whole file."""
         boundary = self.first_address
         scanner = self.scan(handle, boundary, Hints())
-        while piece := scanner.next(1 << 20, is_final=not self.settings.live):
-            if end := piece().end:
+        while pending := scanner.next(1 << 20, is_final=not self.settings.live):
+            if end := pending().end:
                 if address is not None and end.address > address:
                     break
                 boundary = end.address

@@ -3,7 +3,7 @@
 import functools
 
 from streamapi import _native
-from streamapi.sources.base import Chunk, Piece
+from streamapi.sources.base import Chunk, PendingChunk
 from streamapi.sources.files.datafile import DataFile
 from streamapi.sources.files.handle import Handle
 
@@ -48,7 +48,7 @@ class PlainScanner:
 
     @property
     def address(self) -> int:
-        """Where the next piece begins."""
+        """Where the next chunk begins."""
         return self._address
 
     def skip_to(self, address: int) -> None:
@@ -56,7 +56,7 @@ class PlainScanner:
         self._verify(self._address, self._seal)
         self._move_to(address)
 
-    def next(self, size: int, *, is_final: bool) -> Piece | None:
+    def next(self, size: int, *, is_final: bool) -> PendingChunk | None:
         begin, seal = self._address, self._seal
         file_size = self._size(is_final=is_final and self._file.settings.live)
         if file_size <= begin:

@@ -39,8 +39,8 @@ def _chunks(
     try:
         needs = functools.partial(_native.needed_columns, time_plan(file), sends=False)
         scanner = file.scan(handle, address, Hints(needs=needs))
-        while piece := scanner.next(size, is_final=is_final):
-            yield piece()
+        while pending := scanner.next(size, is_final=is_final):
+            yield pending()
             size = min(4 * size, _BLOCK_BYTES)
     except StreamError as error:
         if error.code != "bad_file":

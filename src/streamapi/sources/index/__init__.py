@@ -1,5 +1,5 @@
-"""The block index: a disposable outline of each stretch of a file, which lets a reader skip it.
+"""The block index is a disposable outline of each block of a file, which lets a reader skip it.
 
-`entry` is the cache file, `fingerprint` says whether it still describes the data, `build` writes
-it, and `skipping` uses it. `sites` keeps a cohort's lines without their calls in the same way.
+`file_index` is the cache file, `fingerprint` says whether it still describes the data, `build`
+writes it, and `skipping` uses it. `sites` keeps a cohort's lines without their calls in that way.
 """

@@ -14,12 +14,12 @@ from streamapi.sources.base import Chunk, Hints
 from streamapi.sources.files.datafile import DataFile
 from streamapi.sources.files.handle import Handle
 from streamapi.sources.index.access_points import Progress, needs_seek_index, update_seek_index
-from streamapi.sources.index.entry import ROW, Draft, Entry, Head, Row, entry_name
+from streamapi.sources.index.file_index import ROW, Draft, FileIndex, Footer, Row, index_name
 from streamapi.sources.index.fingerprint import Fingerprint
 from streamapi.sources.storage import Stamp, StorageError
 
 BLOCK_BYTES = 1 << 20
-# An entry is published after this many blocks, and then each time that it has doubled.
+# An index is published after this many blocks, and then each time that it has doubled.
 FIRST_EDITION_BLOCKS = 1024
 _DATA_BYTES_PER_FILTER_BYTE = 128
 _MOST_CONTIGS = 100
@@ -38,8 +38,8 @@ def is_indexed(file: DataFile) -> bool:
     return is_outlined(file.settings) or (file.settings.index and needs_seek_index(file))
 
 
-def has_entry(file: DataFile) -> bool:
-    return not is_outlined(file.settings) or Entry.load(file) is not None
+def has_index(file: DataFile) -> bool:
+    return not is_outlined(file.settings) or FileIndex.load(file) is not None
 
 
 def explain(error: OSError | RuntimeError) -> str:
@@ -50,9 +50,9 @@ def explain(error: OSError | RuntimeError) -> str:
 def update(
     file: DataFile, handle: Handle, progress: Progress, *, only_appended: bool = False
 ) -> None:
-    """Makes the file's seek index and block index. If `progress` raises, no entry is lost.
+    """Makes the file's seek index and block index. If `progress` raises, no index is lost.
 
-    `only_appended` vouches that an entry which matches the file's samples matches all of it.
+    `only_appended` vouches that an index which matches the file's samples matches all of it.
     Raises OSError if the cache cannot be written, and BlockingIOError if another process is at it.
     """
     if needs_seek_index(file):
@@ -67,13 +67,13 @@ def _update_outlines(
     file: DataFile, handle: Handle, only_appended: bool
 ) -> Generator[float, None, None]:
     while True:
-        entry = Entry.load(file)
-        if entry is not None and is_current(entry, handle):
-            entry.mark_used()
+        index = FileIndex.load(file)
+        if index is not None and is_current(index, handle):
+            index.mark_used()
             return
-        with cache.drafting(name := entry_name(file)) as output:
+        with cache.drafting(name := index_name(file)) as output:
             builder = _Builder(file, handle, Draft(name, output))
-            if (yield from builder.run(entry, only_appended)):
+            if (yield from builder.run(index, only_appended)):
                 return
         only_appended = file.settings.live
 
@@ -84,11 +84,11 @@ def let_tick_pass(stamp: Stamp) -> None:
         time.sleep(_TICK_SECONDS)
 
 
-def is_current(entry: Entry, handle: Handle) -> bool:
+def is_current(index: FileIndex, handle: Handle) -> bool:
     return (
-        entry.head.is_finished
-        and entry.describes(handle, may_grow=False)
-        and all(entry.detail(*row[-3:]) is not None for row in ROW.iter_unpack(entry.rows))
+        index.footer.is_finished
+        and index.describes(handle, may_grow=False)
+        and all(index.detail(*row[-3:]) is not None for row in ROW.iter_unpack(index.rows))
     )
 
 
@@ -128,22 +128,22 @@ class _Builder:
             self._place = [plan.add_field(name, raw=True) for name in _PLACE]
             plan.format_rules = _rules_for_places()
 
-    def run(self, old: Entry | None, only_appended: bool) -> Generator[float, None, bool]:
+    def run(self, old: FileIndex | None, only_appended: bool) -> Generator[float, None, bool]:
         """Publishes one edition, and returns whether it is the last."""
         let_tick_pass(self._stamp)
         fingerprint, kept = Fingerprint(), 0
         if old is not None and (yield from self._still_holds(old, only_appended)):
-            fingerprint, kept = old.head.fingerprint, self._copy(old)
+            fingerprint, kept = old.footer.fingerprint, self._copy(old)
         fingerprint = yield from self._extend(fingerprint, self._stamp.size)
         is_finished, ends_cleanly = yield from self._scan(max(kept, FIRST_EDITION_BLOCKS))
         fingerprint = yield from self._extend(fingerprint, self._handle.size())
-        self._draft.finish(Head(self._stamp, fingerprint, is_finished, ends_cleanly))
+        self._draft.finish(Footer(self._stamp, fingerprint, is_finished, ends_cleanly))
         return is_finished
 
-    def _still_holds(self, old: Entry, only_appended: bool) -> Generator[float, None, bool]:
+    def _still_holds(self, old: FileIndex, only_appended: bool) -> Generator[float, None, bool]:
         if old.describes(self._handle, may_grow=only_appended):
             return True
-        known = old.head.fingerprint
+        known = old.footer.fingerprint
         return (
             known.samples_match(self._handle)
             and (yield from self._extend(Fingerprint(), known.size)) == known
@@ -155,7 +155,7 @@ class _Builder:
             yield self._share
         return fingerprint.with_samples(self._handle)
 
-    def _copy(self, old: Entry) -> int:
+    def _copy(self, old: FileIndex) -> int:
         """All but the last block, which may be short or end in half a line."""
         count = max(0, len(old) - 1)
         for number in range(count):
@@ -170,8 +170,8 @@ class _Builder:
         """Returns whether it reached the end, and whether that end is clean."""
         try:
             scanner = self._file.scan(self._handle, self._address, Hints())
-            while piece := scanner.next(BLOCK_BYTES, is_final=not self._file.settings.live):
-                chunk = piece()
+            while pending := scanner.next(BLOCK_BYTES, is_final=not self._file.settings.live):
+                chunk = pending()
                 if chunk.fault:
                     raise chunk.fault
                 if chunk.end is None:

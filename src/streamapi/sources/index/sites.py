@@ -1,6 +1,6 @@
 """The sites cache: a cohort's lines without their calls, each with its address in the file.
 
-It is an entry like the block index's, whose details are the lines and their places, as
+It is an index like the block index's, whose details are the lines and their places, as
 native/formats/vcf/sites.hpp describes them:
 
     size of the next part: 4 | lines, in zstd | places, in zstd
@@ -16,13 +16,13 @@ from collections.abc import Iterator, Sequence
 from streamapi import _native
 from streamapi.errors import StreamError
 from streamapi.sources import cache
-from streamapi.sources.base import Chunk, Hints, Piece
+from streamapi.sources.base import Chunk, Hints, PendingChunk
 from streamapi.sources.cursor import Space
 from streamapi.sources.files.datafile import DataFile, Scanner
 from streamapi.sources.files.handle import Handle
 from streamapi.sources.index import build
 from streamapi.sources.index.access_points import Progress
-from streamapi.sources.index.entry import Draft, Entry, Head, Row, entry_name
+from streamapi.sources.index.file_index import Draft, FileIndex, Footer, Row, index_name
 from streamapi.sources.index.fingerprint import Fingerprint
 from streamapi.sources.storage import StorageError
 from streamapi.sources.variants.vcf_file import VcfFile
@@ -47,20 +47,20 @@ def is_wanted(file: DataFile) -> bool:
 
 
 def cache_name(file: DataFile) -> str:
-    return cache.cache_name("sites", _VERSION, entry_name(file))
+    return cache.cache_name("sites", _VERSION, index_name(file))
 
 
 def update(file: DataFile, handle: Handle, progress: Progress) -> None:
     """Raises OSError if the cache cannot be written, and BlockingIOError if another is at it."""
-    entry = Entry.named(name := cache_name(file))
-    if entry is not None and build.is_current(entry, handle):
-        entry.mark_used()
+    index = FileIndex.named(name := cache_name(file))
+    if index is not None and build.is_current(index, handle):
+        index.mark_used()
         return
     with cache.drafting(name) as output:
         draft, stamp = Draft(name, output), handle.stamp()
         build.let_tick_pass(stamp)
         ends_cleanly = _copy_sites(file, handle, draft, progress)
-        draft.finish(Head(stamp, Fingerprint(), is_finished=True, ends_cleanly=ends_cleanly))
+        draft.finish(Footer(stamp, Fingerprint(), is_finished=True, ends_cleanly=ends_cleanly))
 
 
 def _copy_sites(file: DataFile, handle: Handle, draft: Draft, progress: Progress) -> bool:
@@ -95,8 +95,8 @@ def _plain_chunks(file: DataFile, handle: Handle) -> Iterator[Chunk | None]:
     """Ends with None at a warning or a fault, which a stream must meet for itself."""
     try:
         scanner = file.scan(handle, file.first_address, Hints())
-        while piece := scanner.next(build.BLOCK_BYTES, is_final=True):
-            if (chunk := piece()).fault or chunk.warnings:
+        while pending := scanner.next(build.BLOCK_BYTES, is_final=True):
+            if (chunk := pending()).fault or chunk.warnings:
                 break
             yield chunk
         else:
@@ -115,12 +115,12 @@ def scan(file: DataFile, handle: Handle, address: int, hints: Hints, rest: Scann
         return rest
     if hints.needs is None or hints.needs(["calls"]):
         return rest
-    entry = Entry.named(cache_name(file))
-    if not entry or not entry.describes(handle, may_grow=False):
+    index = FileIndex.named(cache_name(file))
+    if not index or not index.describes(handle, may_grow=False):
         return rest
     assert isinstance(file, VcfFile)
-    entry.mark_used()
-    return _SitesScanner(file, handle, entry, address, rest)
+    index.mark_used()
+    return _SitesScanner(file, handle, index, address, rest)
 
 
 def _unpack(address: int, detail: bytes) -> tuple[int, bytes, bytes]:
@@ -130,10 +130,10 @@ def _unpack(address: int, detail: bytes) -> tuple[int, bytes, bytes]:
 
 class _SitesScanner:
     def __init__(
-        self, file: VcfFile, handle: Handle, entry: Entry, address: int, rest: Scanner
+        self, file: VcfFile, handle: Handle, index: FileIndex, address: int, rest: Scanner
     ) -> None:
         assert isinstance(file.format, _native.VcfFormat)
-        self._file, self._handle, self._entry, self._rest = file, handle, entry, rest
+        self._file, self._handle, self._index, self._rest = file, handle, index, rest
         self._format = file.format.abridged()
         self._start = self._address = address
         self._is_spent = False
@@ -147,11 +147,11 @@ class _SitesScanner:
         if self._is_spent:
             self._rest.skip_to(address)
 
-    def next(self, size: int, *, is_final: bool) -> Piece | None:
+    def next(self, size: int, *, is_final: bool) -> PendingChunk | None:
         if not self._is_spent:
-            if self._entry.describes(self._handle, may_grow=False):
-                if piece := self._cut(size):
-                    return piece
+            if self._index.describes(self._handle, may_grow=False):
+                if pending := self._cut(size):
+                    return pending
                 if self._is_at_known_end():
                     return None
             if self._address != self._start:
@@ -161,19 +161,19 @@ class _SitesScanner:
 
     def _is_at_known_end(self) -> bool:
         """A gzip or zstd file need not be sought through, only to find that it ends there."""
-        entry, file = self._entry, self._file
+        index, file = self._index, self._file
         is_slow_to_seek = file.compression is not None and file.space == Space.BYTES
-        is_at_end = self._address == entry[len(entry) - 1].end
-        return is_slow_to_seek and is_at_end and entry.head.ends_cleanly
+        is_at_end = self._address == index[len(index) - 1].end
+        return is_slow_to_seek and is_at_end and index.footer.ends_cleanly
 
-    def _cut(self, size: int) -> Piece | None:
+    def _cut(self, size: int) -> PendingChunk | None:
         """Returns None where the cache ends or is damaged, or has no line that starts here."""
-        entry, begin = self._entry, self._address
-        first = bisect.bisect(range(len(entry)), begin, key=lambda at: entry[at].end)
-        row_begin = address = entry[first - 1].end if first else self._file.first_address
+        index, begin = self._index, self._address
+        first = bisect.bisect(range(len(index)), begin, key=lambda at: index[at].end)
+        row_begin = address = index[first - 1].end if first else self._file.first_address
         details: list[tuple[int, bytes]] = []
-        for number in range(first, len(entry)):
-            if (detail := entry.detail(*(row := entry[number])[-3:])) is None:
+        for number in range(first, len(index)):
+            if (detail := index.detail(*(row := index[number])[-3:])) is None:
                 break
             size -= zstd.get_frame_info(detail[4:]).decompressed_size or 0
             if details and size < 0:
@@ -182,18 +182,18 @@ class _SitesScanner:
             address, stored_end = row.end, row.stored_end
         if not details:
             return None
-        piece: Piece = functools.partial(self._load, details, address, stored_end)
+        pending: PendingChunk = functools.partial(self._load, details, address, stored_end)
         if begin != row_begin:
-            chunk = piece()
+            chunk = pending()
             block = chunk.block
             assert block
             offset = block.offset_after(begin)
             if offset == 0 or block.address_after(offset) != begin:
                 return None
             chunk.block = block.part(offset, block.end)
-            piece = lambda: chunk  # noqa: E731
+            pending = lambda: chunk  # noqa: E731
         self._address = address
-        return piece
+        return pending
 
     def _load(self, details: Sequence[tuple[int, bytes]], end: int, stored_end: int) -> Chunk:
         file, position = self._file, self._file.position(end)

@@ -7,13 +7,13 @@ from collections.abc import Sequence
 import orjson
 
 from streamapi import _native
-from streamapi.sources.base import Chunk, Hints, Piece
+from streamapi.sources.base import Chunk, Hints, PendingChunk
 from streamapi.sources.cursor import Space
 from streamapi.sources.files.datafile import DataFile, Scanner
 from streamapi.sources.files.handle import Handle
 from streamapi.sources.index import sites
 from streamapi.sources.index.build import is_outlined
-from streamapi.sources.index.entry import ROW, Entry
+from streamapi.sources.index.file_index import ROW, FileIndex
 from streamapi.sources.variants.seeking import lying_beside
 
 _NO_HINTS = Hints()
@@ -22,13 +22,13 @@ _NO_HINTS = Hints()
 def scan(file: DataFile, handle: Handle, address: int, hints: Hints) -> Scanner:
     """As DataFile.scan."""
     scanner = file.scan(handle, address, hints)
-    entry = Entry.load(file) if hints != _NO_HINTS and is_outlined(file.settings) else None
-    if not entry or not entry.describes(handle, may_grow=_may_grow(file)):
+    index = FileIndex.load(file) if hints != _NO_HINTS and is_outlined(file.settings) else None
+    if not index or not index.describes(handle, may_grow=_may_grow(file)):
         return sites.scan(file, handle, address, hints, scanner)
     if file.space == Space.VIRTUAL and lying_beside(handle):
         return scanner  # It seeks by that index, or warns that it cannot.
-    entry.mark_used()
-    return _SkippingScanner(file, handle, hints, entry, scanner)
+    index.mark_used()
+    return _SkippingScanner(file, handle, hints, index, scanner)
 
 
 def _may_grow(file: DataFile) -> bool:
@@ -56,12 +56,12 @@ class _Regions:
 
 class _SkippingScanner:
     def __init__(
-        self, file: DataFile, handle: Handle, hints: Hints, entry: Entry, scanner: Scanner
+        self, file: DataFile, handle: Handle, hints: Hints, index: FileIndex, scanner: Scanner
     ) -> None:
         self._file = file
         self._handle = handle
         self._hints = hints
-        self._entry = entry
+        self._index = index
         self._scanner = scanner
         self.skip_to = scanner.skip_to
         self._probe: _native.KeyProbe | _Regions | None = None
@@ -76,7 +76,7 @@ class _SkippingScanner:
     def address(self) -> int:
         return self._scanner.address
 
-    def next(self, size: int, *, is_final: bool) -> Piece | None:
+    def next(self, size: int, *, is_final: bool) -> PendingChunk | None:
         if not self._is_spent and self.address >= self._wanted_until and (move := self._skip()):
             return lambda: move
         if self.address < self._wanted_until:
@@ -87,45 +87,45 @@ class _SkippingScanner:
 
     def _is_at_known_end(self) -> bool:
         """A compressed file need not be sought through, only to find that it ends there."""
-        entry = self._entry
+        index = self._index
         return (
             self._file.compression is not None
-            and entry.head.ends_cleanly
-            and self.address == entry[len(entry) - 1].end
-            and entry.describes(self._handle, may_grow=False)
+            and index.footer.ends_cleanly
+            and self.address == index[len(index) - 1].end
+            and index.describes(self._handle, may_grow=False)
         )
 
     def _skip(self) -> Chunk | None:
         """The move to the next block worth reading, unless this is one."""
-        entry = self._entry
-        here = bisect.bisect(range(len(entry)), self.address, key=lambda at: entry[at].end)
+        index = self._index
+        here = bisect.bisect(range(len(index)), self.address, key=lambda at: index[at].end)
         wanted = self._first_wanted(here)
-        if wanted < len(entry):
-            self._wanted_until = entry[wanted].end
+        if wanted < len(index):
+            self._wanted_until = index[wanted].end
         else:
             self._is_spent = True
         if wanted == here:
             return None
-        if not entry.describes(self._handle, may_grow=_may_grow(self._file)):
+        if not index.describes(self._handle, may_grow=_may_grow(self._file)):
             self._is_spent = True
             return None
-        last_skipped = entry[wanted - 1]
+        last_skipped = index[wanted - 1]
         self._scanner.skip_to(last_skipped.end)
         progress = min(1, last_skipped.stored_end / max(1, self._handle.size()))
         return Chunk(self._file.name, self._file.position(last_skipped.end), progress=progress)
 
     def _first_wanted(self, start: int) -> int:
-        entry, probe, since, until = self._entry, self._probe, self._hints.since, self._hints.until
+        index, probe, since, until = self._index, self._probe, self._hints.since, self._hints.until
         is_timed = since is not None or until is not None
         since, until = -math.inf if since is None else since, math.inf if until is None else until
-        rows = ROW.iter_unpack(memoryview(entry.rows)[start * ROW.size :])
+        rows = ROW.iter_unpack(memoryview(index.rows)[start * ROW.size :])
         for number, (_, _, earliest, latest, may_warn, offset, size, crc) in enumerate(rows, start):
             if may_warn:
                 return number
             if is_timed and (latest < since or earliest > until):
                 continue
-            if not probe or not (detail := entry.detail(offset, size, crc)):
+            if not probe or not (detail := index.detail(offset, size, crc)):
                 return number
             if probe.may_be_in(detail):
                 return number
-        return len(entry)
+        return len(index)

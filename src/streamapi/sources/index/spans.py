@@ -9,8 +9,8 @@ from streamapi.sources.files import times
 from streamapi.sources.files.catalog import Catalog
 from streamapi.sources.files.snapshot import Entry
 from streamapi.sources.files.stored import Moved
-from streamapi.sources.index import entry as block_index
 from streamapi.sources.index.build import is_outlined
+from streamapi.sources.index.file_index import FileIndex
 
 _FILES_AT_ONCE = 64
 _REMOTE_THREADS = 8
@@ -41,7 +41,7 @@ def _measure(catalog: Catalog, entry: Entry) -> None:
     with contextlib.suppress(Moved, StreamError):
         file, handle = catalog.open(entry)
         known = None
-        outlines = block_index.Entry.load(file) if is_outlined(file.settings) else None
+        outlines = FileIndex.load(file) if is_outlined(file.settings) else None
         if outlines and outlines.describes(handle, may_grow=False):
             rows = [outlines[number] for number in range(len(outlines))]
             if any(row.may_warn for row in rows):

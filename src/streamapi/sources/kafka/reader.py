@@ -12,7 +12,7 @@ from confluent_kafka import KafkaError
 
 from streamapi import _native
 from streamapi.errors import StreamError, StreamWarning
-from streamapi.sources.base import Chunk, Piece
+from streamapi.sources.base import Chunk, PendingChunk
 from streamapi.sources.cursor import Position
 from streamapi.sources.kafka.continuity import check_identity, continued, padded
 from streamapi.sources.kafka.cursor import Offsets, read_offsets
@@ -76,7 +76,7 @@ class KafkaReader:
             if mine == goal.next and self._position != position:
                 self._add_chunk(goal.leading)
 
-    def next(self, size: int) -> Piece | None:
+    def next(self, size: int) -> PendingChunk | None:
         if not self._ready:
             if self._fault:
                 raise StreamError(self._fault.code, self._fault.detail)

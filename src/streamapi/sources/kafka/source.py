@@ -74,7 +74,7 @@ class KafkaSource:
         plan.time = plan.add_field(self._time_field, raw=True)
         plan.query.since = since
         reader = KafkaReader(self._topic, self._format, first.position, first, goal)
-        while piece := reader.next(_SAMPLE_BYTES):
-            if (block := piece().block) and _native.select(plan, block, _native.Sink()).records:
+        while pending := reader.next(_SAMPLE_BYTES):
+            if (block := pending().block) and _native.select(plan, block, _native.Sink()).records:
                 return True
         return False

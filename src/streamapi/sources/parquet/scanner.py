@@ -17,7 +17,7 @@ from typing import Any
 from streamapi import _native
 from streamapi._native import ROW_BYTES
 from streamapi.errors import StreamError
-from streamapi.sources.base import Chunk, Hints, Piece
+from streamapi.sources.base import Chunk, Hints, PendingChunk
 from streamapi.sources.files.datafile import DataFile
 from streamapi.sources.files.text_file import apply_settings
 from streamapi.sources.files.times import time_plan
@@ -64,7 +64,7 @@ class ParquetScanner:
         self._row = self._reported = address // ROW_BYTES
         self._steps = self._read()
 
-    def next(self, size: int, *, is_final: bool) -> Piece | None:
+    def next(self, size: int, *, is_final: bool) -> PendingChunk | None:
         self._size, deadline, block = size, time.monotonic() + _SEARCH_SECONDS, None
         try:
             for block in self._steps:

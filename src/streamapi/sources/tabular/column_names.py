@@ -3,8 +3,8 @@
 from unicodedata import category
 
 from streamapi.config import DatasetSettings
+from streamapi.sources.tabular.encoding import unreadable
 from streamapi.sources.tabular.samples import SampleRow
-from streamapi.sources.tabular.spelling import unreadable
 
 
 def _trimmed(name: str) -> str:

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 from streamapi._native import DateOrder, Format, TimeUnit, parse_time
 from streamapi.config import DatasetSettings
-from streamapi.sources.tabular.spelling import unreadable
+from streamapi.sources.tabular.encoding import unreadable
 
 log = logging.getLogger("streamapi")
 

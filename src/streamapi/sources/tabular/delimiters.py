@@ -6,9 +6,9 @@ from collections import Counter
 
 from streamapi.config import DatasetSettings
 from streamapi.sources.tabular.dialect import Dialect
+from streamapi.sources.tabular.encoding import Lines, unreadable
 from streamapi.sources.tabular.headless import is_value
 from streamapi.sources.tabular.samples import SampleRow
-from streamapi.sources.tabular.spelling import Lines, unreadable
 
 DELIMITERS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars"}
 _DATE_AND_TIME = re.compile(r"\d+[-/.]\d+[-/.]\d+ \d+:[\d:.+Z-]+")

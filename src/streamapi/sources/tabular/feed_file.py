@@ -10,16 +10,16 @@ from streamapi.sources.files.datafile import DataFile
 from streamapi.sources.files.handle import Handle
 from streamapi.sources.files.text_file import apply_settings
 from streamapi.sources.tabular.dates import apply_time_settings, find_date_order
+from streamapi.sources.tabular.encoding import Encoding, Head, Lines, is_blank, read_head
 from streamapi.sources.tabular.line_fields import fields_of_line
 from streamapi.sources.tabular.recoded_file import RecodedFile
-from streamapi.sources.tabular.spelling import Head, Lines, Spelling, is_blank, read_head
 
 _MALFORMED = "a key without a value"
 
 
 @dataclass(frozen=True)
 class _FeedRecoder:
-    spelling: Spelling
+    encoding: Encoding
     format: _native.Format = field(compare=False)
     quoting = None
 
@@ -43,8 +43,8 @@ class FeedFile(RecodedFile):
         texts = head.lines.texts
         times = _times(texts[: len(texts) - (not head.is_last_line_whole)], settings)
         self.format.date_order = find_date_order(self.name, times, settings)
-        if not head.spelling.is_native:
-            self.recoder = _FeedRecoder(head.spelling, self.format)
+        if not head.encoding.is_native:
+            self.recoder = _FeedRecoder(head.encoding, self.format)
         first = next((at for at, text in enumerate(texts) if not is_blank(text)), None)
         if first is not None:
             self.identify_by_lines(head, [first])

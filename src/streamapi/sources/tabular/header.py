@@ -12,11 +12,11 @@ from streamapi.errors import StreamError
 from streamapi.sources.tabular.column_names import name_columns
 from streamapi.sources.tabular.delimiters import DELIMITERS, aligned_width, choose_delimiter
 from streamapi.sources.tabular.dialect import WHITESPACE, Dialect
+from streamapi.sources.tabular.encoding import BOM, Lines, unreadable
 from streamapi.sources.tabular.headless import Verdict, judge
 from streamapi.sources.tabular.known_columns import is_known_record
 from streamapi.sources.tabular.rows import RowReader
 from streamapi.sources.tabular.samples import SAMPLE_ROWS, SampleRow, row_at, sample_rows
-from streamapi.sources.tabular.spelling import BOM, Lines, unreadable
 
 log = logging.getLogger("streamapi")
 

@@ -4,9 +4,9 @@ import itertools
 import re
 from collections.abc import Iterable
 
+from streamapi.sources.tabular.encoding import BOM, Head, is_blank, unreadable
 from streamapi.sources.tabular.feed_file import FeedFile
 from streamapi.sources.tabular.line_fields import parse_json
-from streamapi.sources.tabular.spelling import BOM, Head, is_blank, unreadable
 
 _WANTED = "not JSON Lines, which has one object on each line"
 _ARRAY = f"it is a JSON array, {_WANTED}; convert it with jq -c '.[]'"

@@ -6,7 +6,7 @@ from typing import Any
 import orjson
 
 from streamapi.config import DatasetSettings
-from streamapi.sources.tabular.spelling import BOM
+from streamapi.sources.tabular.encoding import BOM
 
 _LONGEST_JSON = 1 << 20  # Parsed, a giant line would take many times its size.
 _LONGEST_NAME = 1000

@@ -1,4 +1,4 @@
-"""What feeds and tables share: they come in many spellings, and their times in many forms."""
+"""What feeds and tables share: they come in many encodings, and their times in many forms."""
 
 from streamapi import _native
 from streamapi.sources.base import Hints
@@ -6,8 +6,8 @@ from streamapi.sources.files.datafile import Scanner
 from streamapi.sources.files.handle import Handle
 from streamapi.sources.files.text_file import TextFile, apply_settings
 from streamapi.sources.tabular.dates import apply_time_settings
+from streamapi.sources.tabular.encoding import BOM, Head
 from streamapi.sources.tabular.row_scanner import Recoder, RowScanner
-from streamapi.sources.tabular.spelling import BOM, Head
 
 
 class RecodedFile(TextFile):
@@ -33,5 +33,5 @@ class RecodedFile(TextFile):
         """The last of these is where the first record starts."""
         texts = [head.lines.texts[line].removeprefix(BOM).rstrip("\r\n") for line in lines]
         # A line past the limit is read only in part, and how much of it may vary.
-        self.identify(head.spelling.to_utf8(text)[: self.limits.line_bytes] for text in texts)
+        self.identify(head.encoding.to_utf8(text)[: self.limits.line_bytes] for text in texts)
         self.is_first_record_whole = head.is_whole(lines[-1])

@@ -14,13 +14,13 @@ from typing import Protocol
 
 from streamapi import _native
 from streamapi.errors import StreamWarning
-from streamapi.sources.base import Chunk, Piece
+from streamapi.sources.base import Chunk, PendingChunk
 from streamapi.sources.files.decompressor import END, advance, finish
 from streamapi.sources.files.handle import Handle
 from streamapi.sources.files.text_file import TextFile
 from streamapi.sources.tabular.content import CompressedContent, PlainContent
+from streamapi.sources.tabular.encoding import Encoding, Lines
 from streamapi.sources.tabular.marks import marks_of
-from streamapi.sources.tabular.spelling import Lines, Spelling
 
 _STEP = 1 << 20
 
@@ -31,7 +31,7 @@ class Recoder(Protocol):
     def __hash__(self) -> int: ...
 
     @property
-    def spelling(self) -> Spelling: ...
+    def encoding(self) -> Encoding: ...
 
     @property
     def format(self) -> _native.Format:
@@ -50,7 +50,7 @@ class RowScanner:
         self._file = file
         self._handle = handle
         self._recoder = recoder
-        self._spelling = recoder.spelling
+        self._encoding = recoder.encoding
         self._content = (CompressedContent if file.compression else PlainContent)(file, handle)
         self._marks = marks_of((file.inode, file.identity, file.first_address, recoder))
         self._address = file.first_address
@@ -77,7 +77,7 @@ class RowScanner:
     def boundary_before(self, address: int | None) -> int:
         return finish(self._walk(END if address is None else address, not self._file.settings.live))
 
-    def next(self, size: int, *, is_final: bool) -> Piece | None:
+    def next(self, size: int, *, is_final: bool) -> PendingChunk | None:
         if not self._advance(is_final=is_final):
             return self._file.empty_chunk
         chunk = self._step(size, is_final) if self._unreached is None else None
@@ -170,19 +170,19 @@ class RowScanner:
         return chunk
 
     def _read(self, size: int, is_final: bool) -> Chunk | None:
-        limit = self._file.limits.line_bytes + len(self._spelling.newline)
+        limit = self._file.limits.line_bytes + len(self._encoding.newline)
         most = None
         while buffer := self._content.read(self._address, size):
             if chunk := self._by_the_core(buffer, most):
                 return chunk
             data, is_at_end = bytes(buffer), len(buffer) < size
             is_last = is_at_end and is_final and not self._content.fault
-            lines = self._spelling.whole_lines(data)
+            lines = self._encoding.whole_lines(data)
             if chunk := self._recoded(lines, most, is_last=False):
                 return chunk
             if is_last and lines.offsets[-1] < len(data):
                 if self._file.settings.trusts_last_line:
-                    lines = self._spelling.whole_lines(self._spelling.terminated(data))
+                    lines = self._encoding.whole_lines(self._encoding.terminated(data))
                 elif not lines.texts:
                     return self._torn()
             if is_last or len(data) > limit:
@@ -217,7 +217,7 @@ class RowScanner:
         texts, segments = [], []
         offset = line = 0
         for text, after in itertools.islice(self._recoder.recode(lines, is_last=is_last), most):
-            texts.append(recoded := self._spelling.to_utf8(text))
+            texts.append(recoded := self._encoding.to_utf8(text))
             if recoded:
                 segments.append((offset, self._address + lines.offsets[line]))
             offset, line = offset + len(recoded) + 1, after
@@ -250,7 +250,7 @@ class RowScanner:
     def _too_long(self, is_final: bool) -> Chunk | None:
         address = self._address
         while data := bytes(self._content.read(address, _STEP)):
-            if end := self._spelling.first_line_end(data):
+            if end := self._encoding.first_line_end(data):
                 return self._file.skipped("malformed_line", self._address, address + end)
             address += len(data)
         if self._content.fault:
@@ -259,7 +259,7 @@ class RowScanner:
             return None
         if not self._file.settings.trusts_last_line:
             return self._torn()
-        end = address + len(self._spelling.newline)
+        end = address + len(self._encoding.newline)
         return self._file.skipped("malformed_line", self._address, end)
 
 

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from enum import Enum
 
 from streamapi.sources.tabular.dialect import CellReader, Dialect
-from streamapi.sources.tabular.spelling import BOM, Lines
+from streamapi.sources.tabular.encoding import BOM, Lines
 
 # The module has one limit for the process, by default 128 KiB. Rows are bounded by line_bytes.
 csv.field_size_limit(max(csv.field_size_limit(), 1 << 30))

@@ -4,9 +4,9 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from streamapi.sources.tabular.dialect import Dialect
+from streamapi.sources.tabular.encoding import Lines
 from streamapi.sources.tabular.headless import is_value
 from streamapi.sources.tabular.rows import RowReader
-from streamapi.sources.tabular.spelling import Lines
 
 SAMPLE_ROWS = 50
 

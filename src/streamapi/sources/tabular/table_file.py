@@ -11,25 +11,25 @@ from streamapi.sources.files.datafile import DataFile
 from streamapi.sources.files.handle import Handle
 from streamapi.sources.tabular.dates import find_date_order
 from streamapi.sources.tabular.dialect import Dialect
-from streamapi.sources.tabular.header import PLAIN_COMMENTS, Header, find_header
-from streamapi.sources.tabular.recoded_file import RecodedFile
-from streamapi.sources.tabular.rows import RowReader, pack
-from streamapi.sources.tabular.spelling import (
+from streamapi.sources.tabular.encoding import (
     BOM,
+    Encoding,
     Head,
     Lines,
-    Spelling,
     is_blank,
     read_head,
     unreadable,
 )
+from streamapi.sources.tabular.header import PLAIN_COMMENTS, Header, find_header
+from streamapi.sources.tabular.recoded_file import RecodedFile
+from streamapi.sources.tabular.rows import RowReader, pack
 
 _HEAD_LINES = 10
 
 
 @dataclass(frozen=True)
 class _TableRecoder:
-    spelling: Spelling
+    encoding: Encoding
     dialect: Dialect
     format: _native.Format = field(compare=False)
     quoting: _native.Quoting | None = field(compare=False)
@@ -45,7 +45,7 @@ def read_table_head(handle: Handle, settings: DatasetSettings, limits: Limits) -
     head = read_head(handle, settings.encoding, line_count, limits.line_bytes, comments=comments)
     if settings.live and not head.is_last_line_whole:
         texts, offsets = head.lines
-        return Head(head.spelling, Lines(texts[:-1], offsets[:-1]), is_last_line_whole=True)
+        return Head(head.encoding, Lines(texts[:-1], offsets[:-1]), is_last_line_whole=True)
     return head
 
 
@@ -74,7 +74,7 @@ class TableFile(RecodedFile):
 
     def _check_encoding(self, head: Head) -> None:
         """One bad byte among good UTF-8, or from a live writer, gets only a warning."""
-        if self.settings.encoding or self.settings.live or head.spelling.encoding != "utf-8":
+        if self.settings.encoding or self.settings.live or head.encoding.codec != "utf-8":
             return
         text = "".join(head.lines.texts)
         valid = text.encode(errors="ignore")
@@ -93,10 +93,10 @@ class TableFile(RecodedFile):
             format.is_ragged, format.nulls = dialect.is_ragged, self.settings.nulls or ()
             format.set_marks(self.settings.decimal or ".", self.settings.thousands or "")
         self.format = plain
-        is_native = head.spelling.is_native and not dialect.is_padded
+        is_native = head.encoding.is_native and not dialect.is_padded
         if dialect.quoted is not False or dialect.is_unusual or not is_native:
             quoting = dialect.for_the_core() if is_native else None
-            self.recoder = _TableRecoder(head.spelling, dialect, packed, quoting)
+            self.recoder = _TableRecoder(head.encoding, dialect, packed, quoting)
 
     def _times(self, head: Head, header: Header) -> Iterator[str]:
         if self.settings.time in header.columns:

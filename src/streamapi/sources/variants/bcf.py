@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from streamapi import _native
 from streamapi.errors import StreamError
-from streamapi.sources.base import Chunk, Piece, describe_byte
+from streamapi.sources.base import Chunk, PendingChunk, describe_byte
 from streamapi.sources.files.datafile import DataFile
 from streamapi.sources.files.handle import Handle
 from streamapi.sources.variants import bgzf
@@ -186,7 +186,7 @@ class BcfScanner:
         self._ahead: deque[_Record] = deque()
         self._fault: StreamError | None = None
 
-    def next(self, size: int, *, is_final: bool) -> Piece | None:
+    def next(self, size: int, *, is_final: bool) -> PendingChunk | None:
         records: list[_Record] = []
         while size > 0 and (record := self._take()):
             if record.data is None and records:

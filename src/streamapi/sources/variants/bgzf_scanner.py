@@ -1,6 +1,6 @@
-"""Cuts a BGZF file of lines into pieces that pool threads inflate for themselves.
+"""Cuts a BGZF file of lines into chunks that pool threads inflate for themselves.
 
-Whoever cuts sees only the members' sizes, not the newlines. So a piece owns the lines from the
+Whoever cuts sees only the members' sizes, not the newlines. So a chunk owns the lines from the
 first newline in its members to the first newline after them, which its successor starts from.
 
 An address is one more than the virtual offset of a newline. A last line that has none is taken
@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from streamapi import _native
 from streamapi.errors import StreamError
-from streamapi.sources.base import Chunk, Piece
+from streamapi.sources.base import Chunk, PendingChunk
 from streamapi.sources.files.datafile import DataFile
 from streamapi.sources.files.handle import Handle
 from streamapi.sources.storage import StorageError
@@ -25,7 +25,7 @@ from streamapi.sources.variants.tabix import Span
 
 
 class _Share(NamedTuple):
-    """What one piece reads. Offsets count the content of `run`."""
+    """What one chunk reads. Offsets count the content of `run`."""
 
     run: Sequence[Member]
     begin: int
@@ -68,7 +68,7 @@ class BgzfScanner:
         self._ahead: list[Member] = []
         self._fault: StreamError | None = None
 
-    def next(self, size: int, *, is_final: bool) -> Piece | None:
+    def next(self, size: int, *, is_final: bool) -> PendingChunk | None:
         if self._fault:
             raise self._fault
         if not self._spans:

@@ -227,8 +227,8 @@ def _bases_given_by_length(plan: _native.Plan, chunk: Chunk) -> dict[str, tuple[
 
 
 def chunks(scanner: Scanner, size: int) -> Iterator[Chunk]:
-    while piece := scanner.next(size, is_final=True):
-        yield (chunk := piece())
+    while pending := scanner.next(size, is_final=True):
+        yield (chunk := pending())
         if chunk.fault:
             raise chunk.fault
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from streamapi import _native
 from streamapi.config import DatasetSettings, Limits
 from streamapi.errors import StreamError, StreamWarning
-from streamapi.sources.base import Chunk, Hints, Layout, Piece, describe_byte
+from streamapi.sources.base import Chunk, Hints, Layout, PendingChunk, describe_byte
 from streamapi.sources.cursor import Space
 from streamapi.sources.files.datafile import DataFile, Scanner
 from streamapi.sources.files.handle import Handle
@@ -163,7 +163,7 @@ class _AfterWarnings:
     def address(self) -> int:
         return self._scanner.address
 
-    def next(self, size: int, *, is_final: bool) -> Piece | None:
+    def next(self, size: int, *, is_final: bool) -> PendingChunk | None:
         warnings, self._warnings = self._warnings, ()
         if warnings:
             return lambda: Chunk("", warnings=warnings)

@@ -1,9 +1,9 @@
 """One data file's index, as a file in the user's cache folder.
 
-    each block's detail | a row for each block | head, as JSON | sizes of rows and head | CRC-32
+    each block's detail | a row for each block | footer, as JSON | sizes of rows and footer | CRC-32
 
 A detail is the block's key filter or its contigs' ranges. The last CRC covers the rows and the
-head, and a row holds the CRC of its detail.
+footer, and a row holds the CRC of its detail.
 """
 
 import struct
@@ -41,14 +41,14 @@ class Row(NamedTuple):
     detail_crc: int
 
 
-class Head(NamedTuple):
+class Footer(NamedTuple):
     stamp: Stamp  # of the data file, before it was read
     fingerprint: Fingerprint
     is_finished: bool  # there is no more to index until the file changes
     ends_cleanly: bool  # and no warning or fault follows the last block
 
 
-def entry_name(file: DataFile) -> str:
+def index_name(file: DataFile) -> str:
     """The name survives a rename of the file, and gives away nothing of its content."""
     return cache.cache_name(
         _VERSION,
@@ -61,36 +61,36 @@ def entry_name(file: DataFile) -> str:
     )
 
 
-class Entry:
-    def __init__(self, handle: DiskFile, rows: bytes, head: Head) -> None:
-        self.head = head
+class FileIndex:
+    def __init__(self, handle: DiskFile, rows: bytes, footer: Footer) -> None:
+        self.footer = footer
         self.rows = rows
         self._handle = handle
         self._window_offset, self._window = 0, b""
 
     @classmethod
-    def load(cls, file: DataFile) -> "Entry | None":
-        return cls.named(entry_name(file))
+    def load(cls, file: DataFile) -> "FileIndex | None":
+        return cls.named(index_name(file))
 
     @classmethod
-    def named(cls, name: str) -> "Entry | None":
+    def named(cls, name: str) -> "FileIndex | None":
         """None if there is none, or it is damaged or somebody else's."""
         if (handle := cache.open_cached(name)) is None:
             return None
         try:
             if (end := handle.stamp().size - _TRAILER.size) < 0:
                 return None
-            rows_size, head_size, crc = _TRAILER.unpack(handle.read(end, _TRAILER.size))
-            if rows_size + head_size > end:
+            rows_size, footer_size, crc = _TRAILER.unpack(handle.read(end, _TRAILER.size))
+            if rows_size + footer_size > end:
                 return None
-            body = handle.read(end - rows_size - head_size, rows_size + head_size)
+            body = handle.read(end - rows_size - footer_size, rows_size + footer_size)
             if _checksum(name, body) != crc:
                 return None
             (inode, *stamp), fingerprint, *ending = orjson.loads(body[rows_size:])
         except (StreamError, ValueError, struct.error):
             return None
-        head = Head(Stamp(tuple(inode), *stamp), Fingerprint(*fingerprint), *ending)
-        return cls(handle, body[:rows_size], head)
+        footer = Footer(Stamp(tuple(inode), *stamp), Fingerprint(*fingerprint), *ending)
+        return cls(handle, body[:rows_size], footer)
 
     def __len__(self) -> int:
         return len(self.rows) // ROW.size
@@ -111,25 +111,25 @@ class Entry:
         return detail if zlib_ng.crc32(detail) == crc else None
 
     def describes(self, handle: Handle, *, may_grow: bool) -> bool:
-        """Whether the data is as it was, as far as the entry reaches."""
+        """Whether the data is as it was, as far as the index reaches."""
         stamp = handle.stamp()
         # A device's number may change when the machine restarts.
-        if stamp[1:] == self.head.stamp[1:]:
+        if stamp[1:] == self.footer.stamp[1:]:
             return True
-        has_grown = may_grow and stamp.size > self.head.stamp.size
-        return has_grown and self.head.fingerprint.samples_match(handle)
+        has_grown = may_grow and stamp.size > self.footer.stamp.size
+        return has_grown and self.footer.fingerprint.samples_match(handle)
 
     def mark_used(self) -> None:
         cache.mark_used(self._handle)
 
 
 def _checksum(name: str, body: bytes) -> int:
-    """Covers the name, so that one entry cannot stand in for another."""
+    """Covers the name, so that one index cannot stand in for another."""
     return zlib_ng.crc32(body, zlib_ng.crc32(name.encode()))
 
 
 class Draft:
-    """An entry being written."""
+    """An index being written."""
 
     def __init__(self, name: str, output: BinaryIO) -> None:
         self._name = name
@@ -141,8 +141,8 @@ class Draft:
         self._rows += ROW.pack(*row[:-3], *place)
         self._output.write(detail)
 
-    def finish(self, head: Head) -> None:
-        text = orjson.dumps(head, default=tuple)
+    def finish(self, footer: Footer) -> None:
+        text = orjson.dumps(footer, default=tuple)
         body = bytes(self._rows) + text
         crc = _checksum(self._name, body)
         self._output.write(body + _TRAILER.pack(len(self._rows), len(text), crc))

@@ -1,4 +1,4 @@
-"""How a file spells its text: the encoding, and what ends a line."""
+"""Finds how a file encodes its text and ends its lines, and reads its first lines."""
 
 import bisect
 import itertools
@@ -36,14 +36,14 @@ class Lines(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Spelling:
-    encoding: str
+class Encoding:
+    codec: str
     newline: bytes
 
     @property
     def is_native(self) -> bool:
         """Whether the core can read the bytes as they are."""
-        return self.encoding == "utf-8" and self.newline == b"\n"
+        return self.codec == "utf-8" and self.newline == b"\n"
 
     def first_line_end(self, data: bytes, start: int = 0) -> int:
         """Just past the first newline from `start` on, or 0."""
@@ -68,11 +68,11 @@ class Spelling:
     @property
     def _errors(self) -> str:
         # Either handler keeps bad bytes bad, so that the core warns of those that it sends.
-        return "surrogateescape" if self.encoding == "utf-8" else "surrogatepass"
+        return "surrogateescape" if self.codec == "utf-8" else "surrogatepass"
 
     def _decode(self, line: bytes) -> str:
         try:
-            return line.decode(self.encoding, self._errors)
+            return line.decode(self.codec, self._errors)
         except UnicodeError:
             return ""
 
@@ -80,7 +80,7 @@ class Spelling:
 class Head(NamedTuple):
     """The start of a file's content."""
 
-    spelling: Spelling
+    encoding: Encoding
     lines: Lines
     is_last_line_whole: bool
 
@@ -94,7 +94,7 @@ def is_blank(line: str) -> bool:
 
 def read_head(
     handle: Handle,
-    encoding: str | None,
+    configured: str | None,
     line_count: int,
     line_bytes: int,
     allows_cr: bool = True,
@@ -104,23 +104,23 @@ def read_head(
     size = _HEAD_BYTES
     while True:
         data, omitted = _read_start(handle, size)
-        spelling = _find_spelling(handle.name, data, encoding, allows_cr)
-        lines = spelling.whole_lines(data)
+        encoding = _find_encoding(handle.name, data, configured, allows_cr)
+        lines = encoding.whole_lines(data)
         if lines.offsets[-1] == len(data) < size:
             is_whole = True
         elif len(data) < size:
-            lines, is_whole = spelling.whole_lines(spelling.terminated(data)), False
+            lines, is_whole = encoding.whole_lines(encoding.terminated(data)), False
         elif sum(not (is_blank(t) or t.startswith(comments)) for t in lines.texts) >= line_count:
             is_whole = True
         elif size > line_bytes + _HEAD_BYTES:
-            lines, is_whole = spelling.whole_lines(spelling.terminated(data)), True
+            lines, is_whole = encoding.whole_lines(encoding.terminated(data)), True
         else:
             size = min(4 * size, line_bytes + 2 * _HEAD_BYTES)
             continue
         for place, count in reversed(omitted.items()):
             first = bisect.bisect(lines.offsets, place)
             lines.offsets[first:] = [offset + count for offset in lines.offsets[first:]]
-        return Head(spelling, lines, is_whole)
+        return Head(encoding, lines, is_whole)
 
 
 def _read_start(handle: Handle, size: int) -> tuple[bytes, Counter[int]]:
@@ -156,18 +156,18 @@ def _is_blank_stretch(data: bytearray, start: int) -> bool:
     return (b"\n" in stretch or b"\r" in stretch) and not stretch.translate(None, b" \t\r\n\0")
 
 
-def _find_spelling(name: str, data: bytes, encoding: str | None, allows_cr: bool) -> Spelling:
+def _find_encoding(name: str, data: bytes, configured: str | None, allows_cr: bool) -> Encoding:
     for magic, cause in _NOT_TEXT.items():
         if data.startswith(magic):
             raise unreadable(name, cause)
     marked = next((codec for codec in _MARKED if data.startswith(BOM.encode(codec))), None)
-    if not (marked or encoding) and re.match(rb"(?:[^\0]\0){3}|(?:\0[^\0]){3}", data):
+    if not (marked or configured) and re.match(rb"(?:[^\0]\0){3}|(?:\0[^\0]){3}", data):
         guess = "utf-16-le" if data[0] else "utf-16-be"
         raise unreadable(name, f"not UTF-8; set encoding (--encoding), perhaps to {guess}")
-    encoding = marked or _WITHOUT_MARK.get(encoding or "", encoding) or "utf-8"
-    text = data.decode(encoding, "replace")
+    codec = marked or _WITHOUT_MARK.get(configured or "", configured) or "utf-8"
+    text = data.decode(codec, "replace")
     newline = "\r" if allows_cr and _ends_lines_with_cr(text) else "\n"
-    return Spelling(encoding, newline.encode(encoding))
+    return Encoding(codec, newline.encode(codec))
 
 
 def _ends_lines_with_cr(text: str) -> bool:
