@@ -9,6 +9,7 @@ from streamapi import _native
 from streamapi.engine.dataset import Dataset
 from streamapi.engine.feed_fields import sample_fields
 from streamapi.engine.formats import Buffer, negotiate
+from streamapi.engine.options import StreamOptions
 from streamapi.engine.pages import read_page
 from streamapi.engine.publish import publish as publish_batch
 from streamapi.errors import StreamError
