@@ -21,10 +21,14 @@ FIRST = "0.1.0"
 pytestmark = [needs_program("openssl"), pytest.mark.xdist_group("stored")]
 
 
+def site_of(path):
+    return str(path.parent.relative_to(STORED))
+
+
 def cases(name):
     found = [
-        pytest.param(path.parent.name, case, id=f"{path.parent.name}: {case['name']}")
-        for path in sorted(STORED.glob(f"*/{name}"))
+        pytest.param(site_of(path), case, id=f"{site_of(path)}: {case['name']}")
+        for path in sorted(STORED.rglob(name))
         for case in json.loads(path.read_text())
     ]
     return pytest.mark.parametrize(("server", "case"), found, indirect=["server"], scope="module")
@@ -32,19 +36,22 @@ def cases(name):
 
 @pytest.fixture(scope="module")
 def servers(serve_for_module):
-    """One for each version, on a copy of its folder. Kafka's address leads to a silent socket."""
+    """Each configuration is served from a copy. Kafka's address leads to a silent socket."""
     started = {}
     with socket.create_server(("127.0.0.1", 0)) as silent, pytest.MonkeyPatch.context() as patch:
         make_certificate(serve_for_module.folder)
         patch.setenv("SSL_CERT_FILE", str(serve_for_module.folder / "cert.pem"))
-        for stored in STORED.glob("*/streamapi.toml"):
-            folder = shutil.copytree(stored.parent, serve_for_module.folder / stored.parent.name)
+        for stored in STORED.rglob("streamapi.toml"):
+            site = site_of(stored)
+            folder = shutil.copytree(
+                stored.parent, serve_for_module.folder / site.replace("/", "-")
+            )
             for pem in serve_for_module.folder.glob("*.pem"):
                 shutil.copy(pem, folder)
             config = folder / stored.name
             config.write_text(stored.read_text().replace(":9092", f":{silent.getsockname()[1]}"))
-            started[folder.name] = serve_for_module(None, "--config", config)
-            started[folder.name].folder = folder
+            started[site] = serve_for_module(None, "--config", config)
+            started[site].folder = folder
         yield started
 
 
@@ -112,7 +119,7 @@ def test_a_published_folder_remembers_its_keys_and_drops_its_torn_batch(server):
     assert numbers() == [1, 2, 3, 4, 5, 6, 7]
 
 
-@pytest.mark.parametrize("server", ["0.2.0-accounts"], indirect=True)
+@pytest.mark.parametrize("server", ["0.2.0/accounts"], indirect=True)
 def test_a_store_keeps_its_usage_and_its_deletions(server):
     usage = server.request("/v1/admin/usage", key="police", month="2026-01", format="csv")
     assert usage.data.splitlines()[1:] == [b"acme,flights,2026-01-31,2,30,400"]
@@ -127,7 +134,7 @@ def uses(table, path):
 
 
 def test_every_setting_is_in_a_stored_configuration():
-    configs = [tomllib.loads(path.read_text()) for path in STORED.glob("*/streamapi.toml")]
+    configs = [tomllib.loads(path.read_text()) for path in STORED.rglob("streamapi.toml")]
     # A plan's grants are of the same class as a user's.
     paths = [re.sub(r"^plans(?=\.\*\.grants\.)", "users", n.line.split()[1]) for n in settings()]
     assert [path for path in paths if not any(uses(c, path.split(".")) for c in configs)] == []
