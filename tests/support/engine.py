@@ -125,12 +125,12 @@ class Engine:
             return error
         raise AssertionError(f"{query} was accepted")
 
-    def pages(self, grant=None, **options):
+    def pages(self, grant=None, **asked):
         """Each page's records, until one says that it is the last."""
         caller = self.caller(grant)
         dataset, granted = self.service.find(caller, "feed")
         while True:
-            query = parse_query(PageQuery, options)
+            query = parse_query(PageQuery, asked)
             options = StreamOptions(
                 lambda: _native.NdjsonSink(False), query.page_size, look_ahead=True
             )
@@ -141,7 +141,7 @@ class Engine:
             yield json.loads(page.json_array())
             if not page.has_more:
                 return
-            options["cursor"] = page.cursor
+            asked["cursor"] = page.cursor
 
     def catch_up(self, reading):
         """Steps a follower until it stands at the present end of the data, or has failed."""

@@ -200,7 +200,7 @@ def test_heartbeats_go_on_during_a_long_seek(tmp_path, inflated):
     cursor = engine.read(limit=len(ROWS) - 1, fields="n").cursor
     inflated.clear()
     reading = engine.open(cursor=cursor)
-    reading.stream._terms = replace(reading.stream._terms, heartbeat=0)
+    reading.stream._options = replace(reading.stream._options, heartbeat=0)
     reply = reading.run_until(lambda: reading.reply.control("checkpoint"))
     assert (reply.records, reply.cursor) == ([], cursor)
     assert sum(inflated) < len(TEXT) / 2
