@@ -8,7 +8,7 @@ import pyarrow as pa
 import pytest
 
 import streamapi
-from streamapi.cli import survey
+from streamapi.cli import scan
 from streamapi.cli.options import by_dataset_name
 from streamapi.engine.events import Batch
 from streamapi.engine.local import open_files
@@ -242,14 +242,14 @@ def test_with_no_settings_it_is_read_or_the_setting_is_named(tmp_path, case):
 )
 def test_what_first_comes_after_the_sample(tmp_path, monkeypatch, last, row):
     monkeypatch.setattr("streamapi.cli.init._SAMPLE_RECORDS", 100)
-    monkeypatch.setattr(survey, "_BLOCK_BYTES", 32 << 10)
+    monkeypatch.setattr(scan, "_BLOCK_BYTES", 32 << 10)
     path = written(tmp_path, "a,b,c\n" + f"1,2,{'c' * 100}\n" * 1500 + last + "\n")
     records = served(path)
     assert len(records) == 1501 and list(records[-1].values()) == row
 
 
 def test_init_says_when_it_has_not_read_everything(tmp_path, monkeypatch):
-    monkeypatch.setattr(survey, "SECONDS", -1)
+    monkeypatch.setattr(scan, "SECONDS", -1)
     dataset, result = proposed(written(tmp_path, "chrom,pos\n1,5\n2,6\n"))
     assert dataset["types"] == {"pos": "integer"} and "streamapi check" in result.stdout
 

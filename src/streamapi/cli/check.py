@@ -16,8 +16,8 @@ from streamapi.cli.options import (
     config_option,
     kind_option,
     named_files,
-    pop_spelling,
-    spelling_options,
+    pop_reading_settings,
+    reading_options,
 )
 from streamapi.cli.users import examine_users
 from streamapi.config import Config, DatasetSettings, Level, load_config, suggest_subject
@@ -43,7 +43,7 @@ _MOST_SHOWN = 1000  # of each file's faults
     "recursive: also inside json values and samples.",
 )
 @click.option("--time", metavar="FIELD", help="The files' time field.")
-@spelling_options
+@reading_options
 def check(
     files: tuple[str, ...], kind: str | None, config_path: Path | None, level: Level, **options: Any
 ) -> None:
@@ -51,16 +51,18 @@ def check(
 
     With --config, name datasets to check only their data.
     """
-    settings = pop_spelling(options) | ({"time": options["time"]} if options["time"] else {})
+    settings = pop_reading_settings(options) | (
+        {"time": options["time"]} if options["time"] else {}
+    )
     faults: Iterator[str]
     if config_path is None:
         if not files:
             raise click.UsageError("name a FILE or --config")
-        faults = (fault for file in files for fault in _of_file(file, kind, settings, level))
+        faults = (fault for file in files for fault in _check_file(file, kind, settings, level))
     elif kind or settings:
         raise click.UsageError("with --config, the settings come from there")
     else:
-        faults = _of_config(config_path, files, level)
+        faults = _check_config(config_path, files, level)
     count = 0
     for fault in faults:
         count += 1
@@ -72,7 +74,9 @@ def check(
         raise SystemExit(1)
 
 
-def _of_file(file: str, kind: str | None, settings: dict[str, Any], level: Level) -> Iterator[str]:
+def _check_file(
+    file: str, kind: str | None, settings: dict[str, Any], level: Level
+) -> Iterator[str]:
     """Files that are named together need not be of one kind, or form one dataset."""
     try:
         config = files_config(named_files([file], kind, **settings))
@@ -82,11 +86,11 @@ def _of_file(file: str, kind: str | None, settings: dict[str, Any], level: Level
     [dataset] = config.datasets.values()
     if not find_files(dataset, config.folder):
         yield f"{file}: no such file"
-    yield from _of_data(dataset, config, level)
-    yield from _of_names(file, dataset, config, settings_fields(dataset, config.server.limits))
+    yield from _check_data(dataset, config, level)
+    yield from _check_names(file, dataset, config, settings_fields(dataset, config.server.limits))
 
 
-def _of_config(path: Path, chosen: tuple[str, ...], level: Level) -> Iterator[str]:
+def _check_config(path: Path, chosen: tuple[str, ...], level: Level) -> Iterator[str]:
     config = load_config(path)
     for name in chosen:
         if name not in config.datasets:
@@ -106,7 +110,7 @@ def _of_config(path: Path, chosen: tuple[str, ...], level: Level) -> Iterator[st
         for name, catalog in catalogs.items():
             if name in (chosen or config.datasets):
                 named = configured_fields(config, grants, name)
-                yield from _of_names(str(path), catalog.settings, config, named)
+                yield from _check_names(str(path), catalog.settings, config, named)
         for warning in unmatched_paths(catalogs):
             click.echo(f"warning: {path}: {warning}", err=True)
     except Error as error:
@@ -120,10 +124,10 @@ def _of_config(path: Path, chosen: tuple[str, ...], level: Level) -> Iterator[st
             )
         held = (each.grant for each in grants if each.dataset == name)
         is_restricted = any(withholds(config.datasets[name], grant) for grant in held)
-        yield from _of_data(config.datasets[name], config, level, is_restricted)
+        yield from _check_data(config.datasets[name], config, level, is_restricted)
 
 
-def _of_names(
+def _check_names(
     file: str, dataset: DatasetSettings, config: Config, named: dict[str, list[str]]
 ) -> Iterator[str]:
     """A field may be still to come, so only one that is nearly another's name is a fault."""
@@ -135,7 +139,7 @@ def _of_names(
                 click.echo(f"warning: {file}: {absent}", err=True)
 
 
-def _of_data(
+def _check_data(
     dataset: DatasetSettings, config: Config, level: Level, is_restricted: bool = False
 ) -> Iterator[str]:
     """A fault past the most that are shown is empty."""

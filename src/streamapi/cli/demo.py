@@ -8,7 +8,7 @@ from typing import NamedTuple
 import click
 
 from streamapi.config import load_config
-from streamapi.demo.site import Site, demo_site
+from streamapi.demo.site import DemoSite, demo_site
 from streamapi.server import serve
 
 
@@ -18,7 +18,7 @@ class Example(NamedTuple):
     dataset: str
     parameters: tuple[str, ...]
 
-    def command(self, url: str, site: Site) -> str:
+    def command(self, url: str, site: DemoSite) -> str:
         lines = [
             f"curl -sSNG {url}/v1/datasets/{self.dataset}/stream",
             f"-H 'Authorization: Bearer {site.keys[self.user]}'",
@@ -65,7 +65,7 @@ EXAMPLES = (
 )
 
 
-def _introduce(url: str, site: Site) -> None:
+def _introduce(url: str, site: DemoSite) -> None:
     click.echo(f"Serving synthetic flights and genomes at {url}, until Ctrl-C.")
     click.echo(f"Configuration: {site.config_path}")
     click.secho(f"\nOpen the explorer at {url}/ with any of these keys:", bold=True)

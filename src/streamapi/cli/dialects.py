@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import click
 
 from streamapi.checks.cells import CellChecker
-from streamapi.cli.survey import Survey, settings_of
+from streamapi.cli.scan import Scan, settings_of
 from streamapi.config import Limits
 from streamapi.sources.sniff import list_files
 from streamapi.sources.tabular.dialect import Dialect
@@ -49,7 +49,7 @@ class _Sample(NamedTuple):
         return not isinstance(row, Fault) and len(row) in widths
 
 
-def work_out(table: Table) -> Table:
+def infer_dialect(table: Table) -> Table:
     """The settings to add. Those that the table has stay as they are."""
     heading: Table = {}
     try:
@@ -119,7 +119,7 @@ def _stated_nulls(table: Table) -> Table:
 def _troubled_windows(table: Table) -> Iterator[Lines]:
     """Stretches that start at a malformed row. Here every stray quote makes one."""
     strict = {"quoted": True} if table.get("quoted") is None and "escape" not in table else {}
-    for file, handle, block in Survey(lambda: table | strict):
+    for file, handle, block in Scan(lambda: table | strict):
         checker = CellChecker(file.settings, file.limits, "required", is_restricted=True)
         if faults := checker.check(block):
             encoding = read_table_head(handle, file.settings, file.limits).encoding

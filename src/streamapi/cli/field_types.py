@@ -9,7 +9,7 @@ from streamapi import _native
 from streamapi.checks.variants import VariantChecker
 from streamapi.cli import inference
 from streamapi.cli.dialects import delimiter_of
-from streamapi.cli.survey import Survey, settings_of
+from streamapi.cli.scan import Scan, settings_of
 from streamapi.sources.tabular.headless import MISSING
 from streamapi.sources.tabular.line_fields import parse_json
 from streamapi.sources.variants.vcf_file import VcfFile
@@ -135,8 +135,8 @@ def try_on_all(table: Table, typing: TextTypes | OwnTypes) -> bool:
     """Returns whether there was time for every record."""
     if not typing.proposal["types"]:
         return True
-    survey = Survey(lambda: table | typing.proposal)
-    for file, _, block in survey:
+    scan = Scan(lambda: table | typing.proposal)
+    for file, _, block in scan:
         types = {f: _native.Type.__members__[name] for f, name in file.settings.types.items()}
         if not types:
             break
@@ -147,15 +147,15 @@ def try_on_all(table: Table, typing: TextTypes | OwnTypes) -> bool:
             misfits[field].add(text.decode(errors="replace"))
         if misfits:
             typing.learn(misfits)
-    return survey.is_whole
+    return scan.is_whole
 
 
-def mend_variants(table: Table) -> Table:
+def infer_variant_settings(table: Table) -> Table:
     """The settings that make up for a header which does not fit its records."""
     found: Table = {}
     for _ in range(2):  # Integers that become numbers are tried again.
         before = found
-        for file, _, block in Survey(lambda: found | table):  # noqa: B023
+        for file, _, block in Scan(lambda: found | table):  # noqa: B023
             assert isinstance(file, VcfFile)
             checker = VariantChecker(file.header, file.limits, "recursive")
             for fault in checker.check(block):

@@ -14,8 +14,8 @@ from streamapi.cli.options import (
     config_option,
     kind_option,
     named_files,
-    pop_spelling,
-    spelling_options,
+    pop_reading_settings,
+    reading_options,
 )
 from streamapi.config import Config, load_config, suggest_subject
 from streamapi.engine.local import files_config
@@ -41,7 +41,7 @@ _RETRY_SECONDS = 0.2
 @config_option
 @click.option("--time", "time_field", metavar="FIELD", help="The files' time field.")
 @click.option("--key", metavar="FIELD", help="The field that names the entity.")
-@spelling_options
+@reading_options
 def index(
     files: tuple[str, ...],
     kind: str | None,
@@ -54,25 +54,25 @@ def index(
 
     With --config, name datasets to index only those.
     """
-    spelling = pop_spelling(options)
+    reading = pop_reading_settings(options)
     if config_path is not None:
-        if kind or time_field or key or spelling:
+        if kind or time_field or key or reading:
             raise click.UsageError("with --config, the settings come from there")
-        catalogs = list(_of_datasets(load_config(config_path), files))
+        catalogs = list(_dataset_catalogs(load_config(config_path), files))
     elif files:
-        settings = {"time": time_field, "key": key, **spelling}
-        catalogs = [_of_file(file, kind, settings) for file in files]
+        settings = {"time": time_field, "key": key, **reading}
+        catalogs = [_file_catalog(file, kind, settings) for file in files]
     else:
         raise click.UsageError("name a FILE or --config")
     _index_all([(catalog, entry) for catalog in catalogs for entry in _indexed(catalog)])
     for catalog in catalogs:
-        _patiently(catalog.save)  # An interrupted run then need not read every head again.
+        _when_unlocked(catalog.save)  # An interrupted run then need not read every head again.
         spans.measure_all(catalog, lambda _: True, lambda: None)
-        _patiently(catalog.save)
+        _when_unlocked(catalog.save)
     remove_unused()
 
 
-def _of_file(file: str, kind: str | None, settings: dict[str, Any]) -> Catalog:
+def _file_catalog(file: str, kind: str | None, settings: dict[str, Any]) -> Catalog:
     """Files that are named together need not be of one kind, or form one dataset."""
     config = files_config(named_files([file], kind, **settings))
     try:
@@ -103,7 +103,7 @@ def _open(catalog: Catalog, entry: Entry) -> tuple[DataFile, Handle]:
         raise Error(f"{entry.stored.path} was moved meanwhile; run this again") from None
 
 
-def _of_datasets(config: Config, names: tuple[str, ...]) -> Iterator[Catalog]:
+def _dataset_catalogs(config: Config, names: tuple[str, ...]) -> Iterator[Catalog]:
     catalogs = Service(config).catalogs()
     for name in names or catalogs:
         if name not in catalogs:
@@ -134,7 +134,7 @@ def _index_all(entries: list[tuple[Catalog, Entry]]) -> None:
             show(0)
             console.print(f"{file.name}: {_index_file(file, handle, show)}")
             if sites.is_wanted(file):
-                _patiently(functools.partial(sites.update, file, handle, show))
+                _when_unlocked(functools.partial(sites.update, file, handle, show))
                 console.print(f"{file.name}: its sites are cached in {cache_folder()}")
             before += file.size
 
@@ -147,11 +147,11 @@ def _index_file(file: DataFile, handle: Handle, show: Callable[[float], None]) -
         if not handle.storage.is_remote and (made := make_tabix(Path(handle.path))):
             return f"made {made.name}"
         remark = "; a .tbi or .csi needs a sorted, sound file in a writable folder"
-    _patiently(lambda: build.update(file, handle, show))
+    _when_unlocked(lambda: build.update(file, handle, show))
     return f"indexed in {cache_folder()}{remark}"
 
 
-def _patiently(write: Callable[[], None]) -> None:
+def _when_unlocked(write: Callable[[], None]) -> None:
     """Waits for any other process that is writing the same."""
     while True:
         try:

@@ -12,16 +12,16 @@ import click
 import orjson
 
 from streamapi.cli import inference
-from streamapi.cli.dialects import work_out
-from streamapi.cli.field_types import OwnTypes, TextTypes, mend_variants, try_on_all
+from streamapi.cli.dialects import infer_dialect
+from streamapi.cli.field_types import OwnTypes, TextTypes, infer_variant_settings, try_on_all
 from streamapi.cli.options import (
     by_dataset_name,
     kind_option,
     named_files,
-    pop_spelling,
-    spelling_options,
+    pop_reading_settings,
+    reading_options,
 )
-from streamapi.cli.survey import settings_of
+from streamapi.cli.scan import settings_of
 from streamapi.config import Kind
 from streamapi.engine.local import read
 from streamapi.errors import StreamWarning
@@ -43,17 +43,17 @@ _OPENING = """\
 @click.command()
 @click.argument("files", nargs=-1, required=True, metavar="FILE...")
 @kind_option
-@spelling_options
+@reading_options
 def init(files: tuple[str, ...], kind: str | None, **options: Any) -> None:
     """Print a starter configuration for files, with dialect, types, time and key inferred.
 
     Files that share their name up to the first dot form one dataset.
     """
-    spelling = pop_spelling(options)
+    reading = pop_reading_settings(options)
     lines = [_OPENING]
     datasets = by_dataset_name(files)
     for name, paths in datasets.items():
-        table = named_files(paths, kind, **spelling)
+        table = named_files(paths, kind, **reading)
         lines += ["", f"[datasets.{_key(name)}]", *_dataset(name, table)]
     lines += ["", "# [users.NAME]", '# key_sha256 = "..."  # from `streamapi key`']
     lines += [f"# [users.NAME.grants.{_key(name)}]" for name in datasets]
@@ -63,9 +63,9 @@ def init(files: tuple[str, ...], kind: str | None, **options: Any) -> None:
 def _dataset(name: str, table: dict[str, Any]) -> Iterator[str]:
     kind = settings_of(table).kind
     if kind is Kind.TABLE:
-        table = table | work_out(table)
+        table = table | infer_dialect(table)
     if kind.is_variants:
-        table = table | mend_variants(table)
+        table = table | infer_variant_settings(table)
         yield from _settings(table)
         yield from _types(name, table.get("types", {}), "The header's types do not fit these keys.")
         return

@@ -30,7 +30,7 @@ def _split_names(_: click.Context, __: click.Parameter, names: str | None) -> li
 
 
 # The dataset settings that settle what a file leaves open.
-_SPELLING: dict[str, dict[str, Any]] = {
+_READING: dict[str, dict[str, Any]] = {
     "--encoding": {"metavar": "NAME", "help": "Such as cp1252.  [default: UTF-8, or by its BOM]"},
     "--date-order": {
         "type": click.Choice(["day-first", "month-first"]),
@@ -53,15 +53,15 @@ _SPELLING: dict[str, dict[str, Any]] = {
 }
 
 
-def spelling_options(command: Callable[..., None]) -> Callable[..., None]:
-    for flag, traits in reversed(_SPELLING.items()):
+def reading_options(command: Callable[..., None]) -> Callable[..., None]:
+    for flag, traits in reversed(_READING.items()):
         command = click.option(flag, **traits)(command)
     return command
 
 
-def pop_spelling(options: dict[str, Any]) -> dict[str, Any]:
-    """Takes `spelling_options` out of a command's options, and returns those that were given."""
-    names = (flag[2:].partition("/")[0].replace("-", "_") for flag in _SPELLING)
+def pop_reading_settings(options: dict[str, Any]) -> dict[str, Any]:
+    """Takes `reading_options` out of a command's options, and returns those that were given."""
+    names = (flag[2:].partition("/")[0].replace("-", "_") for flag in _READING)
     return {name: value for name in names if (value := options.pop(name)) is not None}
 
 

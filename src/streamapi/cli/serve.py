@@ -13,8 +13,8 @@ from streamapi.cli.options import (
     config_option,
     kind_option,
     named_files,
-    pop_spelling,
-    spelling_options,
+    pop_reading_settings,
+    reading_options,
 )
 from streamapi.config import Config, make_config, read_tables
 from streamapi.errors import ConfigError
@@ -29,7 +29,7 @@ from streamapi.sources.storage import forks
 @click.option("--host", help="[default: 127.0.0.1]")
 @click.option("--port", type=int, help="0 takes any free port.  [default: 8080]")
 @click.option("--workers", type=int, help="Processes that share the port.  [default: 1]")
-@spelling_options
+@reading_options
 def serve(
     files: tuple[str, ...], config_path: Path | None, kind: str | None, live: bool, **overrides: Any
 ) -> None:
@@ -42,14 +42,14 @@ def serve(
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     if not files and config_path is None:
         raise click.UsageError("name a FILE or --config")
-    spelling = pop_spelling(overrides)
-    if not files and (kind or live or spelling):
+    reading = pop_reading_settings(overrides)
+    if not files and (kind or live or reading):
         raise click.UsageError(
             "--kind, --live and the like are for a FILE; a dataset has its own settings"
         )
     forks.expect_forks(True)  # Telling the kind of a file may read a bucket.
     bare = {
-        name: named_files(paths, kind, live=live, **spelling)
+        name: named_files(paths, kind, live=live, **reading)
         for name, paths in by_dataset_name(files).items()
     }
     reread = functools.partial(_make_config, config_path, bare, overrides)

@@ -15,8 +15,8 @@ from streamapi.cli.options import (
     config_option,
     kind_option,
     named_files,
-    pop_spelling,
-    spelling_options,
+    pop_reading_settings,
+    reading_options,
 )
 from streamapi.config import PlacedGrant, load_config, suggest_subject
 from streamapi.engine.local import files_service
@@ -45,7 +45,7 @@ _OPTIONS = (
     click.option("--limit", metavar="N", help="Stop after N records."),
     click.option("--cursor", help="Start after this position, or `now`."),
     click.option("--on-error", metavar="skip|abort", help="At a malformed line.  [default: skip]"),
-    spelling_options,
+    reading_options,
 )
 
 
@@ -84,7 +84,7 @@ def find_target(
 ) -> Target:
     """From `target_options`. A command's other options join the query."""
     settings = {name: value for name in ("time", "key", "topic") if (value := options.pop(name))}
-    settings |= pop_spelling(options)
+    settings |= pop_reading_settings(options)
     query = gather(
         (name, str(value))
         for name, given in options.items()

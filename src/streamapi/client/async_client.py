@@ -39,7 +39,9 @@ class AsyncClient:
 
     def stream(self, name: str, **query: Any) -> AsyncStream:
         """Gives a stream to await, enter or loop over. The keywords are the HTTP parameters."""
-        stream = AsyncStream(self._transport, calls.stream_query(query), calls.stream_wording(name))
+        stream = AsyncStream(
+            self._transport, calls.stream_query(query), calls.stream_request_builder(name)
+        )
         self._streams.add(stream)
         return stream
 

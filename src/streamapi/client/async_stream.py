@@ -4,7 +4,7 @@ from collections.abc import Generator, Iterator
 from typing import Any, Self
 
 from streamapi import extras
-from streamapi.client.link import Query, Wording
+from streamapi.client.link import Query, RequestBuilder
 from streamapi.client.records import BaseStream, Record, records
 from streamapi.client.transport import Transport
 from streamapi.errors import Error, StreamError
@@ -13,8 +13,8 @@ from streamapi.errors import Error, StreamError
 class AsyncStream(BaseStream):
     """This stream connects when it is first awaited, entered or read."""
 
-    def __init__(self, transport: Transport, query: Query, wording: Wording) -> None:
-        super().__init__(transport, query, wording)
+    def __init__(self, transport: Transport, query: Query, build_request: RequestBuilder) -> None:
+        super().__init__(transport, query, build_request)
         self._records: Iterator[Record] = iter(())  # the rest of the last block
         self._is_being_read = False
 

@@ -8,7 +8,7 @@ from urllib.parse import quote
 import orjson
 
 from streamapi.client.backoff import Backoff
-from streamapi.client.link import Query, Wording
+from streamapi.client.link import Query, RequestBuilder
 from streamapi.client.transport import Transport
 from streamapi.errors import StreamError
 
@@ -73,7 +73,7 @@ def stream_query(keywords: Query) -> Query:
     return query
 
 
-def stream_wording(name: str) -> Wording:
+def stream_request_builder(name: str) -> RequestBuilder:
     return lambda query: (f"{_path(name)}/stream", _query_json(query))
 
 

@@ -10,7 +10,7 @@ from streamapi.client.blocking_wire import BlockingWire
 from streamapi.client.genotypes import Genotypes, MatrixBuilder, genotype_query
 from streamapi.client.stream import Stream
 from streamapi.client.transport import TIMEOUT, Key, Transport
-from streamapi.client.wire import finish
+from streamapi.client.wire import run_blocking
 
 
 class Client:
@@ -38,21 +38,23 @@ class Client:
 
     def datasets(self) -> list[dict[str, Any]]:
         """The datasets that the key may read."""
-        return finish(calls.datasets(self._transport))
+        return run_blocking(calls.datasets(self._transport))
 
     def dataset(self, name: str) -> dict[str, Any]:
         """One dataset's description, as far as the key may see it."""
-        return finish(calls.dataset(self._transport, name))
+        return run_blocking(calls.dataset(self._transport, name))
 
     def stream(self, name: str, **query: Any) -> Stream:
         """Opens a stream. The keywords are the HTTP parameters; None leaves one out."""
-        stream = Stream(self._transport, calls.stream_query(query), calls.stream_wording(name))
+        stream = Stream(
+            self._transport, calls.stream_query(query), calls.stream_request_builder(name)
+        )
         self._streams.add(stream)
         return stream
 
     def summary(self, name: str, **query: Any) -> dict[str, Any]:
         """Counts and estimates over a query. The keywords are the HTTP parameters."""
-        return finish(calls.summary(self._transport, name, query))
+        return run_blocking(calls.summary(self._transport, name, query))
 
     def genotypes(self, name: str, **query: Any) -> Genotypes:
         """Reads variants into an int8 NumPy matrix of ALT alleles, with -1 for a missing call."""
@@ -66,13 +68,13 @@ class Client:
         self, name: str, records: Iterable[Mapping[str, Any]], idempotency_key: str | None = None
     ) -> dict[str, Any]:
         """Appends a batch to a live feed, whole and once: `{"records": N, "repeated": bool}`."""
-        return finish(calls.publish(self._transport, name, records, idempotency_key))
+        return run_blocking(calls.publish(self._transport, name, records, idempotency_key))
 
     def close(self) -> None:
         """Closes every stream and connection."""
         for stream in list(self._streams):
             stream.close()
-        finish(self._transport.wire.close())
+        run_blocking(self._transport.wire.close())
 
     def __enter__(self) -> Self:
         return self

@@ -16,7 +16,7 @@ from streamapi.client.blocking_wire import BlockingWire
 from streamapi.client.fingerprint import Fingerprint
 from streamapi.client.link import CONTROL, Link, Query, read_blocking
 from streamapi.client.transport import Key, Transport
-from streamapi.client.wire import finish
+from streamapi.client.wire import run_blocking
 from streamapi.errors import ConfigError, StreamWarning
 
 _LINE_FORMATS = ("ndjson", "vcf", "vcf.gz", "ga4gh", "csv")
@@ -59,7 +59,7 @@ class Download:
         address, _, text = url.strip().partition("?")
         in_url = params.from_url(text)
         given = params.from_options(in_url, options) if options else in_url
-        self._wording = _as_post if options else _as_get
+        self._build_request = _as_post if options else _as_get
         key = given.pop("key")[-1] if "key" in given else key
         given.pop("control", None)
         for name, values in given.items():
@@ -90,7 +90,7 @@ class Download:
         return _in_bgzf(place, self._text_batches(place, {**self.query, "format": "vcf"}))
 
     def _text_batches(self, place: Place, query: Query) -> Generator[DownloadBatch, None, None]:
-        link = Link(self._transport, query, self._wording)
+        link = Link(self._transport, query, self._build_request)
         link.cursor, link.has_begun = place.cursor or link.cursor, place.cursor is not None
         link.delivered, link.times = place.records, dict(place.times)
         link.fingerprint, size = Fingerprint(place.terms), place.size
@@ -127,7 +127,7 @@ class Download:
         try:
             yield from read_blocking(link, lenient_reader)
         finally:
-            finish(self._transport.wire.close())
+            run_blocking(self._transport.wire.close())
 
 
 def _in_bgzf(

@@ -1,7 +1,7 @@
 """One stream, carried over as many connections as it takes.
 
 A link knows where its reader stands: the cursor, how many records lie before it, and the times
-that a relative `since` or `until` stood for. From those it words each new request so that the
+that a relative `since` or `until` stood for. From those it builds each new request so that the
 reply is exactly the rest of the stream, and it refuses a reply with another fingerprint.
 
 A connection may never last for a whole batch, or for a whole block of its compression. So after one
@@ -18,7 +18,7 @@ import orjson
 from streamapi.client.backoff import Backoff
 from streamapi.client.fingerprint import Fingerprint
 from streamapi.client.transport import Transport
-from streamapi.client.wire import Reply, finish
+from streamapi.client.wire import Reply, run_blocking
 from streamapi.errors import StreamError
 
 CONTROL = b'{"_stream":'
@@ -28,12 +28,12 @@ _LARGEST_PORTION = 1 << 16
 
 T = TypeVar("T")
 Query = Mapping[str, Any]
-# Words a query as a request: the path, and the JSON body if it is a POST.
-Wording = Callable[[Query], tuple[str, bytes | None]]
+# It turns a query into a request: the path, and the JSON body if it is a POST.
+RequestBuilder = Callable[[Query], tuple[str, bytes | None]]
 
 
 class Link:
-    def __init__(self, transport: Transport, query: Query, wording: Wording) -> None:
+    def __init__(self, transport: Transport, query: Query, build_request: RequestBuilder) -> None:
         self.cursor: str | None = query.get("cursor")
         self.has_begun = False  # The cursor then says where `last` led.
         self.delivered = 0
@@ -45,7 +45,7 @@ class Link:
         self._heartbeat = _number(query, "heartbeat", float) or DEFAULT_HEARTBEAT
         self._transport = transport
         self._query = query
-        self._wording = wording
+        self._build_request = build_request
         self._backoff = Backoff()
         self._closed = transport.wire.new_flag()
         self._reply: Reply | None = None
@@ -148,7 +148,7 @@ class Link:
         self._has_portion = False
         if self._asked_for_portion:
             query["limit"] = portion
-        path, body = self._wording(query)
+        path, body = self._build_request(query)
         headers = {} if body is None else {"Content-Type": "application/json"}
         self._cursor_at_start, self._checkpoints = self.cursor, 0
         self._reply = await self._transport.open(path, body, headers, heartbeat=self._heartbeat)
@@ -191,13 +191,13 @@ def read_blocking(
 ) -> Generator[T, None, None]:
     """Runs `reader` over the blocks of each connection in turn."""
     try:
-        while finish(link.connect()):
+        while run_blocking(link.connect()):
             try:
-                yield from reader(iter(lambda: finish(link.next_block()), None))
+                yield from reader(iter(lambda: run_blocking(link.next_block()), None))
             except StreamError as error:
-                finish(link.recover(error))
+                run_blocking(link.recover(error))
     finally:
-        finish(link.disconnect())
+        run_blocking(link.disconnect())
 
 
 def _number(query: Query, name: str, kind: Callable[[str], T]) -> T | None:

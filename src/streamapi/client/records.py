@@ -9,7 +9,7 @@ from typing import Any
 import orjson
 
 from streamapi import extras
-from streamapi.client.link import Link, Query, Wording
+from streamapi.client.link import Link, Query, RequestBuilder
 from streamapi.client.transport import Transport
 from streamapi.errors import Error, StreamError, StreamWarning
 
@@ -17,10 +17,10 @@ Record = dict[str, Any]
 
 
 class BaseStream:
-    def __init__(self, transport: Transport, query: Query, wording: Wording) -> None:
-        self._transport, self._wording = transport, wording
+    def __init__(self, transport: Transport, query: Query, build_request: RequestBuilder) -> None:
+        self._transport, self._build_request = transport, build_request
         self._keeps_cursors = bool(query.get("cursors"))
-        self._link = Link(transport, {**query, "cursors": True}, wording)
+        self._link = Link(transport, {**query, "cursors": True}, build_request)
         self._table_link: Link | None = None
 
     @property
@@ -51,7 +51,7 @@ class BaseStream:
 
         link = self._link
         await link.disconnect()
-        self._table_link = rest = TableLink(self._transport, query, self._wording)
+        self._table_link = rest = TableLink(self._transport, query, self._build_request)
         if link.start:
             rest.fingerprint.pin("samples", link.start.get("samples"))
         try:

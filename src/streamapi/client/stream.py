@@ -5,21 +5,21 @@ from functools import partial
 from typing import Any, Self
 
 from streamapi import extras
-from streamapi.client.link import Query, Wording, read_blocking
+from streamapi.client.link import Query, RequestBuilder, read_blocking
 from streamapi.client.records import BaseStream, Record, records
 from streamapi.client.transport import Transport
-from streamapi.client.wire import finish
+from streamapi.client.wire import run_blocking
 
 
 class Stream(BaseStream):
     """A stream gives each record of a query exactly once, whatever happens to the connection."""
 
-    def __init__(self, transport: Transport, query: Query, wording: Wording) -> None:
-        super().__init__(transport, query, wording)
+    def __init__(self, transport: Transport, query: Query, build_request: RequestBuilder) -> None:
+        super().__init__(transport, query, build_request)
         # No reference leads back here, so a stream that is dropped hangs up at once.
         self._reader = partial(records, self._link, self._keeps_cursors)
         self._records = read_blocking(self._link, self._reader)
-        finish(self._link.connect())
+        run_blocking(self._link.connect())
 
     def __iter__(self) -> Self:
         return self
@@ -37,7 +37,7 @@ class Stream(BaseStream):
         query = self._table_query()
         self._records.close()
         self._records = read_blocking(self._link, self._reader)
-        return finish(self._read_table(query))
+        return run_blocking(self._read_table(query))
 
     def to_pandas(self) -> Any:
         """As `to_arrow`, as a `pandas.DataFrame` whose integers and booleans are nullable."""
@@ -53,7 +53,7 @@ class Stream(BaseStream):
             link.close()
         with suppress(ValueError):  # running in another thread, which has now been woken
             self._records.close()
-            finish(self._link.disconnect())
+            run_blocking(self._link.disconnect())
 
     def __enter__(self) -> Self:
         return self

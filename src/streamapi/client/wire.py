@@ -1,8 +1,8 @@
 """What the clients' core needs from an HTTP library.
 
 The core is written once, as coroutines over a `Wire`. `AsyncClient` awaits them. `Client` has a
-wire that blocks and never suspends, so `finish` runs each of them to its end in one step, with no
-event loop.
+wire that blocks and never suspends, so `run_blocking` runs each of them to its end in one step,
+with no event loop.
 """
 
 from collections.abc import Coroutine, Mapping
@@ -60,7 +60,7 @@ class Wire(Protocol):
     async def close(self) -> None: ...
 
 
-def finish(coroutine: Coroutine[Any, Any, T]) -> T:
+def run_blocking(coroutine: Coroutine[Any, Any, T]) -> T:
     """Runs a coroutine whose wire blocks."""
     try:
         coroutine.send(None)

@@ -60,13 +60,13 @@ delay = "15m"
 """
 
 
-class Site(NamedTuple):
+class DemoSite(NamedTuple):
     config_path: Path
     keys: dict[str, str]  # by user
 
 
 @contextmanager
-def demo_site(port: int) -> Iterator[Site]:
+def demo_site(port: int) -> Iterator[DemoSite]:
     """The feed grows while the block runs, and the folder is removed when it ends."""
     with TemporaryDirectory(prefix="streamapi-demo-") as name:
         folder = Path(name)
@@ -76,4 +76,4 @@ def demo_site(port: int) -> Iterator[Site]:
         config_path = folder / "streamapi.toml"
         config_path.write_text(_CONFIG.format(port=port, secret=secrets.token_hex(16), **digests))
         with growing_feed(folder):
-            yield Site(config_path, keys)
+            yield DemoSite(config_path, keys)

@@ -16,7 +16,7 @@ from streamapi.server.exchange import Request, Response
 if TYPE_CHECKING:
     from streamapi.accounts.store import Store, StoredUser
 
-_PATIENCE_SECONDS = 2
+_WAIT_SECONDS = 2
 # A user as GET gives it can be PUT back.
 _READ_ONLY = ("name", "keys", "warnings")
 
@@ -113,7 +113,7 @@ def _changed(request: Request, action: str, subject: dict[str, Any]) -> Response
     """Audits a change that has been stored, and puts it in force in this process."""
     log_change(request.requester, action, subject)
     if stored := request.service.site.directory.stored:
-        stored.refresher.hurry(_PATIENCE_SECONDS)
+        stored.refresher.hurry(_WAIT_SECONDS)
     return request.json_response({"status": "ok"})
 
 

@@ -128,7 +128,7 @@ class Audiences:
         for wire, sockets in report.shortfalls:
             for descriptor, taken in sockets:
                 served.append(follower := self._sockets[descriptor])
-                cast(Channel, follower.outlet).owe(memoryview(wire)[taken:])
+                cast(Channel, follower.outlet).queue_rest(memoryview(wire)[taken:])
         for number, body in report.relayed:
             served += _relay(body, self._by_number[number].relayed)
         for follower in self._members(report.costly):

@@ -18,10 +18,10 @@ from streamapi.engine.stream import Stream
 from streamapi.server.send_buffer import limit_unsent, unsent_share
 
 # How long a reader has to take its last bytes once its stream is interrupted.
-FAREWELL_SECONDS = 0.4
+GRACE_SECONDS = 0.4
 GONE = select.POLLRDHUP | select.POLLHUP | select.POLLERR
 _JOIN_BELOW = 32 << 10
-_LOOK_SECONDS = 0.35
+_POLL_SECONDS = 0.35
 
 
 def has_left(connection: socket.socket, events: int = 0, seconds: float = 0) -> bool:
@@ -40,14 +40,14 @@ def _unpace_if_local(connection: socket.socket) -> None:
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_CONGESTION, b"reno")
 
 
-class _Bell:
-    """It closes with its last reference, which a thread that is ringing it may hold."""
+class _Wakeup:
+    """It closes with its last reference, which a thread that is signalling it may hold."""
 
     def __init__(self) -> None:
         self.descriptor = os.eventfd(0)
         weakref.finalize(self, os.close, self.descriptor)
 
-    def ring(self) -> None:
+    def signal(self) -> None:
         os.eventfd_write(self.descriptor, 1)
 
 
@@ -105,15 +105,15 @@ class Outlet(ABC):
         """From now on it heeds the stream's interruption, and tells it of any backlog."""
         self._stream = stream
 
-    def patience(self) -> float:
+    def deadline(self) -> float:
         """The time.monotonic() at which the client is dropped, unless its backlog moves."""
         if self._interrupted_at == math.inf and self._stream and self._stream.interruption:
             self._interrupted_at = time.monotonic()
-        return min(self._moved_at + self._stalled_seconds, self._interrupted_at + FAREWELL_SECONDS)
+        return min(self._moved_at + self._stalled_seconds, self._interrupted_at + GRACE_SECONDS)
 
-    def check_patience(self, backlog_bytes: int = 0) -> None:
+    def check_deadline(self, backlog_bytes: int = 0) -> None:
         """Call it whenever the client takes no more."""
-        if (now := time.monotonic()) >= self.patience():
+        if (now := time.monotonic()) >= self.deadline():
             raise TimeoutError
         if self._stream:
             self._has_noted_backlog = True
@@ -155,7 +155,7 @@ class Channel(Outlet):
         if self._is_chunked:
             self._extend([b"0\r\n\r\n"])
 
-    def owe(self, rest: Buffer) -> None:
+    def queue_rest(self, rest: Buffer) -> None:
         """Queues what is left of bytes that were written to the descriptor in their envelope."""
         self._extend([rest])
 
@@ -175,7 +175,7 @@ class Channel(Outlet):
         except (BlockingIOError, ssl.SSLWantWriteError, ssl.SSLWantReadError):
             # What is left of a buffer keeps all of it in memory.
             wholes = (memoryview(memoryview(buffer).obj) for buffer in backlog)
-            self.check_patience(sum(whole.nbytes for whole in wholes))
+            self.check_deadline(sum(whole.nbytes for whole in wholes))
         else:
             self.note_drained()
 
@@ -185,26 +185,26 @@ class Channel(Outlet):
             limit_unsent(self.socket, share)
         self.write_some()
         while self._backlog:
-            if (stalled_seconds := time.monotonic() - self._moved_at) < _LOOK_SECONDS:
-                self._poll(select.POLLOUT, _LOOK_SECONDS)
+            if (stalled_seconds := time.monotonic() - self._moved_at) < _POLL_SECONDS:
+                self._poll(select.POLLOUT, _POLL_SECONDS)
             else:
-                self._doze(stalled_seconds)
+                self._wait_while_stalled(stalled_seconds)
             self.write_some()
 
-    def _doze(self, seconds: float) -> None:
+    def _wait_while_stalled(self, seconds: float) -> None:
         """Thousands may be stalled, so each looks up ever less often, and is woken if need be."""
         stream, poller = self._stream, select.poll()
         try:
-            bell = _Bell()
+            wakeup = _Wakeup()
         except OSError:
-            self._poll(select.POLLOUT, _LOOK_SECONDS)
+            self._poll(select.POLLOUT, _POLL_SECONDS)
             return
         poller.register(self.socket, select.POLLOUT | GONE)
-        poller.register(bell.descriptor, select.POLLIN)
+        poller.register(wakeup.descriptor, select.POLLIN)
         if stream:
-            stream.on_interruption = bell.ring
+            stream.on_interruption = wakeup.signal
         try:
-            poller.poll(1000 * max(0, min(seconds, self.patience() - time.monotonic())))
+            poller.poll(1000 * max(0, min(seconds, self.deadline() - time.monotonic())))
         finally:
             if stream:
                 stream.on_interruption = None

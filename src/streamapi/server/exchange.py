@@ -21,7 +21,7 @@ from streamapi.server.http_syntax import tokens
 from streamapi.server.metrics import Metrics
 from streamapi.server.reloads import Reloads
 from streamapi.server.scheduler import Scheduler
-from streamapi.server.wire import SENT_WITH_HEAD_BYTES, WIRE_KEY, Wire
+from streamapi.server.wire.gateway import SENT_WITH_HEAD_BYTES, WIRE_KEY, Wire
 
 _WORTH_COMPRESSING = 1024
 _FORM = re.compile(rb"\w+=")

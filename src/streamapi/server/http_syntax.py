@@ -2,6 +2,7 @@
 
 import re
 
+HEADERS_BYTES = 64 << 10
 _ABSOLUTE_FORM = re.compile(rb"([A-Z]+ )(?i:https?|wss?)://([^/?#@\s]+)(?:/|(?=[? ]))")
 
 

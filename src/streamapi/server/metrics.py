@@ -8,7 +8,6 @@ from pathlib import Path
 
 from streamapi.config import ANONYMOUS, Config
 from streamapi.engine.service import Service, Session
-from streamapi.server.audit import log_stream
 from streamapi.server.reloads import Reloads
 
 _COUNTS = {
@@ -96,7 +95,6 @@ class Metrics:
         # Looking labels up takes several times as long as counting.
         self._series = functools.cache(lambda counter, *labels: counter.labels(*labels))
         self._render = prometheus.generate_latest
-        service.on_session_end = self._record_end
 
     def exposition(self) -> bytes:
         self.collect()
@@ -139,8 +137,7 @@ class Metrics:
                 self._series(self._counters[count], *labels).inc(total - counted.get(count, 0))
                 counted[count] = total
 
-    def _record_end(self, session: Session) -> None:
-        log_stream(session)  # First, as several workers' counters are files, which can fail.
+    def count_end(self, session: Session) -> None:
         with self._lock:
             self._carry_over(session)
             del self._counted[session]

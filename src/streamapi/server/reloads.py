@@ -12,7 +12,7 @@ import orjson
 
 from streamapi.errors import StreamError
 
-_PATIENCE_SECONDS = 60
+_WAIT_SECONDS = 60
 _POLL_SECONDS = 0.02
 
 
@@ -52,7 +52,7 @@ class Reloads:
         """Returns once every process has read the configuration anew, or the first has failed."""
         asked_at = time.monotonic()
         os.kill(self._first_process, signal.SIGHUP)
-        while time.monotonic() < asked_at + _PATIENCE_SECONDS:
+        while time.monotonic() < asked_at + _WAIT_SECONDS:
             if (last := self.last).began > asked_at and (
                 not last.is_in_force
                 or all(

@@ -15,12 +15,12 @@ from streamapi.checks.names import misspelt_fields, unmatched_paths
 from streamapi.checks.secrets import missing_secrets
 from streamapi.config import Config, ServerSettings
 from streamapi.config.server import is_loopback
-from streamapi.engine.service import Service
+from streamapi.engine.service import Service, Session
 from streamapi.engine.slots import SharedSlots
 from streamapi.errors import ConfigError
 from streamapi.server.app import make_application
-from streamapi.server.audit import log_unsaved_usage, refusals
-from streamapi.server.channel import FAREWELL_SECONDS
+from streamapi.server.audit import log_stream, log_unsaved_usage, refusals
+from streamapi.server.channel import GRACE_SECONDS
 from streamapi.server.housekeeping import Housekeeping
 from streamapi.server.listeners import Listeners
 from streamapi.server.metrics import Metrics
@@ -28,7 +28,7 @@ from streamapi.server.ports import listen, load_tls, renew_tls
 from streamapi.server.reloads import Outcome, Reloads
 from streamapi.server.scheduler import Scheduler
 from streamapi.server.supervisor import catch_signals, next_signal, supervise
-from streamapi.server.wire import HttpServer
+from streamapi.server.wire.http_server import HttpServer
 
 log = logging.getLogger("streamapi")
 _TICK_SECONDS = 0.1
@@ -72,7 +72,9 @@ class _Server:
         self._reloads = Reloads()
         self._first_settings = config.server
         self._process = os.getpid()
-        _warn([*_doubts(self.service), *stranded_users(config, self.service.site.directory)])
+        _warn(
+            [*_config_warnings(self.service), *stranded_users(config, self.service.site.directory)]
+        )
 
     def reload(
         self, shared_folder: Path | None = None, tell_workers: Callable[[], None] = lambda: None
@@ -91,11 +93,11 @@ class _Server:
             return False
         self.tls = tls
         self._listeners.use_certificates(certificates)
-        tell_workers()  # first, since looking for doubts may wait for a bucket that is down
+        tell_workers()  # first, since looking for warnings may wait for a bucket that is down
         faults = self.service.site.directory.lists.faults
         warnings: list[str] = []
         if is_first := os.getpid() == self._process:
-            warnings += _doubts(self.service)
+            warnings += _config_warnings(self.service)
             if _fixed_at_start(config.server) != _fixed_at_start(self._first_settings):
                 warnings.append(
                     "host, port, workers, store, listeners and turning TLS on or off need a restart"
@@ -120,6 +122,12 @@ class _Server:
             service.slots = SharedSlots(shared_folder)
             self._reloads.share(shared_folder)
         metrics = Metrics(service, self._reloads, shared_folder)
+
+        def record_end(session: Session) -> None:
+            log_stream(session)  # First, as several workers' counters are files, which can fail.
+            metrics.count_end(session)
+
+        service.on_session_end = record_end
         scheduler = Scheduler()
         application = make_application(
             service, scheduler, metrics, self._reloads, self._listeners.port_of("websocket")
@@ -152,7 +160,7 @@ class _Server:
                         with contextlib.suppress(OSError):
                             metrics.collect()
         finally:
-            deadline = time.monotonic() + FAREWELL_SECONDS + 0.8
+            deadline = time.monotonic() + GRACE_SECONDS + 0.8
             service.stop()
             self._listeners.stop()
             http.stop()
@@ -165,7 +173,7 @@ class _Server:
             refusals.flush()
 
 
-def _doubts(service: Service) -> Iterator[str]:
+def _config_warnings(service: Service) -> Iterator[str]:
     """Yields what the configuration allows, but its author may not have meant."""
     site, catalogs = service.site, service.catalogs()
     config, grants = site.config, site.grants

@@ -37,8 +37,8 @@ class Scheduler:
         self._is_running = False
         self._arrivals: deque[Follower] = deque()
         self._woken: deque[Follower] = deque()
-        self._bell = os.eventfd(0, os.EFD_CLOEXEC | os.EFD_NONBLOCK)
-        self._has_rung = False
+        self._wakeup = os.eventfd(0, os.EFD_CLOEXEC | os.EFD_NONBLOCK)
+        self._is_signalled = False
         # Closing a stream writes its audit line, and may wait for the other workers' lock.
         self._closer = FairPool(1)
 
@@ -50,7 +50,7 @@ class Scheduler:
         self._alarms: list[tuple[float, int]] = []  # a heap; some are no longer wanted
         self._numbers = itertools.count()
         self._epoll = select.epoll()
-        self._epoll.register(self._bell, select.EPOLLIN)
+        self._epoll.register(self._wakeup, select.EPOLLIN)
 
     def start(self, delivery: Delivery, outlet: Outlet) -> None:
         """As `adopt`, after sending the stream on this thread until it has caught up."""
@@ -63,7 +63,7 @@ class Scheduler:
                 threading.Thread(target=self._run, name="scheduler", daemon=True).start()
                 self._is_running = True
             self._arrivals.append(Follower(delivery, outlet))
-        self._ring()
+        self._signal()
 
     def _catch_up(self, follower: Follower, is_new: bool = False) -> None:
         try:
@@ -76,12 +76,12 @@ class Scheduler:
 
     def _wake(self, follower: Follower) -> None:
         self._woken.append(follower)
-        self._ring()
+        self._signal()
 
-    def _ring(self) -> None:
-        if not self._has_rung:
-            self._has_rung = True
-            os.eventfd_write(self._bell, 1)
+    def _signal(self) -> None:
+        if not self._is_signalled:
+            self._is_signalled = True
+            os.eventfd_write(self._wakeup, 1)
 
     def _run(self) -> None:
         while self._has_followers():
@@ -115,9 +115,9 @@ class Scheduler:
     def _wait(self) -> None:
         seconds = max(0, self._alarms[0][0] - time.monotonic()) if self._alarms else None
         for descriptor, events in self._epoll.poll(0 if self._ready else seconds):
-            if descriptor == self._bell:
-                os.eventfd_read(self._bell)
-                self._has_rung = False
+            if descriptor == self._wakeup:
+                os.eventfd_read(self._wakeup)
+                self._is_signalled = False
             elif events & GONE:
                 self._finish(self._by_descriptor[descriptor])
             else:
@@ -128,7 +128,7 @@ class Scheduler:
     def _admit(self, follower: Follower) -> None:
         window, descriptor = follower.window, follower.outlet.descriptor
         if window not in self._audiences:
-            self._audiences[window] = Audiences(window, self._ring)
+            self._audiences[window] = Audiences(window, self._signal)
         self._audiences[window].followers.add(follower)
         follower.number = next(self._numbers)
         self._followers[follower.number] = follower
@@ -167,7 +167,7 @@ class Scheduler:
             if outlet.descriptor is not None and follower.update_watched():
                 self._epoll.modify(outlet.descriptor, follower.watched)
             if outlet.has_backlog:
-                self._set_alarm(follower, outlet.patience())
+                self._set_alarm(follower, outlet.deadline())
             elif delivery.is_over:
                 self._finish(follower)
             elif not delivery.is_caught_up:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Generic, TypeVar
 
 T = TypeVar("T")
+THREADS_BEYOND_STREAMS = 2048
 _IDLE_SECONDS = 2
 
 

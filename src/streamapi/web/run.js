@@ -4,7 +4,7 @@ import { StreamError } from "./client.js";
 import { find } from "./dom.js";
 import { Held } from "./held.js";
 import { Meter } from "./meter.js";
-import { breathe, needsBreath } from "./pace.js";
+import { yieldToBrowser, shouldYield } from "./pace.js";
 import { namesIn, sentence } from "./text.js";
 
 /**
@@ -196,7 +196,7 @@ export class Run {
       for await (const batch of this.#stream) {
         if (loop === this.#loop) this.#take(batch);
         // A fast server always has more ready, which would leave no turn for input or painting.
-        if (needsBreath()) await breathe();
+        if (shouldYield()) await yieldToBrowser();
       }
     } catch (error) {
       if (loop === this.#loop) this.#fail(error);

@@ -1,7 +1,7 @@
 /** Summaries of the records that the page holds, in the shape of the server's. */
 
 import { commonest } from "./cells.js";
-import { breathe, needsBreath } from "./pace.js";
+import { yieldToBrowser, shouldYield } from "./pace.js";
 import { textsIn } from "./values.js";
 
 /**
@@ -29,7 +29,7 @@ function remembering(read) {
     for (const entry of entries) {
       if (!known.has(entry)) {
         known.set(entry, read(entry.line));
-        if (needsBreath()) await breathe();
+        if (shouldYield()) await yieldToBrowser();
         signal.throwIfAborted();
       }
       results.push(known.get(entry));

@@ -67,7 +67,7 @@ def test_compression_is_found_in_a_command_that_does_not_parse():
 def test_keepalives_never_stand_still_nor_pass_the_last_record(monkeypatch):
     now = 0
     monkeypatch.setattr(messages.time, "monotonic", lambda: now)
-    line, times = messages.Line(None, keepalive=15), []
+    line, times = messages.Encoder(None, keepalive=15), []
     for _ in range(200):
         now += 14
         assert not line.keepalive(5000)

@@ -23,8 +23,7 @@ from streamapi.server.channel import Channel, has_left
 from streamapi.server.listeners.base import Listener
 from streamapi.server.ports import Tls
 from streamapi.server.scheduler import Scheduler
-from streamapi.server.threads import GrowingPool
-from streamapi.server.wire import THREADS_BEYOND_STREAMS
+from streamapi.server.threads import THREADS_BEYOND_STREAMS, GrowingPool
 
 log = logging.getLogger("streamapi")
 _ACCEPT_SECONDS = 0.1

@@ -26,7 +26,7 @@ from streamapi.server.audit import refusals
 from streamapi.server.channel import GONE, Outlet
 from streamapi.server.delivery import Delivery
 from streamapi.server.exchange import RequestHead
-from streamapi.server.http_syntax import to_origin_form
+from streamapi.server.http_syntax import HEADERS_BYTES, to_origin_form
 from streamapi.server.listeners.connections import (
     SocketChannel,
     SocketListener,
@@ -36,7 +36,6 @@ from streamapi.server.listeners.connections import (
 from streamapi.server.listeners.websocket_input import ControlFrames
 from streamapi.server.origins import check_host, check_origin
 from streamapi.server.routes import find_route, log_refusal
-from streamapi.server.wire import HEADERS_BYTES
 
 _INPUT_BYTES = 16 << 10  # a TLS record, so that none is left half read where poll cannot see it
 _FIRST_PRIVATE_CLOSE_CODE = 4000

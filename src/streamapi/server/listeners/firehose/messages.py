@@ -15,7 +15,7 @@ from streamapi.server.listeners.firehose.command import WINDOW_BITS
 _PIECE_BYTES = 16_000
 _KEEPALIVE_CYCLE = 60
 # Where no record's time is known: resuming from here loses nothing.
-DAWN = _KEEPALIVE_CYCLE
+EARLIEST_PITR = _KEEPALIVE_CYCLE
 
 
 def error_message(error: StreamError) -> bytes:
@@ -26,7 +26,7 @@ def warning_message(code: str, detail: str, pitr: int) -> bytes:
     return dump_json({"type": "warning", "pitr": str(pitr), "code": code, "detail": detail}) + b"\n"
 
 
-class Line:
+class Encoder:
     """One connection's output, from its command to its close."""
 
     def __init__(self, compression: str | None, keepalive: int | None = None) -> None:

@@ -11,7 +11,7 @@ import grpc
 
 from streamapi.engine.service import Service
 from streamapi.errors import ConfigError
-from streamapi.server.channel import FAREWELL_SECONDS
+from streamapi.server.channel import GRACE_SECONDS
 from streamapi.server.listeners.base import Listener
 from streamapi.server.listeners.grpc.call import Call
 from streamapi.server.listeners.grpc.messages import SERVICE
@@ -36,7 +36,7 @@ class GrpcListener(Listener):
         self._submit(self._start()).result()
 
     def stop(self) -> None:
-        self._stopping = self._submit(self._server.stop(FAREWELL_SECONDS))
+        self._stopping = self._submit(self._server.stop(GRACE_SECONDS))
 
     def is_answering(self) -> bool:
         return self._stopping is not None and not self._stopping.done()

@@ -12,7 +12,7 @@ from streamapi.server.listeners.grpc.messages import split_events
 
 # As with a socket's buffer, this much may wait without counting as a backlog.
 _BUFFERED_BYTES = 64 << 10
-_LOOK_SECONDS = 0.1
+_POLL_SECONDS = 0.1
 
 
 class CallOutlet(Outlet):
@@ -54,7 +54,7 @@ class CallOutlet(Outlet):
             self.note_drained()
             return
         try:
-            self.check_patience(self._bytes)
+            self.check_deadline(self._bytes)
         except TimeoutError:
             self.has_timed_out = True
             raise
@@ -63,7 +63,7 @@ class CallOutlet(Outlet):
         self.write_some()
         while self.has_backlog:
             with self._room:
-                self._room.wait_for(lambda: self.has_left or not self.has_backlog, _LOOK_SECONDS)
+                self._room.wait_for(lambda: self.has_left or not self.has_backlog, _POLL_SECONDS)
             self.write_some()
 
     def check_present(self) -> None:

@@ -20,7 +20,7 @@ SECONDS = 10
 _BLOCK_BYTES = 1 << 20
 
 
-class Stretch(NamedTuple):
+class ScannedBlock(NamedTuple):
     file: DataFile
     handle: Handle
     block: _native.Block
@@ -31,7 +31,7 @@ def settings_of(table: dict[str, Any]) -> DatasetSettings:
     return settings
 
 
-class Survey:
+class Scan:
     """One look, which stops when its time is up."""
 
     def __init__(self, table: Callable[[], dict[str, Any]]) -> None:
@@ -40,15 +40,15 @@ class Survey:
         self._deadline = time.monotonic() + SECONDS
         self.is_whole = True
 
-    def __iter__(self) -> Iterator[Stretch]:
+    def __iter__(self) -> Iterator[ScannedBlock]:
         for found in list_files(settings_of(self._table())):
             # Reading the sample reports what cannot be read.
             with contextlib.suppress(StreamError, OSError):
-                yield from self._of_file(found)
+                yield from self._blocks_of(found)
             if not self.is_whole:
                 return
 
-    def _of_file(self, found: Found) -> Iterator[Stretch]:
+    def _blocks_of(self, found: Found) -> Iterator[ScannedBlock]:
         address = None
         while True:
             table, handle = self._table(), found.open()
@@ -65,7 +65,7 @@ class Survey:
                     return
                 chunk = pending()
                 if chunk.block:
-                    yield Stretch(file, handle, chunk.block)
+                    yield ScannedBlock(file, handle, chunk.block)
                 if chunk.fault:
                     raise chunk.fault
                 address = chunk.end.address if chunk.end else address

@@ -1,0 +1,1 @@
+"""Only this package touches cheroot's internals, for which pyproject.toml bounds its version."""
