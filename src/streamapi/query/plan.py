@@ -5,7 +5,6 @@ import copy
 import dataclasses
 import functools
 import math
-import re
 import time
 from collections.abc import Iterator, Sequence
 from typing import Any, Self
@@ -31,7 +30,7 @@ from streamapi.query.needles import can_skim, may_warn, needle_in_field, needle_
 from streamapi.query.params import Query, StreamQuery, check_topics
 from streamapi.query.references import dataset_condition, granted_condition
 from streamapi.query.summary import SummaryQuery
-from streamapi.query.topics import impossible_patterns
+from streamapi.query.topics import TEMPLATE_FIELD, impossible_patterns
 from streamapi.query.withholding import Exclusions, withholds
 from streamapi.sources.base import Hints, Layout
 
@@ -238,7 +237,7 @@ class Plan:
                 raise ValueError(error.detail.replace("where", "throttle", 1)) from None
             native.throttled = compile_expression(throttled, self._raw_field)
         if settings.topic is not None:
-            parts = re.split(r"\{([^{}]+)\}", settings.topic)
+            parts = TEMPLATE_FIELD.split(settings.topic)
             if any("{" in literal or "}" in literal for literal in parts[::2]):
                 raise ValueError("topic: braces must pair up around a field, as in {type}.{orig}")
             self._topic_fields = parts[1::2]

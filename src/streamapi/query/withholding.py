@@ -1,6 +1,5 @@
 """What a grant keeps from its holder."""
 
-import re
 import sys
 from collections.abc import Mapping, Sequence
 
@@ -15,11 +14,11 @@ from streamapi.query.expression import (
     fields_in,
 )
 from streamapi.query.references import granted_condition
+from streamapi.query.topics import may_match, pattern_words, template_words
 
 # A rule that is not listed here counts as withholding, so that a new one fails closed.
 _WITHHOLD_NOTHING = {"publish", "sources", "all_sites", "expires", "exempt"}
 _TRUE, _FALSE = Combination("and", ()), Combination("or", ())
-_FIELD = re.compile(r"\{([^{}]+)\}")
 
 
 def withholds(settings: DatasetSettings, grant: Grant) -> bool:
@@ -41,9 +40,7 @@ class Exclusions:
         self._settings, self._grant = settings, grant
         # The plan has already refused one that is too deep.
         self._where = granted_condition(settings, grant, sys.maxsize) or _TRUE
-        # For each word of a topic, its field, or None where it is not just one field.
-        words = re.findall(r"(?:^|\.)((?:\{[^{}]+\}|[^.])*)", settings.topic or "")
-        self._topic = [match[1] if (match := _FIELD.fullmatch(word)) else None for word in words]
+        self._topic = template_words(settings.topic or "")
         tested = set(fields_in(self._where))
         tested.update(filter(None, self._topic if grant.topics is not None else ()))
         tested.update(["pedigree"] if settings.sources is not None else ())
@@ -71,7 +68,7 @@ class Exclusions:
         return [each for each in patterns if not (self._tested and self._rule_out_pattern(each))]
 
     def _rule_out_pattern(self, pattern: str) -> bool:
-        words = pattern.split(".")
+        words = pattern_words(pattern)
         values = {}
         for step in (1, -1):  # Up to a `#` from either end, a word's place is known.
             for field, word in zip(self._topic[::step], words[::step], strict=False):
@@ -101,7 +98,7 @@ class Exclusions:
     def _fails_topics(self, known: Mapping[str, str]) -> bool:
         words = [known[f].replace(".", "_") if f and f in known else None for f in self._topic]
         patterns = ["#"] if self._grant.topics is None else self._grant.topics
-        return not any(_may_fit(pattern.split("."), words) for pattern in patterns)
+        return not any(may_match(pattern, words) for pattern in patterns)
 
     def _fails_where(self, known: Mapping[str, str]) -> bool:
         """The core is asked, so that a test means here what it means for a whole record."""
@@ -125,18 +122,3 @@ def _at_best(node: Node, known: frozenset[str], is_negated: bool = False) -> Nod
         return _FALSE if is_negated else _TRUE
     is_negated ^= node.word == "not"
     return Combination(node.word, tuple(_at_best(term, known, is_negated) for term in node.terms))
-
-
-def _may_fit(pattern: Sequence[str], words: Sequence[str | None]) -> bool:
-    """None is a word that may be anything."""
-    counts = {0}  # of the words that the pattern so far may have taken
-    for wanted in pattern:
-        if wanted == "#":
-            counts = set(range(min(counts, default=len(words) + 1), len(words) + 1))
-        else:
-            counts = {
-                count + 1
-                for count in counts
-                if count < len(words) and (wanted == "*" or words[count] in (None, wanted))
-            }
-    return len(words) in counts
