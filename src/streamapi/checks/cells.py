@@ -17,7 +17,7 @@ _PYTHON_TYPES = {"string": (str,), "integer": (int,), "number": (int, float), "b
 
 @dataclass
 class _Member:
-    """What dotted names ask of one place in a JSON value."""
+    """Holds what dotted names ask of one place in a JSON value."""
 
     name: str
     type: str = "json"
@@ -95,7 +95,7 @@ class CellChecker:
 
 
 def first_fault(lines: Sequence[bytes], settings: DatasetSettings, limits: Limits) -> Fault | None:
-    """In lines about to be appended, at the dataset's level. It is placed by its index."""
+    """Checks lines about to be appended, at the dataset's level. A fault's `at` is an index."""
     if settings.validate_level == "required" and not (settings.required or settings.kind.is_typed):
         return None
     starts = list(itertools.accumulate(map(len, lines), initial=0))

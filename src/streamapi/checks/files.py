@@ -32,7 +32,7 @@ def check_file(
     is_growing: bool,
     is_restricted: bool = False,
 ) -> Iterator[str]:
-    """Each fault, to follow the file's name: its place, field and cause.
+    """Yields each fault's place, field and cause, as a text to follow the file's name.
 
     `is_restricted` adds the rows that are malformed only under a grant that withholds something.
     """
@@ -61,7 +61,7 @@ def _lines(handle: Handle, limits: Limits) -> Iterator[bytes]:
 
 
 def _missing_columns(file: DataFile) -> Iterator[str]:
-    """Said once, and not of every row."""
+    """A missing column is reported once, and not for every row."""
     if isinstance(file, TableFile) and file.columns:
         known = [*file.columns, *file.settings.extract]
         for name in file.settings.required:

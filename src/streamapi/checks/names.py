@@ -29,7 +29,7 @@ def where_fields(text: str | None, limits: Limits) -> list[str]:
 
 
 def settings_fields(settings: DatasetSettings, limits: Limits) -> dict[str, list[str]]:
-    """The fields that each of a dataset's settings names."""
+    """Returns the fields that each of a dataset's settings names."""
     return {
         "time": [settings.time] if settings.time else [],
         "key": [settings.key] if settings.key else [],
@@ -45,7 +45,7 @@ def settings_fields(settings: DatasetSettings, limits: Limits) -> dict[str, list
 def configured_fields(
     config: Config, grants: Sequence[PlacedGrant], name: str
 ) -> dict[str, list[str]]:
-    """Those of a dataset's settings and of its grants, by their place in the configuration."""
+    """Returns the fields that a dataset's settings and grants name, by the place that does."""
     limits = config.server.limits
     own = settings_fields(config.datasets[name], limits)
     named = {f"datasets.{name}.{setting}": fields for setting, fields in own.items()}

@@ -12,7 +12,7 @@ _NEVER_NEGATIVE = {"INFO": {"AC", "AF", "AN", "DP", "END", "MQ0", "NS"}, "FORMAT
 
 
 def _rules(header: VcfHeader, kind: str) -> dict[str, tuple[str, str, bool]]:
-    """Each key's Number and Type, and whether it is never negative."""
+    """Returns each key's Number and Type, and whether it is never negative."""
     shapes = dict(RESERVED[kind])
     for key, line in header.declared(kind).items():
         shapes[key] = line.attributes.get("Number", "."), line.attributes.get("Type", "String")
@@ -43,7 +43,7 @@ class VariantChecker:
         ]
 
     def correction(self, fault: Fault) -> tuple[str, str] | None:
-        """Where the fault would stop an Arrow stream, the entry of `types` that allows it."""
+        """Returns the entry of `types` that allows a fault which would stop an Arrow stream."""
         group, key = ("calls", fault.field)
         if fault.sample is None:
             group, _, key = fault.field.replace("INFO.", "info.", 1).partition(".")

@@ -1,4 +1,4 @@
-"""Where lines come from. A source turns a position into blocks of whole lines."""
+"""A source turns a position in a dataset into blocks of whole lines."""
 
 import pkgutil
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""What the engine needs of any source."""
+"""Declares what the engine needs of any source."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -18,7 +18,7 @@ class Bounds(NamedTuple):
 
 @dataclass(frozen=True)
 class Hints:
-    """What a stream can use, so that an index may skip the rest. Ignoring them is always right."""
+    """Says what a stream can use, so that an index may skip the rest. A source may ignore it."""
 
     since: float | None = None
     until: float | None = None
@@ -40,7 +40,7 @@ class Hints:
 
 @dataclass(frozen=True)
 class Layout:
-    """What the data says of itself."""
+    """Holds what the data says of itself."""
 
     fields: Sequence[str]
     is_exhaustive: bool  # false for a feed, any line of which may bring new keys
@@ -75,7 +75,7 @@ def describe_byte(address: int) -> str:
 
 @dataclass(slots=True)
 class Chunk:
-    """The next stretch of a source: lines, warnings, a move, or any of these together."""
+    """Holds the next stretch of a source: lines, warnings, a move, or any of these together."""
 
     name: str
     end: Position | None = None  # after all of it; None where the position stays
@@ -98,15 +98,15 @@ class Reader(Protocol):
 
     @property
     def start(self) -> Position:
-        """Where it was opened, with the beginning pinned to a file where there is one."""
+        """This is where it was opened, with the beginning pinned to a file where there is one."""
 
     def next(self, size: int) -> PendingChunk | None:
-        """About `size` more bytes; None at the present end, after which a live source may grow."""
+        """Gives about `size` more bytes, or None at the present end. A live source may yet grow."""
 
 
 @runtime_checkable
 class RemoteReader(Reader, Protocol):
-    """One that waits for a network, and whose path another reader is unlikely to retrace."""
+    """Such a reader waits for a network, and another is unlikely to retrace its path."""
 
     def share(self) -> None:
         """From now on it serves a tail: it reads whatever arrives, and `next` never waits."""
@@ -124,7 +124,7 @@ class Source(Protocol):
     def end(self) -> Position: ...
 
     def before(self, position: Position, distance: int) -> Position:
-        """A position about `distance` bytes earlier, or BEGINNING."""
+        """Returns a position about `distance` bytes earlier, or BEGINNING."""
 
     def order_of(self, position: Position) -> tuple[str, int]:
-        """What sorts positions as a stream meets them."""
+        """Returns a key that sorts positions as a stream meets them."""

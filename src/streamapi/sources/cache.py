@@ -1,4 +1,4 @@
-"""The user's cache folder, whose files any process may write, and anyone may delete."""
+"""Keeps files in the user's cache folder, which any process may write and anyone may delete."""
 
 import contextlib
 import fcntl

@@ -1,4 +1,4 @@
-"""Positions, and the cursors that spell them.
+"""Defines positions, and the cursors that spell them.
 
     base64url( version: 1 byte | space: 1 | what the space needs | address: 8 | CRC-32: 4 )
 
@@ -21,7 +21,7 @@ SEALED_VERSION = b"\x02"
 
 
 class Space(bytes, Enum):
-    """What an address counts."""
+    """Says what an address counts."""
 
     BEGINNING = b"^"
     BYTES = b"B"  # of the file's content once decompressed
@@ -50,7 +50,7 @@ class Position(NamedTuple):
 
     @property
     def is_interleaved(self) -> bool:
-        """Whether the records around it may come in another order when read again."""
+        """Says whether the records around it may come in another order when read again."""
         return self.prefix[1:2] == Space.PARTITIONS
 
 

@@ -1,4 +1,4 @@
-"""One stream's way through a dataset's files."""
+"""Takes one stream through a dataset's files."""
 
 import functools
 import itertools

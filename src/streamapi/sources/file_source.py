@@ -1,4 +1,4 @@
-"""Many files as one stream."""
+"""Serves many files as one stream."""
 
 import functools
 

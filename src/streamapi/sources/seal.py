@@ -1,4 +1,4 @@
-"""Sealed cursors, which can be neither read nor forged without the dataset's secret.
+"""Sealed cursors can be neither read nor forged without the dataset's secret.
 
     head   = version: 1 byte | AES-SIV( salt's length: 1 | salt | prefix )
     cursor = base64url( head ) + base64url( AES( address: 8 | the head's SIV tag, its first 8 ) )

@@ -46,7 +46,7 @@ def _open(file: Found) -> Handle:
 
 
 def choose_kind(as_table: DatasetSettings) -> Choice:
-    """For the files of these settings, whose own kind counts for nothing."""
+    """Looks at the files of these settings, whose own kind counts for nothing."""
     telling = set(Kind.TABLE.traits.own_settings) - set(Kind.VCF.traits.own_settings)
     if any(getattr(as_table, name) is not None for name in telling):
         return Choice(Kind.TABLE, "a table, as its settings say")
@@ -87,7 +87,7 @@ def _sniff(file: Found, settings: DatasetSettings) -> Choice | None:
 
 
 def _is_json(lines: list[str], suffixes: set[str]) -> bool:
-    """Also where it is laid out in another way, so that reading it says which."""
+    """JSON that is laid out in another way counts too, so that reading it says which way."""
     objects = [isinstance(parse_json(line), dict) for line in lines]
     if any(objects[:1]) or 2 * sum(objects) > len(objects):
         return True
@@ -97,7 +97,7 @@ def _is_json(lines: list[str], suffixes: set[str]) -> bool:
 
 
 def _is_feed(lines: list[str]) -> bool:
-    """Whether names at odd places come back line after line, those of the first line too."""
+    """Says whether names at odd places come back line after line, those of the first line too."""
     records = [pairs for line in lines if (pairs := split_pairs(line))]
     if not records or 2 * len(records) < len(lines):
         return False

@@ -1,4 +1,4 @@
-"""A stored timestamp's text, as native/formats/columnar/scalar.cpp writes it."""
+"""Formats a stored timestamp as native/formats/columnar/scalar.cpp does."""
 
 import re
 from datetime import UTC, datetime, timedelta

@@ -1,4 +1,4 @@
-"""zstd from the standard library, or its backport."""
+"""Imports zstd from the standard library, or else its backport."""
 
 import sys
 

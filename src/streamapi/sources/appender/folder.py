@@ -1,4 +1,4 @@
-"""What a publisher knows of its feed's folder. It is listed only when a name has come or gone."""
+"""Keeps a publisher's listing of its folder, which is renewed only when a name comes or goes."""
 
 import contextlib
 import os

@@ -1,4 +1,4 @@
-"""The publishers' side of the journal: taking turns, and remembering keys."""
+"""Publishers take turns, and remember keys, through this side of the journal."""
 
 import contextlib
 import fcntl

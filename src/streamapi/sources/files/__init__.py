@@ -1,1 +1,1 @@
-"""Files of any kind: finding, ordering, opening and cutting into blocks."""
+"""Finds, orders and opens files of any kind, and cuts them into blocks."""

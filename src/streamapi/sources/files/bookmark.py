@@ -1,4 +1,4 @@
-"""A reader's place among a dataset's files, kept while they come, go and are renamed."""
+"""Keeps a reader's place among a dataset's files while they come, go and are renamed."""
 
 from collections.abc import Callable
 

@@ -1,4 +1,4 @@
-"""A dataset's files as they are now, in order, each known by how it starts.
+"""Knows a dataset's files as they are now, in order, each known by how it starts.
 
 A request sees what was there when it came, and yet costs the same with any number of files. A small
 dataset is simply looked at whole. In a large one a request hears what the kernel has seen, and
@@ -74,7 +74,7 @@ class Catalog:
 
     @property
     def latest(self) -> Snapshot:
-        """The last snapshot that was made, which costs nothing."""
+        """This is the last snapshot that was made, so it costs nothing."""
         return self._editor.snapshot
 
     def snapshot(self) -> Snapshot:
@@ -90,7 +90,7 @@ class Catalog:
             return self._refresh()
 
     def look_for(self, position: Position) -> Snapshot:
-        """As `snapshot`, for a cursor into no known file: another replica may have listed since.
+        """Takes a snapshot for a cursor into no known file, which another replica may have listed.
 
         Such cursors share one listing, which holds up no other request, and each gets only one.
         """
@@ -110,12 +110,12 @@ class Catalog:
         return self.snapshot()
 
     def refresh(self) -> Snapshot:
-        """As `snapshot`, for work in the background: it does not keep buckets being listed."""
+        """Takes a snapshot for work in the background, which must not keep buckets being listed."""
         with self._lock:
             return self._refresh()
 
     def servable(self) -> Snapshot:
-        """As `snapshot`, but raises unless a stream can be opened."""
+        """Takes a snapshot, and raises unless a stream can be opened."""
         snapshot = self.snapshot()
         if snapshot.fault:
             raise StreamError(snapshot.fault.code, snapshot.fault.detail)

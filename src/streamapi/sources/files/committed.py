@@ -1,4 +1,4 @@
-"""A file on disk as readers must see it while it is published to. journal.py has the theory."""
+"""Shows a file as readers must see it while it is published to. journal.py has the theory."""
 
 import contextlib
 import fcntl
@@ -73,7 +73,7 @@ class _View(NamedTuple):
 
 
 class CommittedFile:
-    """A Blob that shows a torn batch as recovery will leave it."""
+    """This Blob shows a torn batch as recovery will leave it."""
 
     def __init__(self, blob: Blob, path: str) -> None:
         self._blob = blob
@@ -176,7 +176,7 @@ class CommittedFile:
 
 
 class CoveredStream(io.RawIOBase):
-    """An archive's text from its start, with its gaps covered."""
+    """Reads an archive's text from its start, with its gaps covered."""
 
     def __init__(self, stream: io.BufferedIOBase, file: CommittedFile) -> None:
         self._stream = stream

@@ -1,4 +1,4 @@
-"""One file of a dataset, as its first lines describe it."""
+"""Declares one file of a dataset, as its first lines describe it."""
 
 import hashlib
 from abc import ABC, abstractmethod
@@ -25,7 +25,7 @@ class Scanner(Protocol):
         """The chunks so far hold every record that ends by this address, and perhaps one more."""
 
     def next(self, size: int, *, is_final: bool) -> PendingChunk | None:
-        """As Reader.next, with progress through this file. `is_final` says it will not grow.
+        """Does as Reader.next, with progress through this file. `is_final` says it will not grow.
 
         During a long seek it gives empty chunks, so that a stream can send heartbeats.
         """
@@ -62,7 +62,7 @@ class DataFile(ABC):
     @classmethod
     @abstractmethod
     def layout_of(cls, files: Sequence["DataFile"]) -> Layout:
-        """What files of this class, at least one, say together. Raises if they disagree."""
+        """Returns what one or more files of this class say together. Raises if they disagree."""
 
     @abstractmethod
     def scan(self, handle: Handle, address: int, hints: Hints) -> Scanner:
@@ -72,7 +72,7 @@ class DataFile(ABC):
         """
 
     def boundary_before(self, handle: Handle, address: int | None) -> int:
-        """The last record boundary at or before an address; with None, in the whole file."""
+        """Returns the last record boundary up to an address, or with None in the whole file."""
         boundary = self.first_address
         scanner = self.scan(handle, boundary, Hints())
         while pending := scanner.next(1 << 20, is_final=not self.settings.live):

@@ -39,7 +39,7 @@ def is_anchored(text: StoredText, address: int, anchor: str) -> bool:
 
 
 class Gap(NamedTuple):
-    """Bytes that are no records, in whichever file has them after the same anchor."""
+    """Marks bytes that are no records, in whichever file has them after the same anchor."""
 
     begin: int
     end: int
@@ -91,7 +91,7 @@ def read_gaps(folder: Path) -> list[Gap]:
 
 
 class Finding(NamedTuple):
-    """The part of a batch that a file holds. Unless it is whole, it is a gap."""
+    """This is the part of a batch that a file holds. Unless it is whole, it is a gap."""
 
     extent: Gap
     is_whole: bool = False

@@ -1,4 +1,4 @@
-"""An open file that threads can share."""
+"""A handle is an open file that threads can share."""
 
 import contextlib
 import io
@@ -49,7 +49,7 @@ class Handle:
         return compression_of(self._blob)
 
     def content(self) -> tuple[io.BufferedIOBase, io.RawIOBase]:
-        """The decompressed bytes from the start, and the raw stream beneath them."""
+        """Returns the decompressed bytes from the start, and the raw stream beneath them."""
         content, raw = open_content(self._blob, self.size)
         if self._committed and self._committed.is_archive_with_gaps():
             content = io.BufferedReader(CoveredStream(content, self._committed))

@@ -1,4 +1,4 @@
-"""The protocol that makes a published batch whole or absent, and the files that it keeps.
+"""Describes the protocol that makes a published batch whole or absent, and the files that it keeps.
 
 Publishers take turns through a lock. Other writers and rotation do not: at any moment they may
 append whole lines, or rename, copy, truncate, compress or delete the file. So a publisher only ever
@@ -84,7 +84,7 @@ def parse_entry(line: bytes) -> dict[str, Any]:
 
 
 class Tail(NamedTuple):
-    """The end of a journal. Every entry that is added changes it."""
+    """Holds the end of a journal. Every entry that is added changes it."""
 
     size: int
     text: bytes

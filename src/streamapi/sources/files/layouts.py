@@ -1,4 +1,4 @@
-"""What a dataset's files say together, and which of them disagree with the rest."""
+"""Finds what a dataset's files say together, and which of them disagree with the rest."""
 
 import contextlib
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""What a dataset's patterns stand for now, on disk and in buckets, and in what order."""
+"""Tracks what a dataset's patterns stand for now, on disk and in buckets, and in what order."""
 
 import os
 import re

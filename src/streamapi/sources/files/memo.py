@@ -1,4 +1,4 @@
-"""What a catalog has learnt, as one file in the cache folder, so that a restart opens no file.
+"""Saves what a catalog has learnt in the cache folder, so that a restart opens no data file.
 
 It has a line of JSON for the dataset, a line for each file, and then a CRC-32. A file's line counts
 only while the file has the stamp that it had.

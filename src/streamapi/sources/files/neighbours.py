@@ -1,4 +1,4 @@
-"""What the files around a bad one tell of its times."""
+"""Infers a bad file's times from the files around it."""
 
 import itertools
 import math

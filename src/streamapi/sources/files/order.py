@@ -1,4 +1,4 @@
-"""The order of files by their names: natural order, in which rotated names come by age.
+"""Orders files by their names, in natural order but for rotated names, which come by age.
 
     a.tsv.2  a.tsv.1  a.tsv             logrotate, log4j 1, Python's RotatingFileHandler
     a.2.tsv  a.1.tsv  a.tsv             logrotate's `extension`, a fixed window in log4j
@@ -57,7 +57,7 @@ class _Name(NamedTuple):
 
     @property
     def family(self) -> tuple[str, str]:
-        """The root and extension of the active file that it would have been rotated from."""
+        """Gives the root and extension of the active file that it would be a rotation of."""
         return self.inner["stem"] if self.inner else self.root, self.extension
 
     @property

@@ -48,7 +48,6 @@ class PlainScanner:
 
     @property
     def address(self) -> int:
-        """Where the next chunk begins."""
         return self._address
 
     def skip_to(self, address: int) -> None:

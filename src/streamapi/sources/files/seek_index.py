@@ -1,4 +1,4 @@
-"""The access points of a gzip or zstd file, as a file in the cache folder.
+"""Keeps the access points of a gzip or zstd file, as a file in the cache folder.
 
     each point's window, deflated | a row for each point | size of the rows | CRC-32 of the rows
 

@@ -1,4 +1,4 @@
-"""A dataset's files at one moment, in order."""
+"""A snapshot is a dataset's files at one moment, in order."""
 
 import bisect
 import functools
@@ -20,7 +20,7 @@ _NO_LAYOUT = Layout((), is_exhaustive=False)
 
 
 class Entry(NamedTuple):
-    """A file that has records, or else a fault."""
+    """Stands for a file that has records, or else a fault."""
 
     key: str
     stored: StoredFile
@@ -56,7 +56,7 @@ def entry_reach(entry: Entry) -> tuple[float, float]:
 
 
 class Entries:
-    """An immutable sorted sequence. It is kept in pages, which its next version shares."""
+    """This sorted sequence is immutable. It is kept in pages, which its next version shares."""
 
     def __init__(self, pages: Sequence[_Page] = ()) -> None:
         self._pages = pages
@@ -123,7 +123,7 @@ class Entries:
 
 @dataclass(slots=True, eq=False)
 class News:
-    """What changed from one snapshot to the next. A reader holds the last that it has heard."""
+    """Says what changed from one snapshot to the next. A reader holds the last that it has seen."""
 
     # Each file as it was and as it is; one that has come or gone has None for either.
     changes: Sequence[tuple[Entry | None, Entry | None]] = ()
@@ -156,7 +156,7 @@ class Snapshot:
 
     @property
     def last(self) -> Entry | None:
-        """The newest file that can be read."""
+        """This is the newest file that can be read."""
         return next((entry for entry in self.entries.before() if not entry.fault), None)
 
 

@@ -1,4 +1,4 @@
-"""One version of one listed file, and what is known of it without opening it again."""
+"""Describes one version of a listed file, as far as it is known without opening it again."""
 
 import copy
 import hashlib
@@ -29,7 +29,7 @@ def restless() -> StreamError:
 
 
 class Facts(NamedTuple):
-    """What a file's head says."""
+    """Holds what a file's head says."""
 
     origin: bytes | None = None  # the identity that its header and first record give it
     is_first_record_whole: bool = True
@@ -58,7 +58,7 @@ class StoredFile:
 
     @property
     def end(self) -> int | None:
-        """The address after its last record, if known; one short if that record has no newline."""
+        """Gives the address after its last record, if known; one less if that has no newline."""
         if self.facts.end_address is not None:
             return self.facts.end_address
         if self.span and self.span.end is not None:

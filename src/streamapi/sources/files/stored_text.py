@@ -1,4 +1,4 @@
-"""A file's text as it is stored, with nothing hidden and nothing covered."""
+"""Reads a file's text as it is stored, with nothing hidden and nothing covered."""
 
 import contextlib
 import io
@@ -37,7 +37,7 @@ def open_content(blob: Blob, size: Callable[[], int]) -> tuple[io.BufferedIOBase
 
 
 class _RawReader(io.RawIOBase):
-    """A blob as a stream with a position of its own."""
+    """Reads a blob as a stream with a position of its own."""
 
     def __init__(self, blob: Blob, size: Callable[[], int]) -> None:
         self._blob = blob

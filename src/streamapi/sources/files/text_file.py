@@ -1,4 +1,4 @@
-"""Files whose content, once decompressed, is lines that the core can read as they are."""
+"""Reads files whose content, once decompressed, is lines that the core can read as they are."""
 
 import io
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""The times of a file's records."""
+"""Finds the times of a file's records."""
 
 import functools
 import math

@@ -36,7 +36,7 @@ class _Stopped(Exception):
 
 @dataclass
 class _Progress:
-    """How far one dataset has been indexed."""
+    """Records how far one dataset has been indexed."""
 
     indexed: dict[tuple[Inode, bytes | None], Stamp] = field(default_factory=dict)
     finished: Entries | None = None  # files among which nothing is left to do

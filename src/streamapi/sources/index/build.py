@@ -43,7 +43,7 @@ def has_index(file: DataFile) -> bool:
 
 
 def explain(error: OSError | RuntimeError) -> str:
-    """Of what `update` raises. A RuntimeError says that the user has no home folder."""
+    """Describes an error of `update`. A RuntimeError says that the user has no home folder."""
     return f"cannot write the index (XDG_CACHE_HOME says where it goes): {error}"
 
 
@@ -156,7 +156,7 @@ class _Builder:
         return fingerprint.with_samples(self._handle)
 
     def _copy(self, old: FileIndex) -> int:
-        """All but the last block, which may be short or end in half a line."""
+        """Copies all but the last block, which may be short or end in half a line."""
         count = max(0, len(old) - 1)
         for number in range(count):
             row = old[number]

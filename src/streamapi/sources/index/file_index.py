@@ -1,4 +1,4 @@
-"""One data file's index, as a file in the user's cache folder.
+"""Keeps one data file's index, as a file in the user's cache folder.
 
     each block's detail | a row for each block | footer, as JSON | sizes of rows and footer | CRC-32
 
@@ -74,7 +74,7 @@ class FileIndex:
 
     @classmethod
     def named(cls, name: str) -> "FileIndex | None":
-        """None if there is none, or it is damaged or somebody else's."""
+        """Returns None if there is none, or it is damaged or somebody else's."""
         if (handle := cache.open_cached(name)) is None:
             return None
         try:
@@ -99,7 +99,7 @@ class FileIndex:
         return Row(*ROW.unpack_from(self.rows, number * ROW.size))
 
     def detail(self, offset: int, size: int, crc: int) -> bytes | None:
-        """None if it is damaged."""
+        """Returns None if it is damaged."""
         start = offset - self._window_offset
         if start < 0 or start + size > len(self._window):
             try:
@@ -111,7 +111,7 @@ class FileIndex:
         return detail if zlib_ng.crc32(detail) == crc else None
 
     def describes(self, handle: Handle, *, may_grow: bool) -> bool:
-        """Whether the data is as it was, as far as the index reaches."""
+        """Says whether the data is as it was, as far as the index reaches."""
         stamp = handle.stamp()
         # A device's number may change when the machine restarts.
         if stamp[1:] == self.footer.stamp[1:]:
@@ -129,7 +129,7 @@ def _checksum(name: str, body: bytes) -> int:
 
 
 class Draft:
-    """An index being written."""
+    """Writes an index, a row at a time."""
 
     def __init__(self, name: str, output: BinaryIO) -> None:
         self._name = name

@@ -11,7 +11,7 @@ _SAMPLE_BYTES = 1024
 
 
 class Fingerprint(NamedTuple):
-    """Of the first `size` bytes as they are stored."""
+    """Holds checksums of the first `size` bytes as they are stored."""
 
     size: int = 0
     whole: int = 0

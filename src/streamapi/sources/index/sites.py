@@ -1,4 +1,4 @@
-"""The sites cache: a cohort's lines without their calls, each with its address in the file.
+"""The sites cache keeps a cohort's lines without their calls, and their addresses in the file.
 
 It is an index like the block index's, whose details are the lines and their places, as
 native/formats/vcf/sites.hpp describes them:

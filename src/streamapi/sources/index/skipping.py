@@ -20,7 +20,7 @@ _NO_HINTS = Hints()
 
 
 def scan(file: DataFile, handle: Handle, address: int, hints: Hints) -> Scanner:
-    """As DataFile.scan."""
+    """Does as DataFile.scan, with the help of the block index or the sites cache."""
     scanner = file.scan(handle, address, hints)
     index = FileIndex.load(file) if hints != _NO_HINTS and is_outlined(file.settings) else None
     if not index or not index.describes(handle, may_grow=_may_grow(file)):
@@ -96,7 +96,7 @@ class _SkippingScanner:
         )
 
     def _skip(self) -> Chunk | None:
-        """The move to the next block worth reading, unless this is one."""
+        """Returns the move to the next block worth reading, unless this is one."""
         index = self._index
         here = bisect.bisect(range(len(index)), self.address, key=lambda at: index[at].end)
         wanted = self._first_wanted(here)

@@ -1,1 +1,1 @@
-"""Kafka topics. Only imported where the kafka extra is installed."""
+"""Reads Kafka topics. This package is imported only where the kafka extra is installed."""

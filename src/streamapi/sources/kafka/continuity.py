@@ -32,7 +32,7 @@ def check_identity(identity: bytes, extent: Extent) -> None:
 
 
 def continued(topic: Topic, given: Offsets, extent: Extent) -> Offsets:
-    """The same place under the present partitions and leaders. Raises if it is no longer there."""
+    """Returns the same place under the present partitions and leaders, or raises if it has gone."""
     check_identity(given.identity, extent)
     count = len(extent.end)
     offsets = padded(given.next, count)

@@ -1,4 +1,4 @@
-"""A position in a Kafka topic: the next offset of every partition.
+"""A position in a Kafka topic is the next offset of every partition.
 
     prefix = version | space | topic's identity: 8 | varint(leading) | varint(offset) of each other
              | 0x80 0x00 | varint(leader epoch) of each

@@ -137,7 +137,7 @@ class KafkaReader:
                 self._add_chunk(self._goal.leading)
 
     def _take(self, fetcher: Fetcher, most: int) -> list[Any]:
-        """Also learns of an outage, a new partition, or a topic made again."""
+        """It also learns of an outage, a new partition, or a topic made again."""
         seconds = 0 if self._is_shared else _WAIT_SECONDS
         if not self._held:
             self._held, self._held_since = fetcher.take(most, seconds), time.monotonic()
@@ -155,7 +155,7 @@ class KafkaReader:
         return messages
 
     def _sort(self, messages: list[Any]) -> dict[int, list[tuple[int, bytes | None]]]:
-        """Each partition's offsets and values, as far as the first fault."""
+        """Returns each partition's offsets and values, as far as the first fault."""
         partitions: dict[int, list[tuple[int, bytes | None]]] = defaultdict(list)
         for message in messages:
             if (error := message.error()) is None:

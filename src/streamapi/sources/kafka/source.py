@@ -1,4 +1,4 @@
-"""A Kafka topic whose messages are lines of a feed, or JSON objects."""
+"""Serves a Kafka topic whose messages are lines of a feed, or JSON objects."""
 
 from pathlib import Path
 
@@ -60,7 +60,7 @@ class KafkaSource:
         return extent, continued(self._topic, given, extent) if given else extent.at(extent.first)
 
     def _skip_to(self, since: float, first: Offsets, extent: Extent) -> Offsets:
-        """Past what Kafka's timestamps rule out, unless the records' own times belie them."""
+        """Skips past what Kafka's timestamps rule out, unless the records' own times belie them."""
         if sum(extent.end) - sum(first.next) <= _SAMPLE_MESSAGES:
             return first
         indexed = self._topic.offsets_at(since - self._max_time_lead, extent)

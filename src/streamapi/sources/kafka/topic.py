@@ -1,4 +1,4 @@
-"""What is asked of Kafka's brokers about one topic. Nothing connects until a stream needs it."""
+"""Asks Kafka's brokers about one topic. Nothing connects until a stream needs it."""
 
 import hashlib
 import logging
@@ -50,7 +50,7 @@ _CORRUPT = (
 
 
 class Extent(NamedTuple):
-    """Which offsets each partition holds now."""
+    """Says which offsets each partition holds now."""
 
     identity: bytes
     first: Sequence[int]
@@ -62,7 +62,7 @@ class Extent(NamedTuple):
 
 
 class Fetcher:
-    """A consumer of chosen partitions, closed when it is dropped."""
+    """Consumes chosen partitions, and is closed when it is dropped."""
 
     def __init__(self, options: dict[str, Any], topic: str) -> None:
         self._topic = topic
@@ -121,7 +121,7 @@ class Topic:
         return Extent(identity, offsets[:count], offsets[count:], epochs)
 
     def offsets_at(self, seconds: float, extent: Extent) -> list[int]:
-        """For each partition, an offset before which every timestamp is earlier."""
+        """Returns for each partition an offset before which every timestamp is earlier."""
         spec = OffsetSpec.for_timestamp(int(min(max(0, seconds * 1000), 2**62)))
         deadline = time.monotonic() + self.patience
         answers = self._ask(self._list_offsets(len(extent.end), spec), deadline)
@@ -186,7 +186,7 @@ class Watch:
         self._answer: Future[Extent] | None = None
 
     def news(self, needed: float, seconds: float) -> Extent | None:
-        """An answer that has come. It asks anew if the last is from before the moment `needed`."""
+        """Returns an answer if one has come. It asks anew if the last is from before `needed`."""
         if self._answer is None:
             if self.as_of >= needed:
                 return None

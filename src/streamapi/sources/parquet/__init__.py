@@ -1,4 +1,4 @@
-"""Parquet files, which pyarrow decodes and the core reads as record batches."""
+"""pyarrow decodes Parquet files, and the core reads them as record batches."""
 
 from streamapi.extras import require
 

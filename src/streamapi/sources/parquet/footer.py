@@ -1,4 +1,4 @@
-"""An open Parquet file: its footer, and the batches of its row groups."""
+"""Reads a Parquet file's footer, and the batches of its row groups."""
 
 import contextlib
 import hashlib

@@ -1,4 +1,4 @@
-"""A Parquet file. Each row counts as a line of ROW_BYTES, so an address is a multiple of that."""
+"""Each row of a Parquet file counts as a line of ROW_BYTES, so an address is a multiple of it."""
 
 import re
 from collections.abc import Sequence

@@ -182,7 +182,7 @@ class ParquetScanner:
 
 
 class _Rows:
-    """A decoded batch, from which blocks are cut."""
+    """Holds a decoded batch, from which blocks are cut."""
 
     def __init__(
         self, file: DataFile, format: _native.BatchFormat, first: int, kept: int, value_bytes: int

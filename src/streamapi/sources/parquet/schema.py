@@ -1,4 +1,4 @@
-"""What a Parquet file's columns hold, and what several files' columns hold together."""
+"""Finds what a Parquet file's columns hold, and what several files' columns hold together."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
@@ -62,7 +62,7 @@ def _plain(stored: Any, depth: int) -> Any:
 
 
 def _kind(plain: Any) -> str:
-    """As in Layout.types."""
+    """Returns the type's word in Layout.types."""
     if isinstance(plain, pyarrow.BaseExtensionType):
         return _KEPT_EXTENSIONS[plain.extension_name]
     if types.is_timestamp(plain):

@@ -1,4 +1,4 @@
-"""The least and greatest values that a footer gives for a row group, as the core will see them."""
+"""Reads a row group's least and greatest values from the footer, as the core will see them."""
 
 import math
 import struct

@@ -1,4 +1,4 @@
-"""Where files are kept: listing them, stamping them, and reading a range of one."""
+"""A storage is where files are kept. It lists them, stamps them, and reads a range of one."""
 
 from streamapi.config import DatasetSettings, is_in_bucket
 from streamapi.extras import require

@@ -1,4 +1,4 @@
-"""What the readers need of a place where files are kept."""
+"""Declares what the readers need of a place where files are kept."""
 
 import fnmatch
 import functools
@@ -39,7 +39,7 @@ class Stamp(NamedTuple):
 
 
 class Blob(Protocol):
-    """An open file's bytes as they are stored. Any thread may read them."""
+    """Gives an open file's bytes as they are stored. Any thread may read them."""
 
     def stamp(self) -> Stamp: ...
 

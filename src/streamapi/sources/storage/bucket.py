@@ -1,4 +1,4 @@
-"""Objects in an S3 bucket, or in any store that speaks its protocol."""
+"""Lists and opens objects in an S3 bucket, or in any store that speaks its protocol."""
 
 import errno
 import functools

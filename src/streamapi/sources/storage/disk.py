@@ -1,4 +1,4 @@
-"""Files on this machine."""
+"""Lists and opens files on this machine."""
 
 import os
 import stat

@@ -107,7 +107,7 @@ os.register_at_fork(after_in_child=cache.clear)
 
 
 class RemoteFile:
-    """A Blob whose bytes never change. `identity` names them in the cache."""
+    """This Blob's bytes never change. `identity` names them in the cache."""
 
     def __init__(self, identity: Hashable, stamp: Stamp, fetch: Fetch) -> None:
         self._identity = identity

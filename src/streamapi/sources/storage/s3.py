@@ -1,4 +1,4 @@
-"""The three requests that are made of a bucket. This is the only module that uses obstore."""
+"""Makes the three requests that a bucket gets. This is the only module that uses obstore."""
 
 import contextlib
 import functools

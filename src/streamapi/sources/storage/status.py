@@ -1,4 +1,4 @@
-"""What the disk says of a path."""
+"""Asks the disk about a path."""
 
 import os
 from pathlib import Path

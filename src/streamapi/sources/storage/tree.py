@@ -1,4 +1,4 @@
-"""The files on disk that some patterns stand for, kept current without listing them all again.
+"""Tracks the files on disk that some patterns stand for, without listing them all again.
 
 The standard glob is of no use here, because it hides every error. A folder's path is always kept
 with its last slash.

@@ -1,4 +1,4 @@
-"""The kernel's word of what has changed in some folders, which saves listing them."""
+"""Hears from the kernel what has changed in some folders, which saves listing them."""
 
 import contextlib
 import logging

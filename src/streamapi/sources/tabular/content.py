@@ -1,4 +1,4 @@
-"""A file's decompressed bytes by their address, for readers that look ahead and step back."""
+"""Gives a file's decompressed bytes by address, to readers that look ahead and step back."""
 
 import zlib
 from collections.abc import Generator, Iterator

@@ -1,4 +1,4 @@
-"""What a file's first times say: the order of day and month, and whether numbers need a unit."""
+"""Tells from a file's first times the order of day and month, and whether numbers need a unit."""
 
 import functools
 import itertools
@@ -28,7 +28,7 @@ def apply_time_settings(format: Format, settings: DatasetSettings) -> None:
 
 
 def possible_orders(times: Iterable[str]) -> set[str] | None:
-    """The orders that fit all these times; None where they are of a kind that needs none."""
+    """Returns the orders that fit all these times, or None if they need no order."""
     possible = None
     for text in times:
         time = text.encode(errors="replace")

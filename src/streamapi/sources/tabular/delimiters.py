@@ -17,7 +17,7 @@ _DATE_AND_TIME = re.compile(r"\d+[-/.]\d+[-/.]\d+ \d+:[\d:.+Z-]+")
 def choose_delimiter(
     name: str, samples: dict[Dialect, list[SampleRow]], *, is_live: bool
 ) -> tuple[Dialect, int]:
-    """The one that cuts the most rows alike, and into how many cells."""
+    """Returns the dialect that cuts the most rows alike, and into how many cells."""
     scores = {}
     for dialect, rows in samples.items():
         body = list(itertools.dropwhile(lambda row: len(row.cells) == 1, rows))
@@ -46,7 +46,7 @@ def choose_delimiter(
 def aligned_width(
     name: str, rows: list[SampleRow], lines: Lines, settings: DatasetSettings
 ) -> int | None:
-    """Where spaces part columns, and not just the words of a single one."""
+    """Returns the count of columns if spaces part them, and not just the words of a single one."""
     rows = rows[:1] + [row for row in rows[1:] if not row.cells[0].startswith("#")]
     rows = rows[bool(rows) and rows[0].cells[0] in ("#", "##") :]
     if len(rows) < 2 or ".csv" in name.lower() or len(settings.columns or ()) == 1:

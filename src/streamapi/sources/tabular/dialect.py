@@ -1,4 +1,4 @@
-"""How a table parts its cells, and a reader for the ways that the csv module lacks."""
+"""Describes how a table parts its cells, and reads the dialects that the csv module lacks."""
 
 import csv
 import functools
@@ -41,7 +41,7 @@ class Dialect:
 
     @property
     def setting(self) -> str:
-        """The value of `delimiter` that gives it."""
+        """This is the value of `delimiter` that gives it."""
         return WHITESPACE if self.is_aligned else self.delimiter
 
     @property

@@ -42,11 +42,11 @@ class Encoding:
 
     @property
     def is_native(self) -> bool:
-        """Whether the core can read the bytes as they are."""
+        """Says whether the core can read the bytes as they are."""
         return self.codec == "utf-8" and self.newline == b"\n"
 
     def first_line_end(self, data: bytes, start: int = 0) -> int:
-        """Just past the first newline from `start` on, or 0."""
+        """Returns the offset just past the first newline from `start` on, or 0."""
         found = data.find(self.newline, start)
         while found > 0 and found % len(self.newline):  # the halves of two wide characters
             found = data.find(self.newline, found + 1)
@@ -78,7 +78,7 @@ class Encoding:
 
 
 class Head(NamedTuple):
-    """The start of a file's content."""
+    """Holds the first lines of a file's content."""
 
     encoding: Encoding
     lines: Lines
@@ -100,7 +100,7 @@ def read_head(
     allows_cr: bool = True,
     comments: tuple[str, ...] = (),
 ) -> Head:
-    """At least `line_count` lines beside blank ones and comments, as far as the limit allows."""
+    """Reads at least `line_count` lines beside blanks and comments, as far as the limit allows."""
     size = _HEAD_BYTES
     while True:
         data, omitted = _read_start(handle, size)
@@ -171,7 +171,7 @@ def _find_encoding(name: str, data: bytes, configured: str | None, allows_cr: bo
 
 
 def _ends_lines_with_cr(text: str) -> bool:
-    """As spreadsheets for the Macintosh do, which still break lines within a cell with LF."""
+    """Spreadsheets for the Macintosh do so, and still break lines within a cell with LF."""
     first_line = text.partition("\n")[0].rstrip("\r")
     if "\r" not in first_line or "\r\n" in text or text.endswith("\n"):
         return False

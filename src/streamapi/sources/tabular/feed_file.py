@@ -1,4 +1,4 @@
-"""Key/value TSV files."""
+"""Reads key/value TSV files."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -58,7 +58,7 @@ class FeedFile(RecodedFile):
 
 
 def line_format(settings: DatasetSettings) -> _native.CellFormat:
-    """For a kind that has no header, whose settings say all."""
+    """Makes the parser of a kind that has no header, and whose settings therefore say all."""
     make = settings.kind.traits.line_format
     assert make is not None
     apply_settings(format := make(), settings)

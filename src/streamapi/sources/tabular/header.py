@@ -44,7 +44,7 @@ class Header:
     next_line: int
 
     def records(self, lines: Lines) -> Iterator[list[str]]:
-        """The well-formed rows beneath it."""
+        """Yields the well-formed rows beneath it."""
         rest = Lines(lines.texts[self.next_line :], lines.offsets[self.next_line :])
         for cells, _ in RowReader(rest, self.dialect).rows(is_last=True):
             if not isinstance(cells, list):
@@ -56,7 +56,7 @@ class Header:
 def find_header(
     name: str, lines: Lines, settings: DatasetSettings, line_bytes: int
 ) -> Header | None:
-    """None while the file has none. Raises where only a setting can tell."""
+    """Returns None while the file has none. Raises where only a setting can tell."""
     if settings.header_row is None and (named := _log_header(name, lines, settings, line_bytes)):
         return named
     start, stated = _skip_preamble(lines, settings)
@@ -127,7 +127,7 @@ def _warn_once(name: str, line: int) -> None:
 def _log_header(
     name: str, lines: Lines, settings: DatasetSettings, line_bytes: int
 ) -> Header | None:
-    """Of a log that names its fields in one of the comments at its start."""
+    """Finds the header of a log that names its fields in one of the comments at its start."""
     texts = [text.lstrip(BOM).rstrip("\r\n") for text in lines.texts]
     above = list(itertools.takewhile(lambda text: text[:1] in "#", texts))
     line, match = next(
@@ -152,7 +152,7 @@ def _log_header(
 
 
 def _skip_preamble(lines: Lines, settings: DatasetSettings) -> tuple[int, str | None]:
-    """The line at which to start looking, and the delimiter if it is stated."""
+    """Returns the line at which to start looking, and the delimiter if it is stated."""
     excel = _EXCEL_DELIMITER.fullmatch(lines.texts[0].lstrip(BOM)) if lines.texts else None
     stated = settings.delimiter or (excel[1] if excel else None)
     if settings.header_row is not None:
@@ -168,7 +168,7 @@ def _skip_preamble(lines: Lines, settings: DatasetSettings) -> tuple[int, str | 
 def _top_rows(
     lines: Lines, dialect: Dialect, start: int, settings: DatasetSettings
 ) -> list[SampleRow]:
-    """With the comment that is the header, as in #chrom, where there is one."""
+    """The rows include a comment that is the header, as #chrom is."""
     rows = sample_rows(lines, dialect, SAMPLE_ROWS, start)
     if not dialect.comments or settings.header_row == 0:
         return rows
@@ -205,14 +205,14 @@ def _lacks_row_names(
 
 
 def _with_spare_cells(width: int, records: list[SampleRow]) -> int:
-    """More than `width` where every row ends in as many further delimiters."""
+    """Returns more than `width` where every row ends in as many further delimiters."""
     widths = {len(row.cells) for row in records}
     is_spare = len(records) > 1 and all(row.extent <= width for row in records)
     return max(width, *widths) if is_spare and len(widths) == 1 else width
 
 
 def _has_broken_line(lines: Lines, dialect: Dialect, start: int, end: int) -> bool:
-    """Whether a line that could not be read, and may be the true header, was stepped over."""
+    """Says whether a line that could not be read, and may be the true header, was stepped over."""
     above = Lines(lines.texts[start:end], lines.offsets[start : end + 1])
     return any(
         not isinstance(row, list) and dialect.delimiter in above.texts[after - 1]
@@ -223,7 +223,7 @@ def _has_broken_line(lines: Lines, dialect: Dialect, start: int, end: int) -> bo
 def _skip_titles(
     name: str, rows: list[SampleRow], lines: Lines, dialect: Dialect, settings: DatasetSettings
 ) -> int:
-    """The header's place among rows that mostly have the dialect's width."""
+    """Returns the header's place among rows that mostly have the dialect's width."""
     width = dialect.width or 1
     at = next((at for at, row in enumerate(rows) if not _is_plainly_title(row, width)), 0)
     first, later = rows[at], rows[at + 1 :]
@@ -249,7 +249,7 @@ def _skip_titles(
 
 
 def _stands_above_a_table(row: SampleRow, later: list[SampleRow], width: int) -> bool:
-    """Whether it is a remark, or set apart, above a row of names with values right beneath."""
+    """Says whether it is a remark, or set apart, above names that have values right beneath."""
     if len(later) < 2:
         return False
     names, values = later[:2]

@@ -31,7 +31,7 @@ class Verdict(Enum):
 
 
 def is_value(text: str) -> bool:
-    """Whether it is a number or a date, which few columns are named."""
+    """Says whether it is a number or a date, which few columns are named."""
     return bool(_VALUE.fullmatch(text))
 
 
@@ -40,7 +40,7 @@ def _form(value: str) -> str:
 
 
 def _outline(text: str) -> str:
-    """What codes and addresses of one sort share, such as rs0 for rs123. Words have none."""
+    """Returns what codes of one sort share, such as rs0 for rs123. Words have no outline."""
     if re.fullmatch(r"[^@\s]++@[^@\s]++", text):
         return "@"
     outline = re.sub(r"\d+", "0", text)
@@ -57,7 +57,7 @@ def _is_like(value: str, column: list[str]) -> bool:
 
 
 def _is_scale(cells: Sequence[str]) -> bool:
-    """Whether its numbers run in even steps, or rise for long, as hours and doses do."""
+    """Says whether its numbers run in even steps, or rise for long, as hours and doses do."""
     numbers = [float(cell) for cell in cells if re.fullmatch(r"\s*-?\d+(\.\d+)?\s*", cell)]
     steps = [round(after - before, 9) for before, after in itertools.pairwise(numbers)]
     is_even = len(steps) >= _FEWEST_EVEN_STEPS and len(set(steps)) == 1 and steps[0] != 0
@@ -69,7 +69,7 @@ def _style(word: str) -> str:
 
 
 def _heads_its_column(word: str, column: list[str]) -> bool:
-    """Whether a row's first cell is a blank corner or a title, and not one more of the labels."""
+    """Says whether a row's first cell is a blank corner or a title, and not one more label."""
     if is_value(word) or word in column or "" in column:
         return False
     if not word:

@@ -1,4 +1,4 @@
-"""Files of one JSON object a line."""
+"""Reads files of one JSON object a line."""
 
 import itertools
 import re
@@ -14,7 +14,7 @@ _PRETTY = f"it is pretty-printed JSON, {_WANTED}; convert it with jq -c ."
 
 
 def other_json(lines: Iterable[str]) -> str | None:
-    """What a file is, where its first lines show JSON that is laid out in another way."""
+    """Says what a file is, where its first lines show JSON that is laid out in another way."""
     filled = (line.strip(BOM + " \t\r\n") for line in lines if not is_blank(line))
     first, second = [*itertools.islice(filled, 2), "", ""][:2]
     if parse_json(first) is not None and second:

@@ -1,4 +1,4 @@
-"""The columns of formats that have no header, which a file's suffix tells."""
+"""Knows the columns of formats that have no header, which a file's suffix tells."""
 
 from collections.abc import Sequence
 from pathlib import PurePath
@@ -20,6 +20,6 @@ def known_columns(file_name: str) -> tuple[str, ...]:
 
 
 def is_known_record(file_name: str, cells: Sequence[str]) -> bool:
-    """Whether it has numbers where the file's format has a feature's start and end."""
+    """Says whether it has numbers where the file's format has a feature's start and end."""
     named = zip(known_columns(file_name), cells, strict=False)
     return sum(column in _BOUNDS and cell.isdigit() for column, cell in named) == 2

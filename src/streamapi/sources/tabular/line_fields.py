@@ -13,7 +13,7 @@ _LONGEST_NAME = 1000
 
 
 def split_pairs(line: str) -> dict[str, str] | None:
-    """A feed's cells; None for a line that is malformed."""
+    """Returns a feed's cells, or None for a line that is malformed."""
     cells = line.lstrip(BOM + "\0").rstrip("\r\n").split("\t")
     if len(cells) < 2 or (len(cells) % 2 and cells[-1]):
         return None
@@ -21,7 +21,7 @@ def split_pairs(line: str) -> dict[str, str] | None:
 
 
 def parse_json(text: str) -> Any:
-    """None for a text that is not JSON."""
+    """Returns None for a text that is not JSON."""
     try:
         return orjson.loads(text.lstrip(BOM + "\0")) if len(text) <= _LONGEST_JSON else None
     except orjson.JSONDecodeError:
@@ -29,7 +29,7 @@ def parse_json(text: str) -> Any:
 
 
 def dotted_members(record: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
-    """Each member at any depth, by its dotted name. A list comes before its elements."""
+    """Yields each member at any depth, by its dotted name. A list comes before its elements."""
     waiting = [*reversed([*record.items()])]
     while waiting:
         name, value = waiting.pop()

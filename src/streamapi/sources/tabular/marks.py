@@ -25,7 +25,7 @@ class Marks:
             bisect.insort(self._marks, (address, seal))
 
     def before(self, address: int) -> tuple[int, int] | None:
-        """The last at or before an address."""
+        """Returns the last mark at or before an address."""
         with self._lock:
             at = bisect.bisect_left(self._marks, (address + 1,))
             return self._marks[at - 1] if at else None

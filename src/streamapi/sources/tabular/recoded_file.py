@@ -1,4 +1,4 @@
-"""What feeds and tables share: they come in many encodings, and their times in many forms."""
+"""Feeds and tables share this base, as they come in many encodings and many forms of time."""
 
 from streamapi import _native
 from streamapi.sources.base import Hints

@@ -26,7 +26,7 @@ _STEP = 1 << 20
 
 
 class Recoder(Protocol):
-    """Equal to another that finds the same records."""
+    """Turns decoded lines into the core's. It equals another that finds the same records."""
 
     def __hash__(self) -> int: ...
 
@@ -35,14 +35,14 @@ class Recoder(Protocol):
 
     @property
     def format(self) -> _native.Format:
-        """Of what `recode` gives."""
+        """This parses what `recode` gives."""
 
     @property
     def quoting(self) -> _native.Quoting | None:
-        """How the core finds rows by itself, where it can."""
+        """Says how the core finds rows by itself, where it can."""
 
     def recode(self, lines: Lines, *, is_last: bool) -> Iterable[tuple[str, int]]:
-        """Each whole record as a line for the core, and the index of the line after it."""
+        """Yields each whole record as a line for the core, and the index of the line after it."""
 
 
 class RowScanner:
@@ -154,7 +154,7 @@ class RowScanner:
             raise self._file.changed()
 
     def _step(self, size: int, is_final: bool) -> Chunk | None:
-        """The records that end within `size`; failing that, the first one."""
+        """Reads the records that end within `size` or, failing that, the first one."""
         state = (self._address, self._handle.size())
         if state == self._waited_at and not is_final:
             self._verify()

@@ -26,7 +26,7 @@ _MANY_LINES = 4
 
 
 class Fault(Enum):
-    """As packed lines; native/formats/table.cpp has the words."""
+    """Each value is the packed line for a fault. native/formats/table.cpp has the words."""
 
     QUOTE = "\x1b0"
     AMBIGUOUS = "\x1b1"
@@ -57,7 +57,7 @@ class RowReader:
         self._is_last = False
 
     def rows(self, *, is_last: bool) -> Iterator[tuple[Row, int]]:
-        """Each row, and the index of the line after it. A comment is an empty row.
+        """Yields each row, and the index of the line after it. A comment is an empty row.
 
         Stops before a row that is still open at the end, unless these lines are the last.
         """

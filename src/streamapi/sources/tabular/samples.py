@@ -1,4 +1,4 @@
-"""A table's first rows, as one dialect would read them."""
+"""Samples a table's first rows, as one dialect would read them."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -18,7 +18,7 @@ class SampleRow(NamedTuple):
 
     @property
     def extent(self) -> int:
-        """The cells up to the last that holds something."""
+        """Counts the cells up to the last that holds something."""
         return max((at + 1 for at, cell in enumerate(self.cells) if cell.strip()), default=0)
 
     @property
@@ -27,7 +27,7 @@ class SampleRow(NamedTuple):
 
 
 def sample_rows(lines: Lines, dialect: Dialect, count: int, start: int = 0) -> list[SampleRow]:
-    """The first rows from a line on that are neither empty nor malformed."""
+    """Returns the first rows from a line on that are neither empty nor malformed."""
     rows: list[SampleRow] = []
     line, faults = start, 0
     rest = Lines(lines.texts[start:], lines.offsets[start:])
@@ -43,5 +43,5 @@ def sample_rows(lines: Lines, dialect: Dialect, count: int, start: int = 0) -> l
 
 
 def row_at(lines: Lines, dialect: Dialect, line: int) -> SampleRow | None:
-    """Also where the line is a comment."""
+    """Reads the row even if the line is a comment."""
     return next(iter(sample_rows(lines, replace(dialect, comments=()), 1, line)), None)

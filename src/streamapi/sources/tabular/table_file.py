@@ -1,4 +1,4 @@
-"""Files with a header row."""
+"""Reads files with a header row."""
 
 import itertools
 from collections.abc import Iterator, Sequence

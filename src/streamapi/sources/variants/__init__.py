@@ -1,1 +1,1 @@
-"""VCF and BCF files, and the indexes that lie beside them."""
+"""Reads VCF and BCF files, and the indexes that lie beside them."""

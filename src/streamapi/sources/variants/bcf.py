@@ -1,4 +1,4 @@
-"""BCF files, which pysam turns into lines of VCF.
+"""Reads BCF files, which pysam turns into lines of VCF.
 
     'BCF' 02 02 | length: 4 | header text | each record: two lengths: 4 each, and that many bytes
 
@@ -51,7 +51,7 @@ def _read_start(handle: Handle, size: int) -> bytes:
 
 
 class Bcf:
-    """What one file's header says, and where records are known to start."""
+    """Holds what one file's header says, and where records are known to start."""
 
     def __init__(self, handle: Handle, longest: int) -> None:
         self.is_bgzf = bgzf.is_bgzf(handle)
@@ -122,7 +122,7 @@ class Bcf:
             raise bgzf.corrupt(handle, handle.size(), "the file ends inside a record")
 
     def spell(self, records: Sequence[bytes]) -> list[bytes]:
-        """A line for each record, up to the first that is not valid."""
+        """Returns a line for each record, up to the first that is not valid."""
         lines = []
         with contextlib.suppress(OSError, ValueError), self._open(b"".join(records)) as variants:
             for variant in variants:

@@ -1,4 +1,4 @@
-"""BGZF: a gzip file cut into members that say how long they are, so that each can be found.
+"""BGZF is gzip cut into members that say how long they are, so that each can be found.
 
     1f 8b 08 04 | time, flags: 6 | 06 00 'B' 'C' 02 00 | length - 1: 2 | deflate | CRC: 4 | size: 4
 
@@ -50,7 +50,7 @@ def corrupt(handle: Handle, offset: int, cause: str) -> StreamError:
 
 
 def end_of_content(handle: Handle) -> int:
-    """The virtual offset of the end block. Raises if there is none."""
+    """Returns the virtual offset of the end block. Raises if there is none."""
     offset = max(0, handle.size() - len(END_MEMBER))
     if handle.read(offset, len(END_MEMBER)) != END_MEMBER:
         raise corrupt(handle, handle.size(), "the BGZF end block is missing")
@@ -58,7 +58,7 @@ def end_of_content(handle: Handle) -> int:
 
 
 def members(handle: Handle, offset: int, end: int = END_OF_FILE) -> Iterator[Member]:
-    """From a file offset, those that start before the virtual offset `end`."""
+    """Yields the members from a file offset on that start before the virtual offset `end`."""
     window, at, has_more = b"", 0, True
     while offset << 16 < end:
         if has_more and len(window) - at < _LARGEST:
@@ -95,7 +95,7 @@ def inflate(handle: Handle, member: Member) -> bytes:
 
 
 def inflate_run(run: Sequence[Member]) -> _native.Buffer | None:
-    """The members' content and one more newline; None if any of them is corrupt."""
+    """Returns the members' content and one more newline, or None if any of them is corrupt."""
     size = sum(member.size for member in run)
     buffer = _native.Buffer(size + 1)
     # This reader gives up the GIL once for all members, and writes where the core will read.
@@ -120,7 +120,7 @@ def virtual_offset_of(handle: Handle, content_offset: int) -> int:
 
 
 def offset_after(handle: Handle, address: int) -> int:
-    """The virtual offset of the byte after the one that `address` is one more than."""
+    """Returns the virtual offset of the byte after the one that `address` is one more than."""
     if address & 0xFFFF:
         return address
     # That byte was the last of a full member.
@@ -128,7 +128,7 @@ def offset_after(handle: Handle, address: int) -> int:
 
 
 def content(handle: Handle) -> io.BufferedReader:
-    """From the start. It inflates no member before it is needed, so later damage stops nothing."""
+    """Reads from the start, and inflates no member early, so that later damage stops nothing."""
     return io.BufferedReader(_Content(handle), _LARGEST)
 
 

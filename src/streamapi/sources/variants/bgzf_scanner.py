@@ -25,7 +25,7 @@ from streamapi.sources.variants.tabix import Span
 
 
 class _Share(NamedTuple):
-    """What one chunk reads. Offsets count the content of `run`."""
+    """Says what one chunk reads. Offsets count the content of `run`."""
 
     run: Sequence[Member]
     begin: int

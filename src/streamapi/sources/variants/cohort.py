@@ -1,4 +1,4 @@
-"""The samples of a dataset, and which of its files hold them."""
+"""A cohort is the samples of a dataset, and knows which of its files hold them."""
 
 import functools
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
@@ -24,6 +24,6 @@ class Cohort:
         return cast(Made, self._make(make, *arguments))
 
     def files_without(self, samples: Collection[str]) -> frozenset[bytes]:
-        """Those that hold only others of the cohort."""
+        """Returns the files that hold only other samples of the cohort."""
         wanted = set(samples)
         return frozenset(file for file, held in self._partial.items() if wanted.isdisjoint(held))

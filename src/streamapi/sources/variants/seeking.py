@@ -1,4 +1,4 @@
-"""Which parts of a variant file a region query must read, by the index beside the file.
+"""Finds which parts of a variant file a region query must read, by the index beside the file.
 
 An index is used only if it fits the file. Even then it may know a record's start but not its end:
 indexers long took no notice of SVLEN or LEN. So the first query also looks through the file for
@@ -64,7 +64,7 @@ class Seeker:
         self._unsearched: list[StreamWarning] = []
 
     def index(self, handle: Handle) -> tuple[tabix.Index | None, list[StreamWarning]]:
-        """The index as it is now, or why each that is there was set aside."""
+        """Returns the index as it is now, or why each that is there was set aside."""
         stamps = lying_beside(handle)
         with self._lock:
             if stamps != self._stamps:
@@ -136,7 +136,7 @@ class Seeker:
         return True
 
     def _first_site(self, handle: Handle, span: Span) -> dict[str, Any] | None:
-        """Empty for a line that is no record, and None where there is no line."""
+        """Returns an empty site for a line that is no record, and None where there is no line."""
         plan = _site_plan()
         for chunk in chunks(self._scan(handle, [span]), 1 << 14):
             if chunk.block:
@@ -185,7 +185,7 @@ class Seeker:
 
 
 def _joined(regions: Sequence[Region]) -> list[Region]:
-    """So that thousands of wide regions do not each walk the same bins."""
+    """Joins near regions, so that thousands of wide ones do not each walk the same bins."""
     joined: list[Region] = []
     for contig, first, last in sorted(regions):
         if joined and joined[-1][0] == contig and first <= joined[-1][2] + _NEAR_BASES:

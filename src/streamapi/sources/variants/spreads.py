@@ -1,4 +1,4 @@
-"""How the parts of an INFO or FORMAT value go with a line's alleles."""
+"""Finds how the parts of an INFO or FORMAT value go with a line's alleles."""
 
 import re
 from collections.abc import Mapping
@@ -24,7 +24,7 @@ _SUBFIELDS = re.compile(r"(?:Format|annotations):\s*'?([^'\"]*\|[^'\"]*)", re.IG
 
 
 def subfields(description: str) -> list[str]:
-    """The names that VEP, SnpEff or bcftools csq gives the parts of an annotation, if any."""
+    """Returns the names that VEP, SnpEff or bcftools csq gives the parts of an annotation."""
     match = _SUBFIELDS.search(description)
     return [name.replace("[*]", "").strip(" []") for name in match[1].split("|")] if match else []
 

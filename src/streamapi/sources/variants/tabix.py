@@ -27,7 +27,7 @@ _SHORT_GAP = 2048
 
 
 class Span(NamedTuple):
-    """Virtual offsets: where a record starts, and just past where one ends."""
+    """Holds the virtual offsets where a record starts, and just past where one ends."""
 
     begin: int
     end: int
@@ -50,7 +50,7 @@ class _Contig(NamedTuple):
 
 
 class Index:
-    """Made from an index's inflated bytes. Raises ValueError for one that makes no sense."""
+    """Takes an index's inflated bytes. Raises ValueError for one that makes no sense."""
 
     def __init__(self, content: bytes, names_in_header: Sequence[str] | None) -> None:
         self._content = content
@@ -65,7 +65,7 @@ class Index:
 
     @property
     def extents(self) -> dict[str, Span]:
-        """Where the records of each contig that has any lie."""
+        """Says where the records of each contig that has any lie."""
         return {name: contig.extent for name, contig in self._contigs.items()}
 
     def spans(self, name: str, first: int, last: int) -> Iterator[Span]:
@@ -89,7 +89,7 @@ class Index:
                             yield Span(max(begin, floor), end)
 
     def record_start_before(self, offset: int) -> int:
-        """The nearest that the index lists, or 0."""
+        """Returns the nearest one that the index lists, or 0."""
         return max(
             (
                 begin
@@ -112,7 +112,7 @@ class Index:
         return int(_OFFSET.unpack_from(self._content, bins[number] + 4)[0]) if number in bins else 0
 
     def _read_head(self, names_in_header: Sequence[str] | None) -> tuple[Sequence[str], int, int]:
-        """The contigs' names, how many are indexed, and where the first starts."""
+        """Returns the contigs' names, how many are indexed, and where the first starts."""
         if self._is_csi:
             self._min_shift, self._depth, length = struct.unpack_from("<III", self._content, 4)
             if self._depth > 10 or self._min_shift > 32:
@@ -149,7 +149,7 @@ class Index:
             raise ValueError("it is cut short")
 
     def _all_spans(self, bins_at: int) -> tuple[list[tuple[int, int]], int]:
-        """Of a contig, and where its bins end."""
+        """Returns a contig's spans, and where its bins end."""
         last_bin = _first_bin(self._depth + 1) - 1  # a later one holds statistics
         spans: list[tuple[int, int]] = []
         end = bins_at + 4
@@ -159,7 +159,7 @@ class Index:
         return spans, end
 
     def _walk(self, at: int) -> Iterator[tuple[int, int, int]]:
-        """The number, start and end of each bin of a contig."""
+        """Yields the number, start and end of each bin of a contig."""
         count, at = self._count(at), at + 4
         for _ in range(count):
             number, spans = self._bin.unpack_from(self._content, at)

@@ -1,4 +1,4 @@
-"""VCF files: text, gzip, BGZF and BCF."""
+"""Reads VCF files, as text, gzip, BGZF or BCF."""
 
 import contextlib
 import functools
@@ -88,7 +88,7 @@ class VcfFile(TextFile):
         return super().boundary_before(handle, address)
 
     def _read_head(self, handle: Handle) -> tuple[list[bytes], bytes | None]:
-        """The header's lines and the first record. Sets `first_address`."""
+        """Returns the header's lines and the first record, and sets `first_address`."""
         if self._bcf:
             self.first_address = self._bcf.first_address
             return self._bcf.header.splitlines(), self._bcf.first_line(handle)

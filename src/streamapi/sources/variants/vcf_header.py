@@ -1,4 +1,4 @@
-"""What the header of a VCF or BCF says, and what the headers of a dataset say together."""
+"""Parses the header of a VCF or BCF, and merges the headers of a dataset."""
 
 import functools
 import itertools
@@ -26,7 +26,7 @@ _DECLARING = frozenset({"contig", "INFO", "FORMAT", "FILTER", "ALT"})
 
 
 class MetaLine(NamedTuple):
-    """A `##kind=...` line. Only lines that declare something for records have attributes."""
+    """Holds a `##kind=...` line. Only lines that declare something for records have attributes."""
 
     text: str
     kind: str
@@ -53,7 +53,7 @@ class VcfHeader:
     samples: Sequence[str]
 
     def declared(self, kind: str) -> dict[str, MetaLine]:
-        """The `contig`, `INFO` or `FORMAT` lines by ID. As in htslib, the first of two counts."""
+        """Returns the lines of one kind by ID. As in htslib, the first of two counts."""
         found: dict[str, MetaLine] = {}
         for line in self.lines:
             if line.kind == kind and line.id:
@@ -62,13 +62,13 @@ class VcfHeader:
 
     @functools.cached_property
     def annotations(self) -> dict[str, list[str]]:
-        """The subfields of each INFO key that describes some."""
+        """Gives the subfields of each INFO key that describes some."""
         lines = self.declared("INFO").items()
         each = {key: subfields(line.attributes.get("Description", "")) for key, line in lines}
         return {key: names for key, names in each.items() if names}
 
     def shapes(self) -> dict[str, dict[str, tuple[_native.Type, bool]]]:
-        """Under `info` and `calls`, each key's type and whether it is a list."""
+        """Returns each key's type and whether it is a list, under `info` and `calls`."""
         info = {key: _shape(line) for key, line in self.declared("INFO").items()}
         calls = {key: _shape(line) for key, line in self.declared("FORMAT").items()}
         calls = {key: shape for key, shape in calls.items() if shape[0] != _type("boolean")}
@@ -76,7 +76,7 @@ class VcfHeader:
         return {"info": info, "calls": calls}
 
     def retyped(self, types: Mapping[str, str]) -> "VcfHeader":
-        """With the types that the settings give to keys such as info.AF, where it declares them."""
+        """Returns a header whose keys, such as info.AF, have the types that the settings give."""
         lines = list(self.lines)
         for name, declared in types.items():
             group, _, key = name.partition(".")
@@ -115,7 +115,7 @@ def _type(name: str) -> _native.Type:
 
 
 def _shape(line: MetaLine) -> tuple[_native.Type, bool]:
-    """A key's type, and whether it is a list."""
+    """Returns a key's type, and whether it is a list."""
     name = _TYPES.get(line.attributes.get("Type", "").lower(), "string")
     return _type(name), line.attributes.get("Number") != "1"
 
@@ -188,7 +188,7 @@ class VcfLayout(Layout):
 
     @functools.cached_property
     def keys(self) -> dict[str, dict[str, MetaLine]]:
-        """The declarations under `info` and under `calls`."""
+        """Gives the declarations under `info` and under `calls`."""
         return {"info": self.header.declared("INFO"), "calls": self.header.declared("FORMAT")}
 
 
