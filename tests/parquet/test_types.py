@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from streamapi.sources.timestamps import spell_timestamp
+from streamapi.sources.timestamps import format_timestamp
 from tests.parquet.files import arrow_of, body_of, engine_on, write
 
 NOON = datetime(2024, 2, 29, 12, 30, 5)
@@ -130,7 +130,7 @@ def test_random_numbers_and_times_are_spelt_as_python_spells_them(tmp_path):
     assert [each["d"] for each in records] == decimals
     assert [each["day"] for each in records] == list(map(str, table["day"].to_pylist()))
     texts = [each["t"] for each in records]
-    assert texts == [spell_timestamp(each, is_zoned=True) for each in ticks]
+    assert texts == [format_timestamp(each, is_zoned=True) for each in ticks]
     assert sorted(texts) == [text for _, text in sorted(zip(ticks, texts, strict=True))]
     assert arrow_of(engine_on(tmp_path)).equals(table)
 

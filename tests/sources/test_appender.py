@@ -18,10 +18,10 @@ import streamapi
 from streamapi.config import DatasetSettings, Limits
 from streamapi.errors import StreamError
 from streamapi.sources import make_source
-from streamapi.sources.appender import Appender, Receipt, folder, ledger, recovery, writer
+from streamapi.sources.appender import Appender, Receipt, folder, ledger, names, recovery, writer
 from streamapi.sources.base import Hints
 from streamapi.sources.cursor import BEGINNING
-from streamapi.sources.files import committed, names
+from streamapi.sources.files import committed
 from streamapi.sources.files.handle import Handle
 from streamapi.sources.files.journal import JOURNAL_NAME, digest_of
 

@@ -167,7 +167,7 @@ def test_objects_are_served_once_they_are_restored(bucket, proxy, monkeypatch):
 
 
 def test_an_unknown_cursor_lists_the_bucket_once_and_holds_up_nobody(bucket, proxy, monkeypatch):
-    monkeypatch.setattr(catalog.Catalog, "tend", lambda self: None)
+    monkeypatch.setattr(catalog.Catalog, "start_refreshing", lambda self: None)
     monkeypatch.setattr(catalog, "_SHORTEST_BUCKET_PAUSE", 1000)
     for n in range(2):
         bucket.put(f"{n}.tsv", feed([n]))

@@ -17,7 +17,7 @@ from streamapi.sources.tabular.dialect import Dialect
 from streamapi.sources.tabular.encoding import BOM, Lines, is_blank
 from streamapi.sources.tabular.header import Header, NoHeader, find_header
 from streamapi.sources.tabular.known_columns import GFF, known_columns
-from streamapi.sources.tabular.rows import DoubtfulRow, Fault, RowReader
+from streamapi.sources.tabular.rows import DoubtfulRow, RowFault, RowReader
 from streamapi.sources.tabular.table_file import read_table_head
 
 Table = dict[str, Any]
@@ -34,19 +34,19 @@ class _Sample(NamedTuple):
     header: Header
     windows: list[Lines]
 
-    def rows(self, dialect: Dialect) -> Iterator[tuple[list[str] | Fault, list[str]]]:
+    def rows(self, dialect: Dialect) -> Iterator[tuple[list[str] | RowFault, list[str]]]:
         """Each that is not blank, with its lines. A row that a window cuts is left out."""
         for lines in self.windows:
             at = 0
             is_last = lines.offsets[-1] - lines.offsets[0] < _WINDOW_BYTES // 2
             for row, after in RowReader(lines, dialect).rows(is_last=is_last):
-                if isinstance(row, Fault) or any(map(str.strip, row)):
+                if isinstance(row, RowFault) or any(map(str.strip, row)):
                     yield row, lines.texts[at:after]
                 at = after
 
-    def fits(self, row: list[str] | Fault) -> bool:
+    def fits(self, row: list[str] | RowFault) -> bool:
         widths = len(self.header.columns), self.header.dialect.width
-        return not isinstance(row, Fault) and len(row) in widths
+        return not isinstance(row, RowFault) and len(row) in widths
 
 
 def infer_dialect(table: Table) -> Table:
@@ -164,7 +164,7 @@ def _quotings(sample: _Sample, dialect: Dialect) -> list[Table]:
     texts = (text for lines in sample.windows for text in lines.texts if not is_blank(text))
     text = "".join(each for each in texts if not each.startswith(dialect.comments))
     is_tsv = dialect.delimiter == "\t"
-    is_unsure = any(row is Fault.AMBIGUOUS for row, _ in sample.rows(dialect))
+    is_unsure = any(row is RowFault.AMBIGUOUS for row, _ in sample.rows(dialect))
     order = (False, True) if is_tsv or is_unsure else (True, False)
     plain = [{}, *({"quoted": each} for each in order)]
     pairs = Counter(re.findall(r"\\(.)", text, re.DOTALL))
@@ -198,7 +198,7 @@ def _cost(sample: _Sample, dialect: Dialect) -> float:
     strictly = list(sample.rows(replace(dialect, quoted=True)))
     if dialect.quoted is None:
         # TSV keeps a stray quote by itself, but the next may pair up with it.
-        return max(cost, sum(isinstance(row, Fault) for row, _ in strictly))
+        return max(cost, sum(isinstance(row, RowFault) for row, _ in strictly))
     sound = (
         len(lines) == 1
         and sample.fits(row)

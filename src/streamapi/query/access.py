@@ -12,7 +12,7 @@ from streamapi.query.families import families_under
 from streamapi.query.params import Query
 from streamapi.query.variants import VariantAccess
 from streamapi.sources.base import Hints, Layout
-from streamapi.sources.timestamps import respell_timestamp
+from streamapi.sources.timestamps import normalise_timestamp
 from streamapi.sources.variants.vcf_header import VcfLayout
 
 
@@ -63,7 +63,7 @@ def forbidden(field: str) -> StreamError:
 def _with_stored_times(test: Test, *, is_zoned: bool) -> Test:
     """A stored timestamp is compared as text, so each literal is spelt as that text would be."""
     try:
-        texts = [respell_timestamp(text, is_zoned=is_zoned) for text in test.literals]
+        texts = [normalise_timestamp(text, is_zoned=is_zoned) for text in test.literals]
     except (ValueError, OverflowError):
         detail = f"where: {test.field[:80]!r} holds timestamps; write one as 2024-03-05T14:30:00Z"
         raise StreamError("bad_query", detail) from None

@@ -17,7 +17,7 @@ class FileSource:
         return self.catalog.layout()
 
     def open(self, position: Position, hints: Hints, *, follow: bool = False) -> FileReader:
-        self.catalog.tend()
+        self.catalog.start_refreshing()
         return self.catalog.retrying(lambda: FileReader(self.catalog, position, hints, follow))
 
     def end(self) -> Position:

@@ -58,9 +58,9 @@ def test_a_request_looks_at_few_files_and_still_sees_a_new_one(tmp_path, monkeyp
     write_hours(tmp_path, 300)
     engine = Engine(tmp_path, TIMED | LIVE)
     catalog = engine.source.catalog
-    monkeypatch.setattr(catalog, "tend", lambda: None)
+    monkeypatch.setattr(catalog, "start_refreshing", lambda: None)
     cursor = engine.read(limit=301).cursor
-    catalog._tend_once()
+    catalog._refresh_in_background()
     looks, stat = [], os.stat
     monkeypatch.setattr(os, "stat", lambda path, **o: looks.append(path) or stat(path, **o))
     opened.clear()

@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 from streamapi.errors import StreamError
-from streamapi.sources.files import names
+from streamapi.sources.appender import names
 from streamapi.sources.files.gaps import ANCHOR_BYTES
 from streamapi.sources.files.order import oldest_first, without_compression
 from streamapi.sources.files.stored_text import StoredText

@@ -17,7 +17,7 @@ from streamapi.sources.appender.folder import (
 )
 from streamapi.sources.appender.ledger import Ledger, replace_durably, sync_folder
 from streamapi.sources.files import gaps, journal
-from streamapi.sources.files.gaps import Finding, Gap
+from streamapi.sources.files.gaps import Gap, Trace
 from streamapi.sources.files.journal import Intent
 
 log = logging.getLogger("streamapi")
@@ -31,7 +31,7 @@ _KEPT_FOR_COPIES = 16
 class _Sighting(NamedTuple):
     name: str | None  # None for a file that has left the folder
     text: LocalText
-    finding: Finding | None
+    trace: Trace | None
 
 
 def _path_of(descriptor: int) -> Path:
@@ -71,12 +71,12 @@ class Recovery:
             for sighting in filter(None, [original, *copies]):
                 self._cover(sighting, may_write=True)
         for copy in copies if holder else ():
-            if copy.finding and not copy.finding.is_whole:
+            if copy.trace and not copy.trace.is_whole:
                 self._cover(copy, may_write=not is_intact)
         if not any(self._is_anchored(each) for each in (original, *copies) if each):
             self._end_deleted_file()
-        finding = original and original.finding
-        self._ledger.conclude(bool(holder), finding.extent.end if finding else None)
+        trace = original and original.trace
+        self._ledger.conclude(bool(holder), trace.extent.end if trace else None)
         return bool(holder)
 
     def _settle_draft(self) -> bool:
@@ -136,7 +136,7 @@ class Recovery:
             )
             if is_readable and gaps.may_hold(self._intent, stamp):
                 sighting = self._look_at(name)
-                if sighting and (sighting.finding or self._is_anchored(sighting)):
+                if sighting and (sighting.trace or self._is_anchored(sighting)):
                     sightings.append(sighting)
         return sightings
 
@@ -146,13 +146,13 @@ class Recovery:
 
     def _is_untruncated(self, original: _Sighting) -> bool:
         """A file that was empty has no anchor to lose, so only the batch itself can tell."""
-        return self._is_anchored(original) and bool(self._intent.begin or original.finding)
+        return self._is_anchored(original) and bool(self._intent.begin or original.trace)
 
     def _is_visible(self, sighting: _Sighting) -> bool:
         return sighting.name is not None and is_matched(sighting.name, self._intent.pattern)
 
     def _holds(self, sighting: _Sighting) -> bool:
-        return bool(sighting.finding and sighting.finding.is_whole) and self._is_visible(sighting)
+        return bool(sighting.trace and sighting.trace.is_whole) and self._is_visible(sighting)
 
     def _is_rotating(self, original: _Sighting) -> bool:
         assert original.name
@@ -172,12 +172,12 @@ class Recovery:
 
     @staticmethod
     def _extent(sighting: _Sighting) -> Gap | None:
-        return sighting.finding and sighting.finding.extent._replace(is_last=False)
+        return sighting.trace and sighting.trace.extent._replace(is_last=False)
 
     def _cover(self, sighting: _Sighting, may_write: bool) -> None:
-        if not sighting.finding:
+        if not sighting.trace:
             return
-        text, gap = sighting.text, sighting.finding.extent.identified(sighting.text)
+        text, gap = sighting.text, sighting.trace.extent.identified(sighting.text)
         name = sighting.name or self._intent.file
         log.warning("%s, byte %d: a batch was cut short, and is left out", name, gap.begin)
         if gap.kind == "own" and may_write and not text.is_compressed:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from streamapi.errors import StreamError, StreamWarning
 from streamapi.sources.base import Layout
-from streamapi.sources.files.snapshot import Entry, News, Snapshot, entry_reach, has_grown, overlaps
+from streamapi.sources.files.snapshot import Diff, Entry, Snapshot, entry_reach, has_grown, overlaps
 
 _REMEMBERED_SIZES = 64
 
@@ -23,7 +23,7 @@ class Bookmark:
         self.is_before_entry = False
         self.warnings: list[StreamWarning] = []
         self.fault: StreamError | None = None
-        self._news = snapshot.news
+        self._diff = snapshot.diff
         self._period = period
         self._needless_files, self._layout = needless_files, snapshot.layout
         self._needless = needless_files(snapshot.layout) if needless_files else frozenset()
@@ -45,24 +45,24 @@ class Bookmark:
         if self._needless_files and snapshot.layout is not self._layout:
             self._needless |= self._needless_files(snapshot.layout)
             self._layout = snapshot.layout
-        while self._news is not snapshot.news and self._news.next:
+        while self._diff is not snapshot.diff and self._diff.next:
             if self.entry and not self.fault:
-                self._hear(self._news, self.entry, snapshot)
-            self._news = self._news.next
+                self._apply(self._diff, self.entry, snapshot)
+            self._diff = self._diff.next
         if self.entry and not self.fault:
             self.entry = snapshot.find(self.entry.identity) or self.entry
 
-    def _hear(self, news: News, before: Entry, snapshot: Snapshot) -> None:
-        fates = {was.key: now for was, now in news.changes if was}
+    def _apply(self, diff: Diff, before: Entry, snapshot: Snapshot) -> None:
+        fates = {was.key: now for was, now in diff.changes if was}
         after = fates.get(before.key, before)
-        if after is None and not self.is_before_entry and before.key in news.successors:
-            before, self.is_before_entry = news.successors[before.key], True
+        if after is None and not self.is_before_entry and before.key in diff.successors:
+            before, self.is_before_entry = diff.successors[before.key], True
             after = fates.get(before.key, before)
         if after is None or after.fault:
             self._fail(before, _UNREACHED if self.is_before_entry else _LEFT)
             return
         self.entry = after
-        for was, now in news.changes:
+        for was, now in diff.changes:
             was_ahead = was is not None and was.key > before.key
             if (was and was.key == before.key) or not self.is_needed(was or now or before):
                 continue

@@ -24,14 +24,14 @@ from streamapi.config import DatasetSettings, Limits
 from streamapi.errors import StreamError
 from streamapi.sources.base import Layout
 from streamapi.sources.cursor import Position
+from streamapi.sources.files.catalog_cache import CatalogCache
 from streamapi.sources.files.datafile import DataFile
-from streamapi.sources.files.editor import Editor
 from streamapi.sources.files.handle import Handle
 from streamapi.sources.files.listing import Listing, Objects
-from streamapi.sources.files.memo import Memo
 from streamapi.sources.files.order import COMPRESSION_SUFFIXES
 from streamapi.sources.files.snapshot import Entry, Snapshot
-from streamapi.sources.files.stored import Moved, Opener, StoredFile, restless
+from streamapi.sources.files.snapshot_builder import SnapshotBuilder
+from streamapi.sources.files.stored import Moved, Opener, StoredFile, files_keep_moving
 from streamapi.sources.storage import Inode
 
 log = logging.getLogger("streamapi")
@@ -39,7 +39,7 @@ T = TypeVar("T")
 SMALL = 24  # files and folders
 _ATTEMPTS = 50
 _REMOTE_THREADS = 16
-_TICK_SECONDS = 0.25
+_REFRESH_SECONDS = 0.25
 _SWEEP_SHARE_OF_TIME = 0.005
 _BUCKET_SHARE_OF_TIME = 0.2
 _SHORTEST_BUCKET_PAUSE = 0.5
@@ -58,24 +58,24 @@ class Catalog:
         self._lock = threading.Lock()
         self._listing = Listing(settings, folder)
         self._opener = Opener(file_class, settings, limits)
-        self._editor = Editor(settings, self._listing, file_class, self._opener)
-        self._memo = Memo(settings, folder, limits)
+        self._builder = SnapshotBuilder(settings, self._listing, file_class, self._opener)
+        self._cache = CatalogCache(settings, folder, limits)
         if settings.index:
-            self._memo.load()
-        self._editor.identities.heirs.update(self._memo.heirs)
-        self._editor.departures.update(self._memo.departures)
+            self._cache.load()
+        self._builder.identities.heirs.update(self._cache.heirs)
+        self._builder.departures.update(self._cache.departures)
         self._inspected: dict[str, StoredFile] = {}  # but not yet in a snapshot
-        self.has_news_to_save = False
+        self.has_unsaved_changes = False
         self._asked_at = self._next_sweep = self._next_retry = -math.inf
         self._relisting, self._next_relisting = threading.Lock(), -math.inf
         self._sought: dict[bytes, None] = {}  # the identities for which buckets were listed
         self._outage: tuple[float, StreamError] | None = None
-        self._tended_by = self._watched_by = 0  # processes, since a fork takes no thread along
+        self._refreshed_by = self._watched_by = 0  # processes, since a fork takes no thread along
 
     @property
     def latest(self) -> Snapshot:
         """This is the last snapshot that was made, so it costs nothing."""
-        return self._editor.snapshot
+        return self._builder.snapshot
 
     def snapshot(self) -> Snapshot:
         """Returns the files as they are now; of buckets, as they were a moment ago."""
@@ -161,7 +161,7 @@ class Catalog:
                 with self._lock:
                     self._suspect(moved.args[0])
                 self.snapshot()
-        raise restless()
+        raise files_keep_moving()
 
     def locate(self, snapshot: Snapshot, position: Position) -> tuple[Entry, int] | None:
         """Returns the file and the address at which a cursor resumes."""
@@ -169,14 +169,14 @@ class Catalog:
         if entry := snapshot.find(identity):
             return entry, position.address
         with self._lock:
-            identities = self._editor.identities
+            identities = self._builder.identities
             candidates = identities.candidates(identity)
         for stored, ours in candidates:
             if identities.answers_to(stored, identity) and (entry := snapshot.find(ours)):
                 return entry, position.address
         while identity in snapshot.heirs:
             identity = snapshot.heirs[identity]
-        departure = self._editor.departures.get(identity)
+        departure = self._builder.departures.get(identity)
         is_at_end = departure and position.address - departure.end in (0, 1)
         if departure and is_at_end and (entry := snapshot.find(departure.successor)):
             return entry, entry.stored.facts.first_address
@@ -184,28 +184,34 @@ class Catalog:
 
     def note_spans(self, measured: Sequence[Entry]) -> None:
         with self._lock:
-            self._editor.republish(measured)
-            self.has_news_to_save = True
+            self._builder.republish(measured)
+            self.has_unsaved_changes = True
 
     def save(self) -> None:
-        """Writes the memo. Raises as cache.drafting does."""
+        """Writes its cache. Raises as cache.drafting does."""
         with self._lock:
-            editor, self.has_news_to_save = self._editor, False
-            known = [*editor.files.values()], dict(editor.identities.heirs), {**editor.departures}
+            builder, self.has_unsaved_changes = self._builder, False
+            known = (
+                [*builder.files.values()],
+                dict(builder.identities.heirs),
+                {**builder.departures},
+            )
         try:
-            self._memo.save(*known)
+            self._cache.save(*known)
         except BaseException:
-            self.has_news_to_save = True
+            self.has_unsaved_changes = True
             raise
 
-    def tend(self) -> None:
+    def start_refreshing(self) -> None:
         """Starts the thread, if the dataset needs one. A process that will fork must not."""
-        if self._tended_by != os.getpid() and (self._listing.buckets or self._is_large()):
+        if self._refreshed_by != os.getpid() and (self._listing.buckets or self._is_large()):
             with self._lock:
-                is_first, self._tended_by = self._tended_by != os.getpid(), os.getpid()
+                is_first, self._refreshed_by = self._refreshed_by != os.getpid(), os.getpid()
             if is_first:
                 arguments = (weakref.ref(self),)
-                threading.Thread(target=_tend, args=arguments, name="catalog", daemon=True).start()
+                threading.Thread(
+                    target=_keep_refreshing, args=arguments, name="catalog", daemon=True
+                ).start()
 
     def _is_large(self) -> bool:
         return len(self._listing.tree) > SMALL
@@ -213,22 +219,22 @@ class Catalog:
     def _likely_changed(self) -> list[str] | None:
         """Returns the newest files, or None if every file must be looked at."""
         is_watched = self._watched_by == os.getpid() and self._is_large()
-        return self._editor.newest if is_watched else None
+        return self._builder.newest if is_watched else None
 
     def _refresh(self) -> Snapshot:
-        editor, listing = self._editor, self._listing
+        builder, listing = self._builder, self._listing
         for _ in range(_ATTEMPTS):
             try:
-                if self._look() and (listing.changed or editor.is_unfinished):
+                if self._look() and (listing.changed or builder.is_unfinished):
                     self._edit()
             except Moved as moved:
                 self._suspect(moved.args[0])
                 continue
             if not listing.changed:
-                if (missing := listing.missing()) != editor.snapshot.missing:
-                    editor.snapshot = replace(editor.snapshot, missing=missing)
-                return editor.snapshot
-        raise restless()
+                if (missing := listing.missing()) != builder.snapshot.missing:
+                    builder.snapshot = replace(builder.snapshot, missing=missing)
+                return builder.snapshot
+        raise files_keep_moving()
 
     def _suspect(self, path: str) -> None:
         self._inspected.pop(path, None)
@@ -247,7 +253,7 @@ class Catalog:
         listing, newest = self._listing, self._likely_changed()
         listing.tree.check(newest)
         if moves := self._moves():
-            lost = moves.keys() & self._editor.files.keys()
+            lost = moves.keys() & self._builder.files.keys()
             listing.tree.suspect(
                 twin
                 for path in lost
@@ -260,7 +266,7 @@ class Catalog:
                 # New files may come faster than they can be listed, and they hide no older one.
                 latest = self._moves()
                 others = (path for path, _ in latest.items() ^ again.items())
-                if any(path in again or path in self._editor.files for path in others):
+                if any(path in again or path in self._builder.files for path in others):
                     return False
         # A file that has left the disk may have gone to a bucket.
         if listing.buckets and (self._has_lost_a_file() or listing.objects_listed_at == -math.inf):
@@ -271,13 +277,13 @@ class Catalog:
         """It may be one that was listed, but is in no snapshot yet."""
         listing = self._listing
         is_gone = any(path.startswith("/") and not listing.find(path) for path in listing.changed)
-        return is_gone or not self._editor.files.keys().isdisjoint(self._moves())
+        return is_gone or not self._builder.files.keys().isdisjoint(self._moves())
 
     def _moves(self) -> dict[str, Inode | None]:
         """Returns the paths on disk that lead to another file than in the last snapshot."""
         moves = {}
         for path in self._listing.changed:
-            stamp, known = self._listing.tree.files.get(path), self._editor.files.get(path)
+            stamp, known = self._listing.tree.files.get(path), self._builder.files.get(path)
             inode = stamp.inode if stamp else None
             if path.startswith("/") and inode != (known.stamp.inode if known else None):
                 moves[path] = inode
@@ -297,7 +303,7 @@ class Catalog:
             raise
 
     def _edit(self) -> None:
-        listing, editor = self._listing, self._editor
+        listing, builder = self._listing, self._builder
         changes: dict[str, StoredFile | None] = dict.fromkeys(listing.changed)
         unread = []
         for path in changes:
@@ -305,19 +311,19 @@ class Catalog:
                 stored = self._inspected.get(path)
                 if stored is None or stored.stamp != found[1]:
                     stored = StoredFile(path, listing.name(path), *found)
-                    if not self._memo.recall(stored):
+                    if not self._cache.recall(stored):
                         unread.append(stored)
                     else:
                         self._inspected[path] = stored
                 changes[path] = stored
         self._inspect(unread)
-        self.has_news_to_save |= any(stored.path not in editor.files for stored in unread) or (
+        self.has_unsaved_changes |= any(stored.path not in builder.files for stored in unread) or (
             None in changes.values()
         )
-        editor.edit(changes)
+        builder.edit(changes)
         listing.changed.clear()
         self._inspected = {}
-        self._memo.forget_rows()
+        self._cache.forget_rows()
 
     def _inspect(self, files: Iterable[StoredFile]) -> None:
         def inspect(stored: StoredFile) -> None:
@@ -338,7 +344,7 @@ class Catalog:
         seconds = self._listing.seconds_to_list_objects / _BUCKET_SHARE_OF_TIME
         return max(_SHORTEST_BUCKET_PAUSE, seconds)
 
-    def _tend_once(self) -> None:
+    def _refresh_in_background(self) -> None:
         listing, now = self._listing, time.monotonic()
         if self._is_large() and self._watched_by != os.getpid():
             with self._lock:
@@ -370,7 +376,7 @@ class Catalog:
     def _retry_denied(self) -> None:
         """An object that is restored, or allowed again, is listed just as it was before."""
         with self._lock:
-            denied = self._editor.denied()
+            denied = self._builder.denied()
         self._next_retry = time.monotonic() + _RETRY_PAUSE
         again = [StoredFile(each.path, each.name, each.storage, each.stamp) for each in denied]
         random.shuffle(again)
@@ -385,16 +391,16 @@ class Catalog:
                 self._refresh()
 
 
-def _tend(reference: weakref.ref[Catalog]) -> None:
+def _keep_refreshing(reference: weakref.ref[Catalog]) -> None:
     """Holds the catalog only while at work, so that the thread ends when the dataset does."""
     while catalog := reference():
         try:
             # A request then looks for itself, and reports what it meets.
             with contextlib.suppress(StreamError, Moved):
-                catalog._tend_once()
+                catalog._refresh_in_background()
         except Exception:
             log.exception("a dataset's files are no longer looked over in the background")
             catalog._watched_by = 0
             return
         del catalog
-        time.sleep(_TICK_SECONDS)
+        time.sleep(_REFRESH_SECONDS)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from streamapi.errors import StreamError
 from streamapi.sources.files import gaps, journal
-from streamapi.sources.files.journal import Intent, Tail
+from streamapi.sources.files.journal import Intent, JournalEnd
 from streamapi.sources.files.stored_text import StoredText
 from streamapi.sources.storage import Blob, Stamp
 
@@ -69,7 +69,7 @@ class _View(NamedTuple):
     size: int
     patches: Sequence[Patch] = ()  # over the text, which for an archive is the decompressed text
     is_compressed: bool = False
-    basis: tuple[Tail, Stamp] | None = None  # what it was judged from
+    basis: tuple[JournalEnd, Stamp] | None = None  # what it was judged from
 
 
 class CommittedFile:
@@ -129,7 +129,7 @@ class CommittedFile:
         awaited, deadline = None, time.monotonic() + PATIENCE_SECONDS
         while True:
             stamp = self.stamp()
-            if (tail := Tail.read(folder)) is None:
+            if (tail := JournalEnd.read(folder)) is None:
                 return _View(stamp.size)
             # A size belongs with a tail that was the same before and after it was taken.
             stamp = self.stamp()
@@ -137,7 +137,7 @@ class CommittedFile:
                 return self._view
             intent = tail.open_intent()
             with _excluding_publishers(folder) if intent else contextlib.nullcontext() as is_idle:
-                if Tail.read(folder) != tail:
+                if JournalEnd.read(folder) != tail:
                     continue
                 if not intent or is_idle or not _is_appending_to(intent, name, stamp):
                     return self._judge(folder, name, stamp, intent)._replace(basis=(tail, stamp))
@@ -166,12 +166,12 @@ class CommittedFile:
                 known[gap] = _patch(gap, text) if gap.is_in(text) else None
         patches = list(filter(None, known.copy().values()))
         if intent and not intent.is_draft and gaps.may_hold(intent, stamp):
-            finding = gaps.find(intent, journal.read_spool(folder, intent), text, name)
-            if finding and not finding.is_whole:
-                if finding.extent.is_last and not text.is_compressed:
-                    size = min(size, finding.extent.begin)  # What comes next decides its cover.
+            trace = gaps.find(intent, journal.read_spool(folder, intent), text, name)
+            if trace and not trace.is_whole:
+                if trace.extent.is_last and not text.is_compressed:
+                    size = min(size, trace.extent.begin)  # What comes next decides its cover.
                 else:
-                    patches.append(_patch(finding.extent, text))
+                    patches.append(_patch(trace.extent, text))
         return _View(size, patches, bool(patches) and text.is_compressed)
 
 

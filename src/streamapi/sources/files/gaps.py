@@ -90,7 +90,7 @@ def read_gaps(folder: Path) -> list[Gap]:
     ]
 
 
-class Finding(NamedTuple):
+class Trace(NamedTuple):
     """This is the part of a batch that a file holds. Unless it is whole, it is a gap."""
 
     extent: Gap
@@ -104,7 +104,7 @@ def may_hold(intent: Intent, stamp: Stamp) -> bool:
     return is_late_enough or stamp.inode[1] == intent.inode
 
 
-def find(intent: Intent, payload: bytes, text: StoredText, name: str) -> Finding | None:
+def find(intent: Intent, payload: bytes, text: StoredText, name: str) -> Trace | None:
     """Gives the same answer however many lines are appended, unless the gap `is_last`."""
     if intent.version == 1:
         return _find_by_name(intent, text) if name == intent.file else None
@@ -113,7 +113,7 @@ def find(intent: Intent, payload: bytes, text: StoredText, name: str) -> Finding
         return None
     if intent.is_draft:
         is_whole = text.read(0, len(payload)) == payload
-        return Finding(Gap(0, len(payload), "own"), is_whole) if is_whole else None
+        return Trace(Gap(0, len(payload), "own"), is_whole) if is_whole else None
     has_anchor = is_anchored(text, intent.begin, intent.anchor)
     if intent.landed is not None:
         is_this_file = has_anchor if intent.landed >= intent.begin else is_original
@@ -124,18 +124,18 @@ def find(intent: Intent, payload: bytes, text: StoredText, name: str) -> Finding
     return _search(intent, payload, text, 0, False) if is_original and intent.lead else None
 
 
-def _find_by_name(intent: Intent, text: StoredText) -> Finding | None:
+def _find_by_name(intent: Intent, text: StoredText) -> Trace | None:
     begin, length = intent.begin, intent.end - intent.begin
     stored = text.read(begin, length)
     if not stored or _is_mid_line(text, begin):
         return None
     gap = Gap(begin, begin + len(stored), "suspect")
     if len(stored) < length and not stored.endswith(b"\n"):
-        return Finding(gap._replace(kind="unproven", is_last=True))
-    return Finding(gap, is_whole=digest_of(stored) == intent.digest)
+        return Trace(gap._replace(kind="unproven", is_last=True))
+    return Trace(gap, is_whole=digest_of(stored) == intent.digest)
 
 
-def _find_written(intent: Intent, payload: bytes, text: StoredText) -> Finding | None:
+def _find_written(intent: Intent, payload: bytes, text: StoredText) -> Trace | None:
     assert intent.landed is not None
     begin, stored = intent.landed, text.read(intent.landed, intent.written + 1)
     own = stored[: intent.written]
@@ -143,12 +143,12 @@ def _find_written(intent: Intent, payload: bytes, text: StoredText) -> Finding |
         # Blanking goes backwards, so what it has left is a shorter torn batch.
         return _compare(payload, text, begin, stored) if own[:1] == payload[:1] else None
     gap = Gap(begin, begin + len(own), "own", _is_mid_line(text, begin), is_last=own == stored)
-    return Finding(gap, is_whole=own == payload and not gap.splits_line)
+    return Trace(gap, is_whole=own == payload and not gap.splits_line)
 
 
 def _search(
     intent: Intent, payload: bytes, text: StoredText, start: int, trusts_first_byte: bool
-) -> Finding | None:
+) -> Trace | None:
     stored = text.read(start, len(payload) + _SEARCHED_BYTES)
     for offset in _beginnings(intent, payload, stored, trusts_first_byte):
         return _compare(payload, text, start + offset, stored[offset : offset + len(payload) + 1])
@@ -173,7 +173,7 @@ def _beginnings(
         yield unsure.start()
 
 
-def _compare(payload: bytes, text: StoredText, begin: int, stored: bytes) -> Finding | None:
+def _compare(payload: bytes, text: StoredText, begin: int, stored: bytes) -> Trace | None:
     """`stored` starts like the payload, and goes at least a byte past the tear if the file does."""
     alike = bisect.bisect(
         range(1, min(len(payload), len(stored)) + 1),
@@ -182,13 +182,13 @@ def _compare(payload: bytes, text: StoredText, begin: int, stored: bytes) -> Fin
     )
     gap = Gap(begin, begin + alike, "own", _is_mid_line(text, begin), is_last=alike == len(stored))
     if alike == len(payload) or gap.is_last:
-        return Finding(gap, is_whole=alike == len(payload) and not gap.splits_line)
+        return Trace(gap, is_whole=alike == len(payload) and not gap.splits_line)
     # Where the last line is alike, the bytes may be the publisher's or the next writer's.
     whole_lines = payload.rfind(b"\n", 0, alike) + 1
     is_suspect = alike > whole_lines and not _BLANK_LINE.match(stored, whole_lines)
     if whole_lines:
-        return Finding(gap._replace(end=begin + whole_lines, cancels_next=is_suspect))
-    return Finding(Gap(begin, begin + 1, "suspect")) if is_suspect else None
+        return Trace(gap._replace(end=begin + whole_lines, cancels_next=is_suspect))
+    return Trace(Gap(begin, begin + 1, "suspect")) if is_suspect else None
 
 
 def _is_mid_line(text: StoredText, address: int) -> bool:

@@ -96,7 +96,7 @@ class Identities:
             self.touched.add(identity)
 
     def labelled(self, files: Iterable[StoredFile]) -> dict[object, bytes]:
-        """Returns the identities that rest on a label, for `bequeath` once the files are gone."""
+        """Returns the identities that rest on a label, for `record_heirs` to use afterwards."""
         return {
             (stored.stamp.inode, stored.facts.origin, trait): identity
             for stored in files
@@ -105,7 +105,7 @@ class Identities:
             for trait in (stored.path, stored.stamp.modified_ns)
         }
 
-    def bequeath(self, labelled: dict[object, bytes], files: Iterable[StoredFile]) -> None:
+    def record_heirs(self, labelled: dict[object, bytes], files: Iterable[StoredFile]) -> None:
         """Such a file's identity changes when it is renamed, or grows a line of its own."""
         for stored in files if labelled else ():
             for trait in (stored.path, stored.stamp.modified_ns):

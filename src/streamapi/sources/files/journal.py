@@ -83,14 +83,14 @@ def parse_entry(line: bytes) -> dict[str, Any]:
     return entry if isinstance(entry, dict) else {}
 
 
-class Tail(NamedTuple):
+class JournalEnd(NamedTuple):
     """Holds the end of a journal. Every entry that is added changes it."""
 
     size: int
     text: bytes
 
     @classmethod
-    def read(cls, folder: Path) -> "Tail | None":
+    def read(cls, folder: Path) -> "JournalEnd | None":
         try:
             descriptor = os.open(f"{folder}/{JOURNAL_NAME}", os.O_RDONLY)
         except FileNotFoundError:

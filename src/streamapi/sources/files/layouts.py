@@ -56,7 +56,7 @@ class Layouts:
         self._settled, self._has_changed = set(files), False
 
     def _open_one_like(self, oldest: StoredFile) -> DataFile:
-        """A file that is known from the memo may since have gone into cold storage."""
+        """A file that is known from the cache may since have gone into cold storage."""
         with contextlib.suppress(Denied):
             return self._opener.open(oldest, None)[0]
         newest = next(reversed(self._groups[oldest.facts.layout]))

@@ -7,7 +7,7 @@ from streamapi.sources.base import Chunk, PendingChunk
 from streamapi.sources.files.datafile import DataFile
 from streamapi.sources.files.handle import Handle
 
-_SEAL_BYTES = 256
+_WITNESS_BYTES = 256
 
 
 def line_start_before(handle: Handle, offset: int, floor: int = 0) -> int:
@@ -22,10 +22,10 @@ def line_start_before(handle: Handle, offset: int, floor: int = 0) -> int:
 
 
 class PlainScanner:
-    """Notices a file rewritten beneath it by its opening bytes, and by a seal at each cut.
+    """Notices a file rewritten beneath it by its opening bytes, and by a witness at each cut.
 
-    A seal is the bytes before the cut as they were when it was chosen. Seals stay in memory: in a
-    cursor they would give away hidden values.
+    A witness is the bytes before the cut as they were when it was chosen. Witnesses stay in
+    memory: in a cursor they would give away hidden values.
     """
 
     def __init__(self, file: DataFile, handle: Handle, address: int, opening: bytes) -> None:
@@ -40,9 +40,9 @@ class PlainScanner:
         size = handle.size()
         # An unterminated last record ends where its newline would be.
         is_past_last_record = (
-            address == size + 1 and file.settings.trusts_last_line and self._seal[-1:] != b"\n"
+            address == size + 1 and file.settings.trusts_last_line and self._witness[-1:] != b"\n"
         )
-        is_past_newline = address <= size and self._seal.endswith(b"\n")
+        is_past_newline = address <= size and self._witness.endswith(b"\n")
         if not (is_past_newline or is_past_last_record):
             raise file.not_a_record_start()
 
@@ -52,19 +52,19 @@ class PlainScanner:
 
     def skip_to(self, address: int) -> None:
         """Moves on to a later address at which a record is known to start."""
-        self._verify(self._address, self._seal)
+        self._verify(self._address, self._witness)
         self._move_to(address)
 
     def next(self, size: int, *, is_final: bool) -> PendingChunk | None:
-        begin, seal = self._address, self._seal
+        begin, witness = self._address, self._witness
         file_size = self._size(is_final=is_final and self._file.settings.live)
         if file_size <= begin:
-            self._verify(begin, seal)
+            self._verify(begin, witness)
             return None
         end = self._next_cut(size, file_size)
         if end is None:
             if not is_final:
-                self._verify(begin, seal)
+                self._verify(begin, witness)
                 return None
             end = file_size + 1
         self._move_to(end)
@@ -72,7 +72,7 @@ class PlainScanner:
             return functools.partial(self._file.skipped, "torn_line", begin)
         if end - begin > max(size, self._file.limits.line_bytes + 1):
             return functools.partial(self._file.skipped, "malformed_line", begin, end)
-        return functools.partial(self._load, begin, end, file_size, seal, self._seal)
+        return functools.partial(self._load, begin, end, file_size, witness, self._witness)
 
     def _size(self, *, is_final: bool) -> int:
         """No batch begins in a file that has a successor, so the journal is asked only once."""
@@ -98,20 +98,22 @@ class PlainScanner:
 
     def _move_to(self, address: int) -> None:
         self._address = address
-        self._seal = self._read_seal(address)
+        self._witness = self._read_witness(address)
 
-    def _read_seal(self, address: int) -> bytes:
-        length = min(address, _SEAL_BYTES)
+    def _read_witness(self, address: int) -> bytes:
+        length = min(address, _WITNESS_BYTES)
         return self._handle.read(address - length, length) if length else b""
 
-    def _verify(self, address: int, seal: bytes) -> None:
+    def _verify(self, address: int, witness: bytes) -> None:
         if (
-            not self._read_seal(address).startswith(seal)
+            not self._read_witness(address).startswith(witness)
             or self._handle.read(0, len(self._opening)) != self._opening
         ):
             raise self._file.changed()
 
-    def _load(self, begin: int, end: int, file_size: int, seal: bytes, end_seal: bytes) -> Chunk:
+    def _load(
+        self, begin: int, end: int, file_size: int, witness: bytes, end_witness: bytes
+    ) -> Chunk:
         buffer = _native.Buffer(end - begin)
         stored = min(end, file_size) - begin
         with memoryview(buffer) as view:
@@ -119,8 +121,8 @@ class PlainScanner:
             view[stored:] = b"\n" * (len(view) - stored)
             if count != stored or view[-1] != ord("\n"):
                 raise self._file.changed()
-        self._verify(begin, seal)
-        if not self._read_seal(end).startswith(end_seal):
+        self._verify(begin, witness)
+        if not self._read_witness(end).startswith(end_witness):
             raise self._file.changed()
         chunk = self._file.chunk(buffer, begin)
         chunk.progress = min(1, end / file_size)

@@ -23,7 +23,7 @@ SPACING = 1 << 20  # the least content between two points
 _VERSION = 1
 _ROW = struct.Struct("<QQBQI")
 _TRAILER = struct.Struct("<QI")
-_SEAL_BYTES = 64
+_ENDING_BYTES = 64
 _DAMAGE: tuple[type[Exception], ...] = (StreamError, *DECODING_FAULTS)
 
 
@@ -38,8 +38,8 @@ def index_name(handle: Handle) -> str:
     """The name survives a rename of the file. The last bytes hold the content's checksum."""
     stamp = handle.stamp()
     is_pinned = handle.storage.is_remote
-    seal = b"" if is_pinned else handle.read(max(0, stamp.size - _SEAL_BYTES), _SEAL_BYTES)
-    facts = (stamp.inode[1], stamp.size, stamp.modified_ns, seal.hex())
+    ending = b"" if is_pinned else handle.read(max(0, stamp.size - _ENDING_BYTES), _ENDING_BYTES)
+    facts = (stamp.inode[1], stamp.size, stamp.modified_ns, ending.hex())
     return cache.cache_name("access points", _VERSION, *facts)
 
 

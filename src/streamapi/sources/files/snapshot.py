@@ -122,14 +122,14 @@ class Entries:
 
 
 @dataclass(slots=True, eq=False)
-class News:
+class Diff:
     """Says what changed from one snapshot to the next. A reader holds the last that it has seen."""
 
     # Each file as it was and as it is; one that has come or gone has None for either.
     changes: Sequence[tuple[Entry | None, Entry | None]] = ()
     # By the key of each file that went after its writer had left it, the entry that followed it.
     successors: Mapping[str, Entry] = field(default_factory=dict)
-    next: "News | None" = None
+    next: "Diff | None" = None
 
 
 class Departure(NamedTuple):
@@ -147,7 +147,7 @@ class Snapshot:
     layout: Layout = _NO_LAYOUT
     fault: StreamError | None = None  # of the whole dataset
     missing: str | None = None  # a pattern that should match something and does not
-    news: News = field(default_factory=News)
+    diff: Diff = field(default_factory=Diff)
 
     def find(self, identity: bytes | None) -> Entry | None:
         while identity is not None and identity not in self.keys:

@@ -24,7 +24,7 @@ class Moved(Exception):
     """The file at this path is not the one that was listed. List again."""
 
 
-def restless() -> StreamError:
+def files_keep_moving() -> StreamError:
     return StreamError("unavailable", "the dataset's files keep moving")
 
 
@@ -52,7 +52,7 @@ class StoredFile:
     stamp: Stamp
     facts: Facts = _NO_FACTS
     fault: StreamError | None = None
-    span: times.Span | None = None  # None until the whole file has been read for it
+    span: times.TimeSpan | None = None  # None until the whole file has been read for it
     rungs: tuple[bytes, ...] = ()  # see identities.py
     parsed: DataFile | None = None
 
@@ -83,7 +83,7 @@ class Opener:
             # Such an object has been downloaded whole by now.
             is_at_hand = stored.storage.is_remote and stored.stamp.size <= _FETCHED_AT_ONCE
             if file.period:
-                stored.span = times.Span(*file.period, file.end_address)
+                stored.span = times.TimeSpan(*file.period, file.end_address)
             elif is_at_hand and file.identity and self._settings.time:
                 stored.span = times.measure(file, handle)
         except StreamError as error:

@@ -15,7 +15,7 @@ _FIRST_BYTES = 1 << 10
 _BLOCK_BYTES = 1 << 20
 
 
-class Span(NamedTuple):
+class TimeSpan(NamedTuple):
     """A file that gives a warning or a fault spans all time, so that no stream passes over it."""
 
     earliest: float = -math.inf
@@ -67,18 +67,18 @@ def first_time(file: DataFile, handle: Handle) -> float | None:
     return None
 
 
-def measure(file: DataFile, handle: Handle, known: Span | None = None) -> Span:
+def measure(file: DataFile, handle: Handle, known: TimeSpan | None = None) -> TimeSpan:
     """Reads on from the end of what is `known`."""
-    plan, (earliest, latest, end, _) = time_plan(file), known or Span(math.inf, -math.inf)
+    plan, (earliest, latest, end, _) = time_plan(file), known or TimeSpan(math.inf, -math.inf)
     for chunk in _chunks(file, handle, end or file.first_address, _BLOCK_BYTES, is_final=True):
         if chunk.warnings or chunk.fault:
-            return Span(is_damaged=not chunk.warnings)
+            return TimeSpan(is_damaged=not chunk.warnings)
         end = chunk.end.address if chunk.end else end
         if chunk.block:
             sink = _native.OutlineSink(plan, None)
             outcome = _native.select(plan, chunk.block, sink, stop_at_malformed=True)
             if outcome.stop != "block_end" or sink.has_unparsed:
-                return Span()
+                return TimeSpan()
             least, most = sink.times()
             earliest, latest = min(earliest, least), max(latest, most)
-    return Span(earliest, latest, end)
+    return TimeSpan(earliest, latest, end)

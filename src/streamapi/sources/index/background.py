@@ -87,7 +87,7 @@ class Indexer:
             remove_unused()
         catalogs = list(self._catalogs())
         for catalog in catalogs:
-            catalog.tend()
+            catalog.start_refreshing()
         for catalog in catalogs:
             # Streams and /readyz report a dataset's faults.
             with contextlib.suppress(StreamError):
@@ -135,7 +135,7 @@ class Indexer:
         return None
 
     def _save(self, catalog: Catalog, progress: _Progress) -> None:
-        if catalog.has_news_to_save and time.monotonic() >= progress.next_save:
+        if catalog.has_unsaved_changes and time.monotonic() >= progress.next_save:
             started = time.thread_time()
             with self._writing():
                 catalog.save()

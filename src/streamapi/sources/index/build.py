@@ -14,7 +14,7 @@ from streamapi.sources.base import Chunk, Hints
 from streamapi.sources.files.datafile import DataFile
 from streamapi.sources.files.handle import Handle
 from streamapi.sources.index.access_points import Progress, needs_seek_index, update_seek_index
-from streamapi.sources.index.file_index import ROW, Draft, FileIndex, Footer, Row, index_name
+from streamapi.sources.index.file_index import ROW, Coverage, Draft, FileIndex, Row, index_name
 from streamapi.sources.index.fingerprint import Fingerprint
 from streamapi.sources.storage import Stamp, StorageError
 
@@ -29,8 +29,8 @@ _TICK_SECONDS = 0.02
 
 
 def is_outlined(settings: DatasetSettings) -> bool:
-    has_terms = settings.kind.is_variants or bool(settings.time or settings.key)
-    return settings.index and has_terms and not settings.kind.traits.is_columnar
+    has_outlined_fields = settings.kind.is_variants or bool(settings.time or settings.key)
+    return settings.index and has_outlined_fields and not settings.kind.traits.is_columnar
 
 
 def is_indexed(file: DataFile) -> bool:
@@ -86,7 +86,7 @@ def let_tick_pass(stamp: Stamp) -> None:
 
 def is_current(index: FileIndex, handle: Handle) -> bool:
     return (
-        index.footer.is_finished
+        index.coverage.is_finished
         and index.describes(handle, may_grow=False)
         and all(index.detail(*row[-3:]) is not None for row in ROW.iter_unpack(index.rows))
     )
@@ -133,17 +133,17 @@ class _Builder:
         let_tick_pass(self._stamp)
         fingerprint, kept = Fingerprint(), 0
         if old is not None and (yield from self._still_holds(old, only_appended)):
-            fingerprint, kept = old.footer.fingerprint, self._copy(old)
+            fingerprint, kept = old.coverage.fingerprint, self._copy(old)
         fingerprint = yield from self._extend(fingerprint, self._stamp.size)
         is_finished, ends_cleanly = yield from self._scan(max(kept, FIRST_EDITION_BLOCKS))
         fingerprint = yield from self._extend(fingerprint, self._handle.size())
-        self._draft.finish(Footer(self._stamp, fingerprint, is_finished, ends_cleanly))
+        self._draft.finish(Coverage(self._stamp, fingerprint, is_finished, ends_cleanly))
         return is_finished
 
     def _still_holds(self, old: FileIndex, only_appended: bool) -> Generator[float, None, bool]:
         if old.describes(self._handle, may_grow=only_appended):
             return True
-        known = old.footer.fingerprint
+        known = old.coverage.fingerprint
         return (
             known.samples_match(self._handle)
             and (yield from self._extend(Fingerprint(), known.size)) == known

@@ -1,9 +1,9 @@
 """Keeps one data file's index, as a file in the user's cache folder.
 
-    each block's detail | a row for each block | footer, as JSON | sizes of rows and footer | CRC-32
+    each block's detail | a row for each block | coverage, as JSON | sizes of those two | CRC-32
 
 A detail is the block's key filter or its contigs' ranges. The last CRC covers the rows and the
-footer, and a row holds the CRC of its detail.
+coverage, and a row holds the CRC of its detail.
 """
 
 import struct
@@ -41,7 +41,7 @@ class Row(NamedTuple):
     detail_crc: int
 
 
-class Footer(NamedTuple):
+class Coverage(NamedTuple):
     stamp: Stamp  # of the data file, before it was read
     fingerprint: Fingerprint
     is_finished: bool  # there is no more to index until the file changes
@@ -62,8 +62,8 @@ def index_name(file: DataFile) -> str:
 
 
 class FileIndex:
-    def __init__(self, handle: DiskFile, rows: bytes, footer: Footer) -> None:
-        self.footer = footer
+    def __init__(self, handle: DiskFile, rows: bytes, coverage: Coverage) -> None:
+        self.coverage = coverage
         self.rows = rows
         self._handle = handle
         self._window_offset, self._window = 0, b""
@@ -80,17 +80,17 @@ class FileIndex:
         try:
             if (end := handle.stamp().size - _TRAILER.size) < 0:
                 return None
-            rows_size, footer_size, crc = _TRAILER.unpack(handle.read(end, _TRAILER.size))
-            if rows_size + footer_size > end:
+            rows_size, coverage_size, crc = _TRAILER.unpack(handle.read(end, _TRAILER.size))
+            if rows_size + coverage_size > end:
                 return None
-            body = handle.read(end - rows_size - footer_size, rows_size + footer_size)
+            body = handle.read(end - rows_size - coverage_size, rows_size + coverage_size)
             if _checksum(name, body) != crc:
                 return None
             (inode, *stamp), fingerprint, *ending = orjson.loads(body[rows_size:])
         except (StreamError, ValueError, struct.error):
             return None
-        footer = Footer(Stamp(tuple(inode), *stamp), Fingerprint(*fingerprint), *ending)
-        return cls(handle, body[:rows_size], footer)
+        coverage = Coverage(Stamp(tuple(inode), *stamp), Fingerprint(*fingerprint), *ending)
+        return cls(handle, body[:rows_size], coverage)
 
     def __len__(self) -> int:
         return len(self.rows) // ROW.size
@@ -114,10 +114,10 @@ class FileIndex:
         """Says whether the data is as it was, as far as the index reaches."""
         stamp = handle.stamp()
         # A device's number may change when the machine restarts.
-        if stamp[1:] == self.footer.stamp[1:]:
+        if stamp[1:] == self.coverage.stamp[1:]:
             return True
-        has_grown = may_grow and stamp.size > self.footer.stamp.size
-        return has_grown and self.footer.fingerprint.samples_match(handle)
+        has_grown = may_grow and stamp.size > self.coverage.stamp.size
+        return has_grown and self.coverage.fingerprint.samples_match(handle)
 
     def mark_used(self) -> None:
         cache.mark_used(self._handle)
@@ -141,8 +141,8 @@ class Draft:
         self._rows += ROW.pack(*row[:-3], *place)
         self._output.write(detail)
 
-    def finish(self, footer: Footer) -> None:
-        text = orjson.dumps(footer, default=tuple)
+    def finish(self, coverage: Coverage) -> None:
+        text = orjson.dumps(coverage, default=tuple)
         body = bytes(self._rows) + text
         crc = _checksum(self._name, body)
         self._output.write(body + _TRAILER.pack(len(self._rows), len(text), crc))

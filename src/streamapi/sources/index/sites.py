@@ -22,7 +22,7 @@ from streamapi.sources.files.datafile import DataFile, Scanner
 from streamapi.sources.files.handle import Handle
 from streamapi.sources.index import build
 from streamapi.sources.index.access_points import Progress
-from streamapi.sources.index.file_index import Draft, FileIndex, Footer, Row, index_name
+from streamapi.sources.index.file_index import Coverage, Draft, FileIndex, Row, index_name
 from streamapi.sources.index.fingerprint import Fingerprint
 from streamapi.sources.storage import StorageError
 from streamapi.sources.variants.vcf_file import VcfFile
@@ -60,7 +60,7 @@ def update(file: DataFile, handle: Handle, progress: Progress) -> None:
         draft, stamp = Draft(name, output), handle.stamp()
         build.let_tick_pass(stamp)
         ends_cleanly = _copy_sites(file, handle, draft, progress)
-        draft.finish(Footer(stamp, Fingerprint(), is_finished=True, ends_cleanly=ends_cleanly))
+        draft.finish(Coverage(stamp, Fingerprint(), is_finished=True, ends_cleanly=ends_cleanly))
 
 
 def _copy_sites(file: DataFile, handle: Handle, draft: Draft, progress: Progress) -> bool:
@@ -164,7 +164,7 @@ class _SitesScanner:
         index, file = self._index, self._file
         is_slow_to_seek = file.compression is not None and file.space == Space.BYTES
         is_at_end = self._address == index[len(index) - 1].end
-        return is_slow_to_seek and is_at_end and index.footer.ends_cleanly
+        return is_slow_to_seek and is_at_end and index.coverage.ends_cleanly
 
     def _cut(self, size: int) -> PendingChunk | None:
         """Returns None where the cache ends or is damaged, or has no line that starts here."""

@@ -14,7 +14,7 @@ from streamapi.sources.files.handle import Handle
 from streamapi.sources.index import sites
 from streamapi.sources.index.build import is_outlined
 from streamapi.sources.index.file_index import ROW, FileIndex
-from streamapi.sources.variants.seeking import lying_beside
+from streamapi.sources.variants.seeking import indexes_beside
 
 _NO_HINTS = Hints()
 
@@ -25,7 +25,7 @@ def scan(file: DataFile, handle: Handle, address: int, hints: Hints) -> Scanner:
     index = FileIndex.load(file) if hints != _NO_HINTS and is_outlined(file.settings) else None
     if not index or not index.describes(handle, may_grow=_may_grow(file)):
         return sites.scan(file, handle, address, hints, scanner)
-    if file.space == Space.VIRTUAL and lying_beside(handle):
+    if file.space == Space.VIRTUAL and indexes_beside(handle):
         return scanner  # It seeks by that index, or warns that it cannot.
     index.mark_used()
     return _SkippingScanner(file, handle, hints, index, scanner)
@@ -90,7 +90,7 @@ class _SkippingScanner:
         index = self._index
         return (
             self._file.compression is not None
-            and index.footer.ends_cleanly
+            and index.coverage.ends_cleanly
             and self.address == index[len(index) - 1].end
             and index.describes(self._handle, may_grow=False)
         )

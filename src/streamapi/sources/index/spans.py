@@ -45,10 +45,10 @@ def _measure(catalog: Catalog, entry: Entry) -> None:
         if outlines and outlines.describes(handle, may_grow=False):
             rows = [outlines[number] for number in range(len(outlines))]
             if any(row.may_warn for row in rows):
-                entry.stored.span = times.Span()
+                entry.stored.span = times.TimeSpan()
                 return
             earliest, latest = min(r.earliest for r in rows), max(r.latest for r in rows)
-            known = times.Span(earliest, latest, rows[-1].end)
+            known = times.TimeSpan(earliest, latest, rows[-1].end)
         span = times.measure(file, handle, known)
         if handle.stamp() == entry.stored.stamp:
             entry.stored.span = span

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from streamapi.sources.files.handle import Handle
 from streamapi.sources.variants.bcf import is_bcf
-from streamapi.sources.variants.seeking import lying_beside
+from streamapi.sources.variants.seeking import indexes_beside
 
 
 def make_tabix(path: Path) -> Path | None:
@@ -14,7 +14,7 @@ def make_tabix(path: Path) -> Path | None:
 
     pysam.set_verbosity(0)
     handle = Handle(path)
-    wants_csi = is_bcf(handle) or any(old.endswith(".csi") for old in lying_beside(handle))
+    wants_csi = is_bcf(handle) or any(old.endswith(".csi") for old in indexes_beside(handle))
     # A .tbi cannot hold a position past 2**29.
     for suffix in (".csi",) if wants_csi else (".tbi", ".csi"):
         # Its suffix keeps a draft out of a dataset's glob.

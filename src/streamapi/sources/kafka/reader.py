@@ -16,7 +16,7 @@ from streamapi.sources.base import Chunk, PendingChunk
 from streamapi.sources.cursor import Position
 from streamapi.sources.kafka.continuity import check_identity, continued, padded
 from streamapi.sources.kafka.cursor import Offsets, read_offsets
-from streamapi.sources.kafka.topic import Fetcher, Topic, Watch
+from streamapi.sources.kafka.topic import ExtentPoller, Fetcher, Topic
 
 # After waiting this long it gives an empty chunk, so that its stream can be interrupted.
 _WAIT_SECONDS = 0.1
@@ -53,7 +53,7 @@ class KafkaReader:
         self._is_in_doubt = False  # whether the topic still continues from here
         self._message_bytes = 1024
         self._starved_since: float | None = None
-        self._watch = Watch(topic)
+        self._poller = ExtentPoller(topic)
         self._held: list[Any] = []
         self._held_since = 0.0
         given = read_offsets(start)
@@ -142,14 +142,14 @@ class KafkaReader:
         if not self._held:
             self._held, self._held_since = fetcher.take(most, seconds), time.monotonic()
         needed = self._held_since - (_TRUST_SECONDS if self._held else _REVIEW_SECONDS)
-        if extent := self._watch.news(needed, seconds):
+        if extent := self._poller.poll(needed, seconds):
             check_identity(self._identity, extent)
             self._is_in_doubt = self._is_later(extent.epochs)
             if self._is_shared and len(extent.end) >= len(self._next):
                 self._next = padded(self._next, len(extent.end))
                 self._epochs += extent.epochs[len(self._epochs) :]
                 self._goal = extent.at(extent.end)
-        if self._watch.as_of < needed or self._is_in_doubt:
+        if self._poller.as_of < needed or self._is_in_doubt:
             return []
         messages, self._held = self._held, []
         return messages

@@ -177,7 +177,7 @@ class Topic:
         return request
 
 
-class Watch:
+class ExtentPoller:
     """Asks for a topic's extent on another thread."""
 
     def __init__(self, topic: Topic) -> None:
@@ -185,7 +185,7 @@ class Watch:
         self._topic = topic
         self._answer: Future[Extent] | None = None
 
-    def news(self, needed: float, seconds: float) -> Extent | None:
+    def poll(self, needed: float, seconds: float) -> Extent | None:
         """Returns an answer if one has come. It asks anew if the last is from before `needed`."""
         if self._answer is None:
             if self.as_of >= needed:

@@ -51,7 +51,7 @@ class ParquetScanner:
         self._types = {n: kind for n, kind in self._types.items() if not columns[n].num_fields}
         self._since = -math.inf if hints.since is None else hints.since
         self._until = math.inf if hints.until is None else hints.until
-        self._keys = self._spelt_keys()
+        self._keys = self._textual_keys()
         self._key_set = None if self._keys is None else _native.TextSet(self._keys)
         self._size = self._row_bytes = self._decoder_bytes = 0
         self.skip_to(address)
@@ -156,7 +156,7 @@ class ParquetScanner:
         """Returns the columns that these fields are, or lie in."""
         return [n for n in self._names if any(f"{each}.".startswith(f"{n}.") for each in fields)]
 
-    def _spelt_keys(self) -> frozenset[str] | None:
+    def _textual_keys(self) -> frozenset[str] | None:
         """Returns None unless a key equals one of the stream's just where its text does."""
         key, keys = self._file.settings.key, self._hints.keys
         if key not in self._names or keys is None:

@@ -95,7 +95,7 @@ def joint_layout(files: Mapping[str, Mapping[str, Any]]) -> Layout:
         for name, plain in columns.items():
             known, first = joint.setdefault(name, plain), first_files.setdefault(name, file)
             if (wider := known if known == plain else _wider(known, plain)) is None:
-                conflict = f"{_spoken(plain)}, but {_spoken(known)} in {first}"
+                conflict = f"{_type_name(plain)}, but {_type_name(known)} in {first}"
                 raise StreamError("bad_file", f"{file}: the column {name[:80]!r} is {conflict}")
             joint[name] = wider
     kinds = dict(kinds_by_path(joint))
@@ -117,6 +117,6 @@ def _wider(one: Any, other: Any) -> Any:
         return None
 
 
-def _spoken(plain: Any) -> str:
+def _type_name(plain: Any) -> str:
     """A user who is told of a conflict may not be one who sees a struct's members."""
     return f"a {str(plain).partition('<')[0]}" if types.is_nested(plain) else str(plain)

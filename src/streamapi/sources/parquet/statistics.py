@@ -13,7 +13,7 @@ from streamapi.config import DatasetSettings
 from streamapi.sources.base import Bounds
 from streamapi.sources.parquet.footer import Footer
 from streamapi.sources.parquet.schema import kinds_by_path
-from streamapi.sources.timestamps import spell_timestamp
+from streamapi.sources.timestamps import format_timestamp
 
 _NANOSECONDS = {"milliseconds": 10**6, "microseconds": 10**3, "nanoseconds": 1}
 _CODES = {"INT32": "<i", "INT64": "<q", "FLOAT": "<f", "DOUBLE": "<d"}
@@ -104,7 +104,9 @@ def _bounds(extremes: tuple[bytes, bytes], kind: str, stored: Mapping[str, Any])
             step, size = _NANOSECONDS[stored["timeUnit"]], None
         else:
             return None
-        texts = [spell_timestamp(each * step, is_zoned=kind == "instant") for each in (least, most)]
+        texts = [
+            format_timestamp(each * step, is_zoned=kind == "instant") for each in (least, most)
+        ]
     except (struct.error, OverflowError):
         return None
     return Bounds(*(text[:size].encode() for text in texts))

@@ -12,7 +12,7 @@ from streamapi.sources.files.text_file import TextFile
 
 # A read that meets a fault loses what it had decompressed.
 _STEP = 128 << 10
-_SEAL_BYTES = 256
+_WITNESS_BYTES = 256
 
 
 class PlainContent:
@@ -36,8 +36,8 @@ class PlainContent:
                 raise self._file.changed()
         return buffer
 
-    def seal(self, address: int) -> int:
-        before = self._handle.read(max(0, address - _SEAL_BYTES), min(address, _SEAL_BYTES))
+    def witness(self, address: int) -> int:
+        before = self._handle.read(max(0, address - _WITNESS_BYTES), min(address, _WITNESS_BYTES))
         return zlib.crc32(before)
 
     def is_rewritten(self) -> bool:
@@ -86,7 +86,7 @@ class CompressedContent:
         self._kept.clear()
         self.fault = None
 
-    def seal(self, address: int) -> int:
+    def witness(self, address: int) -> int:
         return self._size
 
     def is_rewritten(self) -> bool:

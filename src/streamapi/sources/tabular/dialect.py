@@ -53,7 +53,7 @@ class Dialect:
     def is_unusual(self) -> bool:
         return self.is_aligned or self.escape is not None
 
-    def for_the_core(self) -> _native.Quoting:
+    def native_quoting(self) -> _native.Quoting:
         return _native.Quoting(
             delimiter=self.delimiter,
             width=self.width or 0,

@@ -15,14 +15,14 @@ class Marks:
         self._lock = threading.Lock()
         self._marks: list[tuple[int, int]] = []
 
-    def add(self, address: int, seal: int) -> None:
+    def add(self, address: int, witness: int) -> None:
         with self._lock:
             at = bisect.bisect_left(self._marks, (address + 1,))
             if at and address - self._marks[at - 1][0] < _SPACING:
                 return
             if len(self._marks) >= _MOST_MARKS:
                 self._thin()
-            bisect.insort(self._marks, (address, seal))
+            bisect.insort(self._marks, (address, witness))
 
     def before(self, address: int) -> tuple[int, int] | None:
         """Returns the last mark at or before an address."""

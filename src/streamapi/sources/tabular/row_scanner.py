@@ -54,7 +54,7 @@ class RowScanner:
         self._content = (CompressedContent if file.compression else PlainContent)(file, handle)
         self._marks = marks_of((file.inode, file.identity, file.first_address, recoder))
         self._address = file.first_address
-        self._seal = self._content.seal(self._address)
+        self._witness = self._content.witness(self._address)
         self._unreached: int | None = None
         self._seek: Iterator[None] | None = None
         self._is_in_open_quote = False
@@ -121,8 +121,8 @@ class RowScanner:
     def _leap_towards(self, target: int) -> Iterator[None]:
         mark = self._marks.before(target)
         if mark and mark[0] > self._address:
-            if self._content.seal(mark[0]) == mark[1]:
-                self._address, self._seal = mark
+            if self._content.witness(mark[0]) == mark[1]:
+                self._address, self._witness = mark
             else:
                 self._marks.clear()
         # No record is longer than the limit, so a quote further back cannot reach the target.
@@ -144,13 +144,13 @@ class RowScanner:
         self._move_to(line_start)
 
     def _move_to(self, address: int) -> None:
-        seal = self._content.seal(address)
+        witness = self._content.witness(address)
         self._verify()
-        self._address, self._seal = address, seal
-        self._marks.add(address, seal)
+        self._address, self._witness = address, witness
+        self._marks.add(address, witness)
 
     def _verify(self) -> None:
-        if self._content.seal(self._address) != self._seal or self._content.is_rewritten():
+        if self._content.witness(self._address) != self._witness or self._content.is_rewritten():
             raise self._file.changed()
 
     def _step(self, size: int, is_final: bool) -> Chunk | None:
@@ -173,7 +173,7 @@ class RowScanner:
         limit = self._file.limits.line_bytes + len(self._encoding.newline)
         most = None
         while buffer := self._content.read(self._address, size):
-            if chunk := self._by_the_core(buffer, most):
+            if chunk := self._read_natively(buffer, most):
                 return chunk
             data, is_at_end = bytes(buffer), len(buffer) < size
             is_last = is_at_end and is_final and not self._content.fault
@@ -196,7 +196,7 @@ class RowScanner:
             raise self._content.fault
         return None
 
-    def _by_the_core(self, buffer: _native.Buffer, most: int | None) -> Chunk | None:
+    def _read_natively(self, buffer: _native.Buffer, most: int | None) -> Chunk | None:
         if (quoting := self._recoder.quoting) is None:
             return None
         end = buffer.find_newline(0) + 1 if most else _after_last_newline(buffer)

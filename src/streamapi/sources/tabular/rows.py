@@ -25,7 +25,7 @@ _LINE_MARKS = BOM + "\0"
 _MANY_LINES = 4
 
 
-class Fault(Enum):
+class RowFault(Enum):
     """Each value is the packed line for a fault. native/formats/table.cpp has the words."""
 
     QUOTE = "\x1b0"
@@ -39,7 +39,7 @@ class DoubtfulRow(list[str]):
     """It may be several rows that stray quotes have joined. Each user's plan decides."""
 
 
-Row = list[str] | Fault
+Row = list[str] | RowFault
 
 
 class _NeedsMoreLines(Exception):
@@ -79,7 +79,7 @@ class RowReader:
     def _row(self, at: int) -> tuple[Row, int]:
         dialect, line = self._dialect, self._texts[at].lstrip(_LINE_MARKS)
         if not line:
-            return Fault.ENCODING, at + 1
+            return RowFault.ENCODING, at + 1
         if line.startswith(dialect.comments):
             return [""], at + 1
         if dialect.quoted is False:
@@ -109,7 +109,7 @@ class RowReader:
         try:
             return next(reader), at + reader.line_num
         except csv.Error:
-            return Fault.ESCAPED_END, at + reader.line_num
+            return RowFault.ESCAPED_END, at + reader.line_num
 
     @property
     def _may_be_unquoted(self) -> bool:
@@ -120,7 +120,7 @@ class RowReader:
         if self._may_be_unquoted:
             return self._bare_row(at)
         may_be_escaped = self._dialect.escape is None and '\\"' in self._texts[at]
-        return Fault.BACKSLASH if may_be_escaped else Fault.QUOTE, at + 1
+        return RowFault.BACKSLASH if may_be_escaped else RowFault.QUOTE, at + 1
 
     def _row_of_several_lines(self, at: int) -> tuple[Row, int]:
         dialect = self._dialect
@@ -133,7 +133,7 @@ class RowReader:
         # Read again from each of its lines, a long run of escaped line ends would take for ever.
         is_escaped = isinstance(reader, CellReader) and reader.has_escaped_line_end
         if cells is None:
-            return (Fault.ESCAPED_END, end) if is_escaped else self._without_quoting(at)
+            return (RowFault.ESCAPED_END, end) if is_escaped else self._without_quoting(at)
         width = dialect.width
         if not width:
             return cells, end
@@ -149,7 +149,7 @@ class RowReader:
             return cells, end
         are_rows = all(len(self._split(line)) == width for line in range(at, end))
         if are_rows and (self._may_be_unquoted or end - at >= _MANY_LINES):
-            return Fault.AMBIGUOUS, end
+            return RowFault.AMBIGUOUS, end
         return DoubtfulRow(cells), end
 
     def _lines_from(self, first: int, *, counts: bool) -> Iterator[str]:
@@ -173,7 +173,7 @@ class RowReader:
 
 
 def pack(row: Row) -> str:
-    if isinstance(row, Fault):
+    if isinstance(row, RowFault):
         return row.value
     line = "\t".join(row)
     if line.count("\t") >= len(row) or _NEEDS_ESCAPE.search(line):

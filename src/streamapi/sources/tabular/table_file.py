@@ -95,7 +95,7 @@ class TableFile(RecodedFile):
         self.format = plain
         is_native = head.encoding.is_native and not dialect.is_padded
         if dialect.quoted is not False or dialect.is_unusual or not is_native:
-            quoting = dialect.for_the_core() if is_native else None
+            quoting = dialect.native_quoting() if is_native else None
             self.recoder = _TableRecoder(head.encoding, dialect, packed, quoting)
 
     def _times(self, head: Head, header: Header) -> Iterator[str]:

@@ -2,7 +2,7 @@
 
     'BCF' 02 02 | length: 4 | header text | each record: two lengths: 4 each, and that many bytes
 
-Records are cut here and only spelled by pysam, so that cursors and faults are as exact as in
+Records are cut here and only formatted by pysam, so that cursors and faults are as exact as in
 text. An address is one more than the offset of a record's last byte. No byte shows where a record
 starts, so a cursor is checked by walking to it from a known start.
 """
@@ -78,7 +78,9 @@ class Bcf:
 
     def first_line(self, handle: Handle) -> bytes | None:
         first = next(self.records(handle, self.offset_after(handle, self.first_address)), None)
-        return first and b"".join(self.spell([first.data] if first.data else [])).rstrip(b"\n")
+        return first and b"".join(self.as_vcf_lines([first.data] if first.data else [])).rstrip(
+            b"\n"
+        )
 
     def offset_after(self, handle: Handle, address: int) -> int:
         return bgzf.offset_after(handle, address) if self.is_bgzf else address
@@ -121,7 +123,7 @@ class Bcf:
         if have:
             raise bgzf.corrupt(handle, handle.size(), "the file ends inside a record")
 
-    def spell(self, records: Sequence[bytes]) -> list[bytes]:
+    def as_vcf_lines(self, records: Sequence[bytes]) -> list[bytes]:
         """Returns a line for each record, up to the first that is not valid."""
         lines = []
         with contextlib.suppress(OSError, ValueError), self._open(b"".join(records)) as variants:
@@ -225,7 +227,7 @@ def _skipped(file: DataFile, bcf: Bcf, record: _Record) -> Chunk:
 
 
 def _load(file: DataFile, bcf: Bcf, records: Sequence[_Record]) -> Chunk:
-    lines = bcf.spell([record.data or b"" for record in records])
+    lines = bcf.as_vcf_lines([record.data or b"" for record in records])
     fault = bcf.bad_record(records[len(lines)].begin) if len(lines) < len(records) else None
     if not lines:
         return Chunk(file.name, fault=fault)

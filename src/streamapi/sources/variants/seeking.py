@@ -44,7 +44,7 @@ class _Reach(NamedTuple):
     span: Span
 
 
-def lying_beside(handle: Handle) -> dict[str, Stamp]:
+def indexes_beside(handle: Handle) -> dict[str, Stamp]:
     """Finds a file's indexes, the preferred one first."""
     paths = (handle.path + suffix for suffix in (".csi", ".tbi"))
     return {path: stamp for path in paths if (stamp := handle.storage.stamp(path))}
@@ -65,7 +65,7 @@ class Seeker:
 
     def index(self, handle: Handle) -> tuple[tabix.Index | None, list[StreamWarning]]:
         """Returns the index as it is now, or why each that is there was set aside."""
-        stamps = lying_beside(handle)
+        stamps = indexes_beside(handle)
         with self._lock:
             if stamps != self._stamps:
                 index, warnings = None, []

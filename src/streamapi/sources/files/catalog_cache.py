@@ -17,27 +17,27 @@ from streamapi.errors import StreamError
 from streamapi.sources import cache
 from streamapi.sources.files.snapshot import Departure
 from streamapi.sources.files.stored import Facts, StoredFile
-from streamapi.sources.files.times import Span
+from streamapi.sources.files.times import TimeSpan
 
 # Raise it when this layout changes, or what is made of a file's head or of a time.
 _VERSION = 1
 # These shape nothing that is learnt of a file, so a change to one need not open every file again.
-_BESIDE_THE_POINT = {
+_IRRELEVANT = {
     *("storage", "where", "withdrawn", "topic", "throttle", "max_lateness"),
     *("on_bad_file", "roll_bytes", "required", "validate_level"),
 }
 
 
-class Memo:
+class CatalogCache:
     def __init__(self, settings: DatasetSettings, folder: Path, limits: Limits) -> None:
-        place = ascii([str(folder.absolute()), settings.model_dump(exclude=_BESIDE_THE_POINT)])
+        place = ascii([str(folder.absolute()), settings.model_dump(exclude=_IRRELEVANT)])
         self._name = "catalog-" + cache.cache_name(_VERSION, place, limits.line_bytes)
         self._rows: dict[str, bytes] = {}
         self.heirs: dict[bytes, bytes] = {}
         self.departures: dict[bytes, Departure] = {}
 
     def load(self) -> None:
-        """A memo that is absent or damaged is empty."""
+        """A cache that is absent or damaged is empty."""
         if (file := cache.open_cached(self._name)) is None:
             return
         try:
@@ -62,7 +62,7 @@ class Memo:
             return False
         origin, is_whole, space, *facts, span, rungs = orjson.loads(row)
         stored.facts = Facts(bytes.fromhex(origin), is_whole, space.encode(), *facts)
-        stored.span = span and Span(float(span[0]), float(span[1]), *span[2:])
+        stored.span = span and TimeSpan(float(span[0]), float(span[1]), *span[2:])
         stored.rungs = tuple(map(bytes.fromhex, rungs))
         return True
 

@@ -25,7 +25,7 @@ _ORDER_ADVICE = 'if the names do not tell the order, set time and order = "time"
 _WRITTEN_APART_NS = 60 * 10**9
 
 
-class Editor:
+class SnapshotBuilder:
     def __init__(
         self,
         settings: DatasetSettings,
@@ -73,7 +73,7 @@ class Editor:
         self._faulty = {} if starts_over else dict(faulty_before)
         paths = self.files.keys() if starts_over else self._affected(changes)
         self._place(paths, starts_over=starts_over)
-        self.identities.bequeath(labelled, filter(None, changes.values()))
+        self.identities.record_heirs(labelled, filter(None, changes.values()))
         self._publish(faulty_before, starts_over=starts_over)
         self._keys, self.is_unfinished = {}, False
 
@@ -185,9 +185,9 @@ class Editor:
         new = Snapshot(entries, keys, self.identities.heirs, self._layouts.layout, fault)
         changes = self._changes(old, new, filter(None, before.values()), after.values())
         if changes:
-            old.news.changes, old.news.next = changes, new.news
-            old.news.successors = self._note_departures(old, changes)
-        self.snapshot = new if changes else replace(new, news=old.news)
+            old.diff.changes, old.diff.next = changes, new.diff
+            old.diff.successors = self._note_departures(old, changes)
+        self.snapshot = new if changes else replace(new, diff=old.diff)
         self.identities.touched = set()
         self._complain(old, changes)
         served = (entry.stored.path for entry in entries.before())
