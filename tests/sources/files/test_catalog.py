@@ -83,7 +83,7 @@ def test_a_page_opens_only_the_small_files_that_it_needs(tmp_path, opened):
 def test_a_replay_asks_the_journal_once_for_each_file(tmp_path, monkeypatch):
     write_hours(tmp_path, 20)
     engine, looks = Engine(tmp_path, TIMED | LIVE), []
-    monkeypatch.setattr(journal.Tail, "read", looks.append)
+    monkeypatch.setattr(journal.JournalEnd, "read", looks.append)
     assert len(engine.records()) == 40
     assert looks.count(tmp_path / "000") == 20
 
