@@ -174,7 +174,8 @@ void register_variants(py::module_& module) {
       .def(py::init<std::vector<Region>>(), "regions"_a);
   py::class_<Consent, std::shared_ptr<Consent>>(module, "Consent")
       .def(py::init(&make_consent), py::kw_only(), "least_count"_a, "withholds_rare"_a,
-           "hides_names"_a, "named"_a, "withdrawn"_a, "shown_info"_a);
+           "hides_names"_a, "named"_a, "withdrawn"_a, "shown_info"_a)
+      .def("hides_name_in", &Consent::hides_name_in, "text"_a, "cohort"_a);
   py::class_<VariantRules, FormatRules, std::shared_ptr<VariantRules>>(module, "VariantRules")
       .def(py::init(&make_rules), py::kw_only(), "shown"_a, "permitted"_a, "recounts"_a,
            "carriers_only"_a, "sent"_a, "info_keys"_a, "call_keys"_a, "chosen"_a, "regions"_a)

@@ -208,6 +208,53 @@ def test_a_hidden_name_cannot_be_searched_for(genomes, rules):
     assert len(lines(data, where="info.OPEN = x", region="1:5")) == 1
 
 
+NAMING_META = [
+    '##FILTER=<ID=low_LEAVER,Description="made up">',
+    '##FILTER=<ID=low_KEEP,Description="made up">',
+    declare("INFO", "AF_LEAVER", "A", "Float"),
+    declare("INFO", "in_LEAVER", "0", "Flag"),
+    declare("INFO", "AF_KEEP", "A", "Float"),
+    declare("FORMAT", "GT", "1", "String"),
+    declare("FORMAT", "FROM", "1", "String"),
+    declare("FORMAT", "IBD_LEAVER", "1", "Integer"),
+    declare("FORMAT", "DP", "1", "Integer"),
+]
+NAMING_KEYS = ["AF_LEAVER", "in_LEAVER", "AF_KEEP", "LEAVER_too"]
+NAMING = vcf_text(
+    "1 1 . A G . low_LEAVER;low_KEEP;LEAVER2x AF_LEAVER=1;AF_KEEP=0.5;in_LEAVER GT 1/1 0/1",
+    "1 2 . A G . low_LEAVER LEAVER_too=3 GT:FROM:DP 0/1:x:1 0/1:LEAVER:7",
+    "1 3 . A G . PASS . GT:IBD_LEAVER:DP:NEW 0/1:2:1:x 0/1:1:8:as_LEAVER",
+    "1 4 . A G . low_KEEP . GT:FROM:DP 0/1:LEAVER:1 0/1:KEEP:9",
+    samples=["LEAVER", "KEEP"],
+    meta=NAMING_META,
+)
+
+
+@pytest.mark.parametrize("rules", [{"samples": ["KEEP"]}, {"withdrawn": ["LEAVER"]}])
+def test_a_hidden_name_is_taken_out_of_filters_keys_and_calls(genomes, rules):
+    data = genomes(NAMING, info=NAMING_KEYS, hide=["info.AC", "info.AN", "info.AF"], **rules)
+    assert [line.split(" ", 6)[6] for line in lines(data)] == [
+        "low_KEEP;redacted AF_KEEP=0.5 GT 0/1",
+        "redacted . GT:FROM:DP 0/1:.:7",
+        "PASS . GT:DP:NEW 0/1:8:.",
+        "low_KEEP . GT:FROM:DP 0/1:KEEP:9",
+    ]
+    assert data.get(format="vcf").body.count(b"##FILTER=<ID=redacted,") == 1
+    for where in ("filter ~ *LEA*", "calls.FROM ~ LEA*", "has(info.AF_LEAVER)"):
+        assert lines(data, where=where) == []
+
+
+@pytest.mark.parametrize("format", ["ndjson", "vcf", "ga4gh", "arrow", "protobuf", "thrift"])
+@pytest.mark.parametrize(
+    "rules", [{"withdrawn": ["LEAVER"], "info": NAMING_KEYS}, {"hide": ["calls"]}]
+)
+def test_no_format_spells_a_hidden_name(genomes, rules, format):
+    data = genomes(NAMING, **rules)
+    assert "LEAVER" not in str(data.describe())
+    assert b"LEAVER" not in data.get(format=format).body
+    assert b"LEAVER" in genomes(NAMING).get(format=format).body
+
+
 def test_a_withdrawn_name_stays_hidden_once_its_column_is_gone(genomes):
     text = pair("1 5 LEAVER_1 A G . . . GT 0/1", samples=["KEEP"])
     text = text.replace("made up", "as in LEAVER")

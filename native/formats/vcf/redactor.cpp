@@ -1,6 +1,7 @@
 #include "formats/vcf/redactor.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "formats/vcf/values.hpp"
 
@@ -9,6 +10,8 @@ namespace {
 
 // A number of fewer digits is likelier a measure than the name of a sample.
 constexpr std::size_t kShortestNumericName = 5;
+// It stands for the filters that name somebody, so that a site which failed does not seem to pass.
+constexpr std::string_view kRedactedFilter = "redacted";
 
 Spread spread_of(const StringMap<Spread>& spreads, std::string_view key) {
   const auto found = spreads.find(key);
@@ -23,6 +26,18 @@ bool is_measure(std::string_view text, Type type) {
                (type == Type::number || part.size() < kShortestNumericName);
   });
   return is_each;
+}
+
+// Visits the column of each of these samples, and says how many columns on from the last it lies.
+void for_each_call(std::string_view columns, const SampleSet& samples, auto visit) {
+  const char* at = columns.data();
+  const char* const end = at + columns.size();
+  std::size_t last_column = 0;
+  for (const SampleSet::Pick pick : samples.picks) {
+    const std::size_t step = pick.column - std::exchange(last_column, pick.column);
+    at = skip_tabs(at, end, step);
+    visit(std::string_view(at, find<'\t'>(at, end)), step);
+  }
 }
 
 }  // namespace
@@ -44,9 +59,10 @@ const Columns* Redactor::redact(const Columns& columns, std::vector<std::uint64_
   if (is_trimmed_) {
     text_.clear();
     columns_.alt = alleles_.write_alt(text_) ? texts_.keep(text_) : kMissing;
-    if (rules_.shows(Member::calls) && format_.sample_count() != 0) redact_calls();
   }
   redact_id();
+  redact_filter();
+  if (rules_.shows(Member::calls) && !columns_.format.empty()) redact_calls();
   return &columns_;
 }
 
@@ -84,35 +100,64 @@ void Redactor::redact_id() {
   }
 }
 
-// The columns of samples that are not permitted are left empty.
-void Redactor::redact_calls() {
-  std::vector<std::optional<Spread>> spreads;  // none for GT
-  for_each_name<':'>(columns_.format, [&](std::string_view key) {
-    spreads.push_back(key == "GT" ? std::nullopt
-                                  : std::optional(spread_of(format_.call_spreads, key)));
-  });
+void Redactor::redact_filter() {
+  if (columns_.filter == "PASS" || !names_hidden_sample(columns_.filter)) return;
   text_.clear();
-  const char* at = columns_.samples.data();
-  const char* const end = at + columns_.samples.size();
-  std::size_t last_column = 0;
-  for (const SampleSet::Pick pick : seating_.permitted.picks) {
-    at = skip_tabs(at, end, pick.column - last_column);
-    text_.append(pick.column - last_column, '\t');
-    last_column = pick.column;
-    std::size_t place = 0;
-    split<':'>({at, find<'\t'>(at, end)}, [&](std::string_view value) {
-      if (place == spreads.size()) return;
-      if (place != 0) text_.push_back(':');
-      if (const std::optional<Spread>& spread = spreads[place++]; !spread) {
-        alleles_.write_genotype(value, text_);
-      } else if (!alleles_.write_value(value, *spread, text_)) {
-        text_.push_back('.');
-      }
+  split<';'>(columns_.filter, [&](std::string_view filter) {
+    if (!names_hidden_sample(filter)) text_.append(filter).push_back(';');
+  });
+  columns_.filter = texts_.keep(text_.append(kRedactedFilter));
+}
+
+// Where it changes anything, the columns of samples that are not permitted are left empty.
+void Redactor::redact_calls() {
+  if (!is_trimmed_ && (!consent_.hides_names || columns_.format == "GT")) return;
+  if (format_.sample_count() == 0) return;
+  const CallTreatment& treatment = treatment_of_calls();
+  if (!is_trimmed_ && !treatment.drops_a_key && !is_anybody_named_in_calls(treatment)) return;
+  text_.clear();
+  std::size_t tabs_left = format_.sample_count() - 1;
+  for_each_call(columns_.samples, seating_.permitted, [&](std::string_view call, std::size_t step) {
+    text_.append(step, '\t');
+    tabs_left -= step;
+    write_call(call, treatment);
+  });
+  columns_.samples = texts_.keep(text_.append(tabs_left, '\t'));
+  columns_.format = treatment.format;
+}
+
+bool Redactor::is_anybody_named_in_calls(const CallTreatment& treatment) const {
+  if (!treatment.has_text) return false;
+  bool is_named = false;
+  for_each_call(columns_.samples, seating_.permitted, [&](std::string_view call, std::size_t) {
+    auto part = treatment.parts.begin();
+    split<':'>(call, [&](std::string_view value) {
+      if (part != treatment.parts.end() && (part++)->is_text)
+        is_named |= names_hidden_sample(value);
     });
-    if (place == 0) text_.push_back('.');
-  }
-  text_.append(format_.sample_count() - 1 - last_column, '\t');
-  columns_.samples = texts_.keep(text_);
+  });
+  return is_named;
+}
+
+void Redactor::write_call(std::string_view call, const CallTreatment& treatment) {
+  auto next = treatment.parts.begin();
+  bool is_empty = true;
+  split<':'>(call, [&](std::string_view value) {
+    if (next == treatment.parts.end()) return;
+    const CallTreatment::Part& part = *next++;
+    if (part.is_dropped) return;
+    if (!std::exchange(is_empty, false)) text_.push_back(':');
+    if (part.is_text && names_hidden_sample(value)) {
+      text_.push_back('.');
+    } else if (!is_trimmed_) {
+      text_.append(value);
+    } else if (part.is_genotype) {
+      alleles_.write_genotype(value, text_);
+    } else if (!alleles_.write_value(value, part.spread, text_)) {
+      text_.push_back('.');
+    }
+  });
+  if (is_empty) text_.push_back('.');
 }
 
 void Redactor::redact_info(std::vector<InfoEntry>& entries) {
@@ -129,7 +174,9 @@ void Redactor::redact_info(std::vector<InfoEntry>& entries) {
 
 bool Redactor::redact(InfoEntry& entry) {
   const Treatment& treatment = treatment_of(*entry.key);
-  if (!treatment.is_shown || !entry.has_value) return true;
+  if (!treatment.is_shown) return true;
+  if (treatment.names_somebody) return false;
+  if (!entry.has_value) return true;
   const Spread& spread = treatment.spread;
   if (is_trimmed_ || (consent_.least_count != 0 && spread.is_annotation())) {
     if (treatment.is_structural && alleles_.drops_the_structure()) return false;
@@ -161,8 +208,7 @@ bool Redactor::remove_names(InfoEntry& entry, const Treatment& treatment) {
 
 bool Redactor::names_hidden_sample(std::string_view text) const {
   const auto holds_name = [&](std::string_view spelt) {
-    return rules_.cohort->is_named_in(spelt, consent_.is_named) ||
-           consent_.withdrawn->is_named_in(spelt) ||
+    return consent_.hides_name_in(spelt, *rules_.cohort) ||
            (seating_.newcomers && seating_.newcomers->is_named_in(spelt));
   };
   if (!consent_.hides_names) return false;
@@ -179,9 +225,33 @@ const Redactor::Treatment& Redactor::treatment_of(const Key& key) {
         .is_shown = consent_.shown_info.contains(name),
         .is_structural = is_place || name == "SVTYPE" || name == "CIPOS" || name == "CIEND",
         .is_place = is_place,
+        .names_somebody = !is_place && names_hidden_sample(name),
         .spread = spread_of(format_.info_spreads, name)};
   }
   return found->second;
+}
+
+const Redactor::CallTreatment& Redactor::treatment_of_calls() {
+  const auto [found, is_new] = call_treatments_.try_emplace(columns_.format);
+  CallTreatment& treatment = found->second;
+  if (!is_new) return treatment;
+  text_.clear();
+  for_each_name<':'>(columns_.format, [&](std::string_view key) {
+    const auto declared = format_.calls.find(key);
+    const bool is_genotype = key == "GT";
+    const CallTreatment::Part part{
+        .is_genotype = is_genotype,
+        .is_text = !is_genotype &&
+                   (declared == format_.calls.end() || declared->second.type == Type::string),
+        .is_dropped = !is_genotype && names_hidden_sample(key),
+        .spread = spread_of(format_.call_spreads, key)};
+    treatment.parts.push_back(part);
+    treatment.has_text |= part.is_text;
+    treatment.drops_a_key |= part.is_dropped;
+    if (!part.is_dropped) text_.append(text_.empty() ? "" : ":").append(key);
+  });
+  treatment.format = text_.empty() ? kMissing : formats_.keep(text_);
+  return treatment;
 }
 
 }  // namespace streamapi::vcf

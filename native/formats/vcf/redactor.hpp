@@ -21,17 +21,31 @@ class Redactor {
 
  private:
   struct Treatment {
-    bool is_shown, is_structural, is_place;
+    bool is_shown, is_structural, is_place, names_somebody;
     Spread spread;
+  };
+  // What to do with the calls under one FORMAT column.
+  struct CallTreatment {
+    struct Part {
+      bool is_genotype, is_text, is_dropped;
+      Spread spread;
+    };
+    std::vector<Part> parts;
+    std::string_view format;  // without the keys that name somebody
+    bool has_text = false, drops_a_key = false;
   };
 
   bool choose_alleles(std::vector<std::uint64_t>& counts);
   void redact_id();
+  void redact_filter();
   void redact_calls();
+  bool is_anybody_named_in_calls(const CallTreatment& treatment) const;
+  void write_call(std::string_view call, const CallTreatment& treatment);
   bool redact(InfoEntry& entry);
   bool remove_names(InfoEntry& entry, const Treatment& treatment);
   bool names_hidden_sample(std::string_view text) const;
   const Treatment& treatment_of(const Key& key);
+  const CallTreatment& treatment_of_calls();
 
   const VcfFormat& format_;
   const VariantRules& rules_;
@@ -43,8 +57,10 @@ class Redactor {
   Alleles alleles_;
   bool is_trimmed_ = false, may_name_ = false;
   std::unordered_map<const Key*, Treatment> treatments_;
+  std::unordered_map<std::string_view, CallTreatment> call_treatments_;
   std::string text_;
   Arena texts_;
+  Arena formats_;  // They outlast the line, since `Calls` remembers the last.
 };
 
 }  // namespace streamapi::vcf

@@ -48,6 +48,10 @@ class Regions {
 
 // What a grant has taken out of each line. Its streams share one.
 struct Consent {
+  bool hides_name_in(std::string_view text, const Roster& cohort) const {
+    return hides_names && (cohort.is_named_in(text, is_named) || withdrawn->is_named_in(text));
+  }
+
   std::uint64_t least_count = 0;  // of an ALT allele that stays; 0 trims nothing
   bool withholds_rare = false;  // min_count: the whole site goes where it would show a lower count
   bool hides_names = false;

@@ -78,6 +78,9 @@ class Consent:
                 shown_info=self.shown.keys["info"],
             )
 
+    def hides_name_in(self, text: str) -> bool:
+        return self.native is not None and self.native.hides_name_in(text, self._cohort.roster)
+
     def needless_files(self, layout: Layout) -> frozenset[bytes]:
         """The layout may have files that came after this was made."""
         if isinstance(layout, VcfLayout) and layout.cohort is not self._cohort:

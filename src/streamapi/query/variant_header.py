@@ -12,6 +12,7 @@ _RECOUNTED = (
     '##INFO=<ID=AN,Number=1,Type=Integer,Description="Alleles called in the permitted samples">',
     '##INFO=<ID=AF,Number=A,Type=Float,Description="Allele frequency in the permitted samples">',
 )
+_REDACTED_FILTER = '##FILTER=<ID=redacted,Description="A filter whose name is withheld">'
 
 
 def visible_lines(access: VariantAccess, sent: FieldSet) -> list[MetaLine]:
@@ -21,6 +22,7 @@ def visible_lines(access: VariantAccess, sent: FieldSet) -> list[MetaLine]:
         return lines
     # Commands, pedigrees and other free text may name any sample, or a hidden field's values.
     lines = [line for line in lines if line.id or line.kind == "reference"]
+    lines = _without_telling_ids(lines, access)
     lines = [_bare(line) if line.kind == "contig" else line for line in lines]
     prose = "\n".join(line.text for line in lines if line.kind != "contig")
     hidden = access.consent.withdrawn.union(access.layout.header.samples).difference(access.samples)
@@ -63,6 +65,19 @@ def _describing(access: VariantAccess, sent: FieldSet) -> Iterator[MetaLine]:
                 is_needed = True
         if is_needed:
             yield line
+
+
+def _without_telling_ids(lines: list[MetaLine], access: VariantAccess) -> list[MetaLine]:
+    """Records lose the keys that name a hidden sample, and have `redacted` for such filters."""
+    kept: list[MetaLine] = []
+    redacted = parse_meta_line(_REDACTED_FILTER)
+    for line in lines:
+        is_removable = line.kind in ("INFO", "FORMAT", "FILTER")
+        if not (is_removable and line.id and access.consent.hides_name_in(line.id)):
+            kept.append(line)
+        elif line.kind == "FILTER" and redacted not in kept:
+            kept.append(redacted)
+    return kept
 
 
 def _bare(line: MetaLine) -> MetaLine:

@@ -1,6 +1,7 @@
 """Which variants, samples and fields one grant shows, and which of them a query gets."""
 
 import dataclasses
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -28,7 +29,7 @@ from streamapi.query.variant_lists import (
     with_sample_lists,
 )
 from streamapi.sources.base import Hints
-from streamapi.sources.variants.vcf_header import MEMBERS, VcfLayout
+from streamapi.sources.variants.vcf_header import MEMBERS, MetaLine, VcfLayout
 
 
 def _source_of(field: str) -> str:
@@ -86,6 +87,14 @@ class VariantAccess:
             return {}
         return {name: size for name, size in self.layout.contigs.items() if self.touches(name)}
 
+    @functools.cached_property
+    def keys(self) -> dict[str, dict[str, MetaLine]]:
+        """The declared keys. One that names a hidden sample is as if the files never had it."""
+        return {
+            group: {key: line for key, line in lines.items() if not self.consent.hides_name_in(key)}
+            for group, lines in self.layout.keys.items()
+        }
+
     def chosen_samples(self, query: Query) -> list[str]:
         """The order of the lists under `calls`."""
         if not self.sent(query).has("calls"):
@@ -134,11 +143,11 @@ class VariantAccess:
 
     def declares(self, field: str) -> bool:
         group, _, key = _source_of(field).partition(".")
-        return not key or key in self.layout.keys.get(group, ()) or self._is_recounted(field)
+        return not key or key in self.keys.get(group, ()) or self._is_recounted(field)
 
     def suggest(self, field: str) -> str:
         if call := call_name(field):
-            keys = [key for key in self.layout.keys["calls"] if self.shown.has(f"calls.{key}")]
+            keys = [key for key in self.keys["calls"] if self.shown.has(f"calls.{key}")]
             return suggest(call.name, [*CALL_TRAITS, *keys])
         return suggest(field, self._field_names())
 
@@ -154,7 +163,7 @@ class VariantAccess:
             )
             return test._replace(literals=tuple(names))
         group, _, key = (call.source if call else test.field).partition(".")
-        line = self.layout.keys.get(group, {}).get(key)
+        line = self.keys.get(group, {}).get(key)
         is_declared_so = line and line.attributes.get("Type", "").lower() in ("integer", "float")
         if is_declared_so or test.field in ("pos", "end", "qual") or self._is_recounted(test.field):
             check_numeric_bound(test)
@@ -231,7 +240,7 @@ class VariantAccess:
         return facts | {"annotations": annotations} if annotations else facts
 
     def _field_names(self) -> list[str]:
-        keys = self.layout.keys
+        keys = self.keys
         counts = sorted(COUNTS) if self.consent.recounts else ()
         names = [
             *(member for member in MEMBERS if member not in GROUPS),
