@@ -288,7 +288,7 @@ def test_the_search_for_the_present_ends_when_the_server_stops(tmp_path, monkeyp
     append(tmp_path / "a.tsv", rows(1, OLD))
     engine = Engine(tmp_path, DATASET)
     monkeypatch.setattr(engine.source, "open", lambda *_, **__: pytest.fail("it reads on"))
-    monkeypatch.setattr("streamapi.engine.stream._SHORT_SEARCH_SECONDS", 0)
+    monkeypatch.setattr("streamapi.engine.start._SHORT_SEARCH_SECONDS", 0)
     engine.service.stop()
     with pytest.raises(StreamError, match="the server is stopping"):
         engine.open(TRIAL, **query)

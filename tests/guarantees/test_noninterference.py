@@ -336,4 +336,4 @@ def test_a_topic_that_the_grant_rules_out_wakes_no_follower(tmp_path):
     cell_file(tmp_path, "feed")
     follower = Receiver(Engine(tmp_path, CELLS), AIRLINE, topics="*.GOV1,*.UAL2")
     follower.receive()
-    assert follower.stream.plan.wakeful_topics == ["*.UAL2"]
+    assert follower.stream.plan.waking_topics == ["*.UAL2"]

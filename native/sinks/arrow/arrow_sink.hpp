@@ -1,4 +1,4 @@
-// Records as the columns of one Arrow record batch. engine/formats/arrow_columns.py decides their
+// Records as the columns of one Arrow record batch. engine/formats/columns.py decides their
 // shapes.
 #pragma once
 

@@ -81,6 +81,8 @@ def matching(pattern: str, expected: str) -> AfterValidator:
     return AfterValidator(check)
 
 
+# Any constraint makes pydantic refuse text that is not valid Unicode, which the core cannot take.
+Text = Annotated[str, Field(min_length=0)]
 Count = Annotated[int, Field(gt=0)]
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Every = Annotated[Seconds, Field(ge=0.001, le=3600)]

@@ -12,6 +12,7 @@ from streamapi.config.base import (
     Names,
     Seconds,
     Section,
+    Text,
     as_list,
     matching,
 )
@@ -23,9 +24,7 @@ Level = Literal["required", "strict", "recursive"]
 FieldType = Literal["string", "integer", "number", "boolean", "json"]
 TimeUnit = Literal["s", "ms", "us", "ns", "yyyymmdd", "spreadsheet"]
 
-# Any constraint makes pydantic refuse text that is not valid Unicode, which the core cannot take.
-_Text = Annotated[str, Field(min_length=0)]
-_Comment = Annotated[_Text, matching(r"[^\r\n]+", "the start of a line, such as #")]
+_Comment = Annotated[Text, matching(r"[^\r\n]+", "the start of a line, such as #")]
 _THOUSANDS = "[,.'_ \u00a0\u2009\u202f\u2019]"
 
 
@@ -109,7 +108,7 @@ class DatasetSettings(Section):
     comment: Annotated[list[_Comment], BeforeValidator(as_list)] | None = None
     escape: Annotated[str, matching(r"[!#-/:-@\[-`{-~]", "one punctuation mark")] | None = None
     ragged: bool | None = None
-    nulls: Annotated[list[_Text], BeforeValidator(as_list)] | None = None
+    nulls: Annotated[list[Text], BeforeValidator(as_list)] | None = None
     decimal: Literal[".", ","] | None = None
     thousands: Annotated[str, matching(_THOUSANDS, "one of , . ' _ or a space")] | None = None
 

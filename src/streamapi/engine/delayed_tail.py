@@ -13,7 +13,7 @@ from dataclasses import dataclass
 
 from streamapi import _native
 from streamapi.engine.looking_back import look_back, without_loss
-from streamapi.engine.stretches import blocks_between, older_than, precedes
+from streamapi.engine.stretches import blocks_between, older_than, position_after, precedes
 from streamapi.engine.tail import Tail
 from streamapi.sources.base import Chunk, DataGone, PendingChunk, Reader, RemoteReader, Source
 from streamapi.sources.cursor import BEGINNING, Position
@@ -105,7 +105,7 @@ class _Scout:
             due = math.ceil((moment + self._seconds) / _SCOUTED_SECONDS) * _SCOUTED_SECONDS
             while self.finds and self.finds[-1][0] >= due:
                 self.finds.pop()
-            self.finds.append((due, Position(self.read_to.prefix, chunk.block.address_after(end))))
+            self.finds.append((due, position_after(chunk.block, end, self.read_to)))
         return True
 
 
@@ -217,7 +217,7 @@ class _Gate:
         if end == block.end:
             self._release_first()
             return
-        after = Position(chunk.end.prefix, block.address_after(end))
+        after = position_after(block, end, chunk.end)
         part = block.part(block.begin, end)
         self._released.append(dataclasses.replace(chunk, end=after, block=part))
         held.chunk = dataclasses.replace(chunk, block=block.part(end, block.end), warnings=())

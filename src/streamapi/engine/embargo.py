@@ -11,7 +11,7 @@ from collections.abc import Callable
 from streamapi import _native
 from streamapi.engine.batching import Placed
 from streamapi.engine.looking_back import look_back
-from streamapi.engine.stretches import blocks_between, older_than, precedes
+from streamapi.engine.stretches import blocks_between, older_than, position_after, precedes
 from streamapi.engine.tail import Tail
 from streamapi.engine.turns import step_aside
 from streamapi.query.plan import Plan
@@ -92,7 +92,7 @@ class Embargo:
             for block, after in blocks_between(self._source, start, stop):
                 admitted, is_held = self._judge(block)
                 if admitted:
-                    end = Position(after.prefix, block.address_after(admitted))
+                    end = position_after(block, admitted, after)
                 if is_held:
                     break
             if end:

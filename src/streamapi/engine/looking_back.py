@@ -4,7 +4,7 @@ Such a loss is not the client's, so it must never be told of one. If its own cur
 it finds that out when it resumes.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
 from streamapi.errors import StreamError
@@ -13,33 +13,28 @@ T = TypeVar("T")
 _ATTEMPTS = 8
 
 
-def is_loss(error: Exception) -> bool:
+def _is_loss(error: Exception) -> bool:
     return isinstance(error, StreamError) and error.code in ("data_gone", "data_changed")
 
 
 def without_loss(error: Exception) -> Exception:
-    return _unsettled() if is_loss(error) else error
+    return _unsettled() if _is_loss(error) else error
 
 
 def look_back(attempt: Callable[[], T]) -> T:
     """Begins again, with the data that is left, when some goes from under it."""
-    for _ in range(_ATTEMPTS):
-        try:
-            return attempt()
-        except StreamError as error:
-            if not is_loss(error):
-                raise
-    raise _unsettled()
+    [result] = look_back_in_steps(lambda: [attempt()])
+    return result
 
 
-def look_back_in_steps(attempt: Callable[[], Iterator[T]]) -> Iterator[T]:
-    """As `look_back`, so some steps may come twice."""
+def look_back_in_steps(attempt: Callable[[], Iterable[T]]) -> Iterator[T]:
+    """Begins again as `look_back` does, so some steps may come twice."""
     for _ in range(_ATTEMPTS):
         try:
             yield from attempt()
             return
         except StreamError as error:
-            if not is_loss(error):
+            if not _is_loss(error):
                 raise
     raise _unsettled()
 

@@ -16,7 +16,8 @@ from streamapi.query.plan import Plan
 from streamapi.query.unknown_fields import UnknownFields
 from streamapi.query.withholding import Exclusions
 from streamapi.sources.base import Chunk
-from streamapi.sources.seal import seal_of
+from streamapi.sources.cursor import Position
+from streamapi.sources.seal import seal_of, write_cursor
 
 Pass = tuple[_native.Outcome, Any]
 
@@ -40,6 +41,9 @@ class Passes:
         self.warned: dict[tuple[str, str], _native.Notice] = {}  # those that are given only once
         self._budget: _native.Budget | None = None
         self._costly_until = 0.0
+
+    def cursor(self, position: Position) -> str:
+        return write_cursor(position, self.seal, is_salted=self.is_restricted)
 
     def run_ahead(self, block: _native.Block) -> Pass | None:
         """A pass on a pool thread, where no rule needs the blocks before to be done."""

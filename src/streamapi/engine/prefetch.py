@@ -7,10 +7,11 @@ from concurrent.futures import Future
 from dataclasses import dataclass
 
 from streamapi.engine.memory import Holding
-from streamapi.engine.passes import Pass
+from streamapi.engine.passes import Pass, Passes
 from streamapi.engine.pool import FairPool
+from streamapi.engine.stretches import clip
 from streamapi.errors import StreamError
-from streamapi.sources.base import Chunk, PendingChunk, Reader, RemoteReader
+from streamapi.sources.base import Chunk, PendingChunk, Reader, RemoteReader, Source
 from streamapi.sources.cursor import Position
 
 # A chunk, and its pass if that could run ahead.
@@ -56,6 +57,13 @@ def first_sizes(limit: int | None, is_filtered: bool) -> Sequence[int]:
     if limit is None:
         return (_FIRST_BLOCK_BYTES,)
     return (LIGHT_BYTES if is_filtered else _FIRST_BLOCK_BYTES, LIGHT_BYTES, LIGHT_BYTES)
+
+
+def load(
+    source: Source, passes: Passes, stop: Position | None, pending: PendingChunk, is_ahead: bool
+) -> Loaded:
+    chunk = clip(source, pending(), stop)
+    return chunk, passes.run_ahead(chunk.block) if is_ahead and chunk.block else None
 
 
 def _sizes(loaded: Loaded) -> tuple[int, int]:

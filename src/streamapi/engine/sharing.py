@@ -16,10 +16,6 @@ from streamapi.sources.seal import Seal, write_cursor
 _PERSONAL = {"cursor", "heartbeat", "speed", "latest", "last"}
 
 
-def wakeful_topics(plan: Plan) -> Sequence[str]:
-    return ["#"] if plan.wakeful_topics is None else plan.wakeful_topics
-
-
 @dataclass(frozen=True, slots=True)
 class PlanKey:
     """Everything that a plan of one dataset is made from."""

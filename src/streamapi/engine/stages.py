@@ -5,6 +5,7 @@ import time
 from collections.abc import Sequence
 
 from streamapi import _native
+from streamapi.engine.memory import Holding
 from streamapi.engine.thinning import make_throttles
 from streamapi.query.plan import Plan
 
@@ -62,9 +63,9 @@ class Stages:
         self._latest: _native.Latest | None = None
         self._arrange()
 
-    @property
-    def held_bytes(self) -> int:
-        return sum(stage.held_bytes for stage in (*self.throttles, self._latest) if stage)
+    def charge(self, holding: Holding) -> None:
+        stages = (*self.throttles, self._latest)
+        holding.keep("stages", sum(stage.held_bytes for stage in stages if stage))
 
     def for_pass(self) -> Sequence[_native.Stage]:
         if self._pacer:

@@ -1,6 +1,5 @@
 """One request's way through a source: a state machine that never waits for its client."""
 
-import contextlib
 import functools
 import math
 import threading
@@ -11,39 +10,31 @@ from typing import TypeVar
 from streamapi import _native
 from streamapi.engine.batching import Batcher, LineRegrouper, SinkRegrouper
 from streamapi.engine.counts import Counts
-from streamapi.engine.embargo import Embargo, present_end
+from streamapi.engine.embargo import Embargo
 from streamapi.engine.events import Batch, End, Event, Idle
 from streamapi.engine.faults import reading_fault
-from streamapi.engine.field_search import refuse_unknown_columns
-from streamapi.engine.looking_back import look_back
 from streamapi.engine.memory import MemoryBudget
 from streamapi.engine.options import StreamOptions
 from streamapi.engine.passes import Pass, Passes
-from streamapi.engine.prefetch import LIGHT_BYTES, Loaded, Prefetch, Workers, first_sizes
-from streamapi.engine.sharing import PlanKey, Sharing, wakeful_topics
-from streamapi.engine.stretches import clip
-from streamapi.engine.survey import Extent, Survey
+from streamapi.engine.prefetch import LIGHT_BYTES, Prefetch, Workers, first_sizes, load
+from streamapi.engine.sharing import PlanKey, Sharing
+from streamapi.engine.start import Start, require_order
+from streamapi.engine.stretches import position_after
 from streamapi.engine.tail import POLL_SECONDS, Mark, Subscription, Tail, Window
-from streamapi.engine.thinning import rebuild
-from streamapi.engine.turns import step_aside
 from streamapi.errors import StreamError, StreamWarning
 from streamapi.query.plan import Plan
 from streamapi.sources.base import (
     Chunk,
-    DataGone,
-    PendingChunk,
     Reader,
     RemoteReader,
     Source,
     unnamed,
 )
-from streamapi.sources.cursor import BEGINNING, Position, interleaved
-from streamapi.sources.seal import is_sealed, read_cursor, write_cursor
+from streamapi.sources.cursor import Position
 
 T = TypeVar("T")
 _SLOWEST_POLL_SECONDS = 0.05
 _RETRY_SECONDS = 0.25
-_SHORT_SEARCH_SECONDS = 0.02
 _FIRST_STALL_SECONDS = 0.3
 _SKIPPING = ("malformed_line", "torn_line")
 # For a stream that is to end rather than go on with a loss.
@@ -52,10 +43,6 @@ _ERROR_OF_WARNING = {
     **dict.fromkeys(("late_file", "late_data"), "data_changed"),
     "bad_file": "bad_file",
 }
-
-
-def _after(block: _native.Block, line_end: int, block_end: Position) -> Position:
-    return Position(block_end.prefix, block.address_after(line_end))
 
 
 class _Limit(Exception):
@@ -95,7 +82,7 @@ class Stream:
         self.behind_since: float | None = None  # when a follower last had something waiting
         self.interruption: StreamError | None = None
         self.on_interruption: Callable[[], None] | None = None  # called on any thread
-        self._ending = "client_left"  # until it ends otherwise
+        self.ending = "client_left"  # until it ends otherwise
         self._on_close: Callable[[Stream], None] | None = on_close
         self._source, self._options, self._workers, self._owner = source, options, workers, owner
         self._tail = tail
@@ -116,18 +103,18 @@ class Stream:
         delay = plan.grant.delay
         self._embargo = Embargo(source, plan, delay, self._heed) if delay else None
         self._due_at = math.inf  # when the record that a stage has stopped it at falls due
-        self._stop: Position | None = None  # how far a survey read, unless it is to follow
+        start = Start(source, plan, options, self._passes, workers, self._holding, self._heed)
         try:
-            self._events = self._open(plan.query.cursor or "", check_awaited)
+            start.open(tail, check_awaited)
         except BaseException as error:
             self._holding.close()
             if isinstance(error, StreamError) and plan.hints.needless_files:
                 raise unnamed(error) from None
             raise
-
-    @property
-    def ending(self) -> str:
-        return self._ending
+        # A client resumes from `position`. Reading is further on while the batcher holds anything.
+        self.position = self._reached = start.position
+        self.first_cursor = start.cursor
+        self._events = self._run(start)
 
     @property
     def window(self) -> Window | None:
@@ -143,90 +130,7 @@ class Stream:
 
     def cursor(self) -> str:
         """Returns the position, as a client may see it."""
-        passes = self._passes
-        return write_cursor(self.position, passes.seal, is_salted=passes.is_restricted)
-
-    def _open(self, cursor: str, check_awaited: Callable[[], None]) -> Generator[Event, None, None]:
-        source, plan = self._source, self.plan
-        patient_until = time.monotonic() + _SHORT_SEARCH_SECONDS
-
-        def heed() -> None:
-            self._heed()
-            if time.monotonic() > patient_until:
-                step_aside()
-                check_awaited()
-
-        if self._options.refuses_unknown_columns:
-            refuse_unknown_columns(source, plan, heed)
-        is_given = cursor not in ("", "now")
-        start = given = read_cursor(cursor, self._passes.seal) if is_given else BEGINNING
-
-        def open_at(position: Position) -> Reader:
-            return source.open(position, plan.hints, follow=self._options.follow)
-
-        def search() -> tuple[Position, Reader]:
-            found = present_end(source, self._tail, plan, heed) if cursor == "now" else given
-            if plan.query.last is not None:
-                found = self._find_last(found, plan.query.last, heed)
-            return found, open_at(found)
-
-        is_searched = cursor == "now" or plan.query.last is not None
-        try:
-            if is_given or not is_searched:  # Only the client's own cursor can tell of a loss.
-                reader = open_at(given)
-        except DataGone as gone:
-            raise self._saying_where_data_starts(gone) from None
-        if is_searched:
-            start, reader = look_back(search)
-        self._require_order(reader.start)
-        # A client resumes from `position`. Reading is further on while the batcher holds anything.
-        # A file is known by its first record, which a delay may yet withhold.
-        is_unpinned = self._embargo and start == BEGINNING
-        self.position = self._reached = start if is_unpinned else reader.start
-        is_as_given = is_sealed(cursor) and given == self.position
-        self.first_cursor = cursor if is_as_given else self.cursor()
-        return self._run(reader, start)
-
-    def _find_last(self, start: Position, count: int, heed: Callable[[], None]) -> Position:
-        """This comes before the first cursor, so that a client resumes without `last`."""
-        survey = Survey(self._source, self.plan, self._workers, self._holding, self._heed)
-        self._require_order(end := present_end(self._source, self._tail, self.plan, heed))
-        if self.plan.query.latest:
-            search = survey.find_last_of_latest(start, count, self._passes.unknown)
-        else:
-            search = survey.find_last(start, end, count)
-        try:
-            with contextlib.closing(search):
-                while True:
-                    next(search)
-                    heed()
-        except StopIteration as done:
-            return self._keep_to(done.value)
-        except OSError as error:
-            raise reading_fault(error, "a search") from None
-
-    def _find_latest(self, start: Position) -> Generator[Event, None, Position]:
-        survey = Survey(self._source, self.plan, self._workers, self._holding, self._heed)
-        extent = yield from survey.find_latest(start, self._passes.unknown, lambda: self._pause(0))
-        return self._keep_to(extent)
-
-    def _keep_to(self, extent: Extent) -> Position:
-        if extent.latest:
-            self._passes.stages.keep_only(extent.latest)
-        self._charge_stages()
-        self._stop = None if self._options.follow else extent.end
-        return extent.start
-
-    def _charge_stages(self) -> None:
-        self._holding.keep("stages", self._passes.stages.held_bytes)
-
-    def _saying_where_data_starts(self, gone: DataGone) -> StreamError:
-        if gone.start == BEGINNING:
-            return StreamError(gone.code, f"{gone.detail}, which is now empty")
-        self.position = BEGINNING if self._embargo else gone.start
-        place = "" if self._passes.is_restricted else f" in {gone.place},"
-        detail = f"{gone.detail}; the data now starts{place} at the cursor {self.cursor()}"
-        return StreamError(gone.code, detail)
+        return self._passes.cursor(self.position)
 
     def step(self) -> Event:
         if self._next_heartbeat == math.inf:
@@ -236,7 +140,7 @@ class Stream:
             return next(self._events)
         except Exception as error:
             fault = reading_fault(error, "a stream")
-        fault.cursor, self._ending = self.cursor(), fault.code
+        fault.cursor, self.ending = self.cursor(), fault.code
         try:
             raise fault
         finally:
@@ -320,7 +224,7 @@ class Stream:
 
     def finish(self) -> None:
         """Its driver has had all that it wanted, and will close it."""
-        self._ending = "complete"
+        self.ending = "complete"
 
     def halt(self) -> None:
         """Stops reading. It counts against the limits until it is closed."""
@@ -340,8 +244,8 @@ class Stream:
     def interrupt(self, error: StreamError) -> None:
         """From any thread: the next step raises `error`."""
         self.interruption = self.interruption or error
-        if self._ending == "client_left":
-            self._ending = error.code
+        if self.ending == "client_left":
+            self.ending = error.code
         if notify := self.on_interruption:
             notify()
         self._wake()
@@ -362,26 +266,17 @@ class Stream:
         self.behind_since = self.behind_since or time.monotonic()
         (self._watcher or self._woken.set)()
 
-    def _run(self, reader: Reader, start: Position) -> Generator[Event, None, None]:
+    def _run(self, start: Start) -> Generator[Event, None, None]:
         try:
             if self._options.limit == 0:
                 raise _Limit
-            source, query, stages = self._source, self.plan.query, self._passes.stages
-            if query.latest and query.last is None:
-                # Retention may move the beginning, and both readings must meet the same files.
-                origin = self.position if start == BEGINNING else start
-                first = yield from self._find_latest(origin)
-                if first != origin or first == BEGINNING:
-                    reader = source.open(first, self.plan.hints, follow=self._options.follow)
-            for _ in rebuild(stages.throttles, source, self.plan, start, self._in_turn):
-                self._charge_stages()
-                yield self._pause(0)
-            prefetch = self._read_ahead(reader)
+            reader = yield from start.prepare(lambda: self._pause(0), self._in_turn)
+            prefetch = self._read_ahead(reader, start.stop)
             del reader  # A stalled stream changes it for another.
             yield from self._replay(prefetch)
             while self._options.follow:
-                stages.end_replay()
-                self._charge_stages()
+                self._passes.stages.end_replay()
+                self._passes.stages.charge(self._holding)
                 if self._embargo:
                     self.position = self._reached = self._embargo.caught_up(self.position)
                 if subscription := (yield from self._join()):
@@ -402,21 +297,18 @@ class Stream:
                 elif isinstance(prefetch.reader, RemoteReader):
                     prefetch.reader.head_for(self._tail.position)
                 yield from self._replay(prefetch)
-            self._ending = "complete"
+            self.ending = "complete"
         except _Limit:
-            self._ending = "limit"
+            self.ending = "limit"
         yield End(
-            self._ending, self.counts.records, self.counts.skipped, self.position, self.cursor()
+            self.ending, self.counts.records, self.counts.skipped, self.position, self.cursor()
         )
 
     def _read_on(self) -> Prefetch:
         return self._read_ahead(self._source.open(self.position, self.plan.hints, follow=True))
 
-    def _read_ahead(self, reader: Reader) -> Prefetch:
-        def work(pending: PendingChunk, is_ahead: bool) -> Loaded:
-            chunk = clip(self._source, pending(), self._stop)
-            return chunk, self._passes.run_ahead(chunk.block) if is_ahead and chunk.block else None
-
+    def _read_ahead(self, reader: Reader, stop: Position | None = None) -> Prefetch:
+        work = functools.partial(load, self._source, self._passes, stop)
         sizes = first_sizes(self._options.limit, is_filtered=bool(self.plan.query.where))
         return Prefetch(reader, work, self._workers, self._holding, self._heed, sizes)
 
@@ -449,7 +341,7 @@ class Stream:
         asked_at = time.monotonic()
         is_too_new = self._embargo.is_too_new if self._embargo else None
         join = functools.partial(
-            self._tail.join, self.position, wakeful_topics(self.plan), self._wake, is_too_new
+            self._tail.join, self.position, self.plan.waking_topics, self._wake, is_too_new
         )
         if subscription := join():
             return subscription
@@ -495,7 +387,7 @@ class Stream:
         # A delayed tail holds nothing that the user may not know of.
         embargo = None if self.is_on_tail else self._embargo
         block, end = chunk.block, chunk.end or (embargo.read_to if embargo else self._reached)
-        self._require_order(end)
+        require_order(self.plan, end)
         if chunk.warnings or not block:
             warnings = passes.source_warnings(chunk)
             if embargo and warnings and not embargo.covers_what_was_read():
@@ -513,7 +405,7 @@ class Stream:
             outcome, data = run() if done else self._in_turn(run, is_large)
             self.counts.denied += outcome.denied
             if passes.stages.throttles:
-                self._charge_stages()
+                passes.stages.charge(self._holding)
             stop, consumed, done = outcome.stop, outcome.consumed, None
             if outcome.records and outcome.losses:
                 batcher.losses = passes.loss_warnings(outcome, chunk, block)
@@ -523,15 +415,19 @@ class Stream:
                 stop, consumed = "full", consumed + len(notice.line)
             reached = None
             if consumed > max(begin, block.begin) or stop == "block_end":
-                reached = end if stop == "block_end" else _after(block, consumed, end)
+                reached = end if stop == "block_end" else position_after(block, consumed, end)
             if embargo:
                 is_known, is_end = embargo.note_pass(reached or embargo.read_to, outcome, placed)
                 stop, known = "end" if is_end else stop, min(consumed, outcome.admitted)
                 if not is_known and known < block.end:
-                    reached = _after(block, known, end) if known > max(begin, block.begin) else None
+                    reached = (
+                        position_after(block, known, end)
+                        if known > max(begin, block.begin)
+                        else None
+                    )
             fault = placed.pop()[1] if stop == "malformed" else None
             for line_end in batcher.add(outcome, data, placed):
-                self._reached = _after(block, line_end, end)
+                self._reached = position_after(block, line_end, end)
                 yield self._batch()
             if reached or embargo:
                 yield from self._arrive(reached or self._reached)
@@ -588,18 +484,6 @@ class Stream:
         if options.batches == "lines":
             return LineRegrouper(size)
         return SinkRegrouper(size, options.make_sink)
-
-    def _require_order(self, position: Position) -> None:
-        if position.is_interleaved:
-            grant, query = self.plan.grant, self.plan.query
-            rules = {
-                "every, in a query or a grant,": grant.every or query.every,
-                "your grant's delay": grant.delay,
-                "latest": query.latest,
-                "last": query.last is not None,
-            }
-            for rule in filter(rules.get, rules):
-                raise interleaved(rule)
 
     def _abort_on_skipped(self, warnings: Sequence[StreamWarning]) -> None:
         for warning in warnings if self._options.abort_on_malformed else ():

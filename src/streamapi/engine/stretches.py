@@ -18,6 +18,10 @@ def precedes(source: Source, first: Position, second: Position) -> bool:
     return source.order_of(first) < source.order_of(second)
 
 
+def position_after(block: _native.Block, line_end: int, block_end: Position) -> Position:
+    return Position(block_end.prefix, block.address_after(line_end))
+
+
 def clip(source: Source, chunk: Chunk, stop: Position | None) -> Chunk:
     """Returns what of the chunk lies before `stop`."""
     if stop is None or chunk.end is None:

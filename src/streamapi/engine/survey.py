@@ -14,13 +14,13 @@ from streamapi import _native
 from streamapi.engine.memory import Holding
 from streamapi.engine.options import StreamOptions
 from streamapi.engine.passes import Passes
-from streamapi.engine.prefetch import Loaded, Prefetch, Workers
-from streamapi.engine.stretches import SAMPLE_BYTES, clip, precedes
+from streamapi.engine.prefetch import Prefetch, Workers, load
+from streamapi.engine.stretches import SAMPLE_BYTES, position_after, precedes
 from streamapi.engine.thinning import rebuild
 from streamapi.errors import StreamError
 from streamapi.query.plan import Plan
 from streamapi.query.unknown_fields import UnknownFields
-from streamapi.sources.base import PendingChunk, Source
+from streamapi.sources.base import Source
 from streamapi.sources.cursor import Position
 
 T = TypeVar("T")
@@ -166,13 +166,10 @@ class Survey:
         passes = Passes(plan, StreamOptions(make_sink, batches="unseen", seals_records=False))
         passes.unknown = unknown or passes.unknown
         for _ in rebuild(passes.stages.throttles, source, plan, start, self._on_pool):
-            holding.keep("stages", passes.stages.held_bytes)
+            passes.stages.charge(holding)
             yield _Step(start, start)
 
-        def work(pending: PendingChunk, is_ahead: bool) -> Loaded:
-            chunk = clip(source, pending(), stop)
-            return chunk, passes.run_ahead(chunk.block) if is_ahead and chunk.block else None
-
+        work = functools.partial(load, source, passes, stop)
         reader = source.open(start, plan.hints)
         for chunk, done in Prefetch(reader, work, self._workers, holding, self._heed):
             block, end = chunk.block, chunk.end or start
@@ -182,11 +179,10 @@ class Survey:
             while block and begin < block.end:
                 run = functools.partial(passes.run, block, begin, 0)
                 outcome, data = done or self._on_pool(run)
-                holding.keep("stages", passes.stages.held_bytes)
+                passes.stages.charge(holding)
                 begin, done, reached = outcome.consumed, None, start
                 if begin > block.begin:
-                    after = Position(end.prefix, block.address_after(begin))
-                    reached = end if begin == block.end else after
+                    reached = end if begin == block.end else position_after(block, begin, end)
                 yield _Step(start, reached, bool(outcome.notices), outcome, block, data)
                 if outcome.stop == "end":
                     return

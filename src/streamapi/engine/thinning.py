@@ -13,6 +13,9 @@ from streamapi.query.plan import Plan
 from streamapi.sources.base import Source
 from streamapi.sources.cursor import BEGINNING, Position
 
+# Runs a pass, on this thread or on the pool.
+Runner = Callable[[Callable[[], _native.Outcome]], _native.Outcome]
+
 
 def make_throttles(plan: Plan) -> list[_native.Throttle]:
     return [
@@ -27,7 +30,7 @@ def rebuild(
     source: Source,
     plan: Plan,
     position: Position,
-    run: Callable[[Callable[[], _native.Outcome]], _native.Outcome],
+    run: Runner,
 ) -> Iterator[None]:
     """Replays what precedes `position` into the throttles, yielding after each pass."""
     if not throttles or position == BEGINNING:

@@ -56,7 +56,6 @@ _OPERATORS = {
     ">=": _native.Operator.greater_or_equal,
     "~": _native.Operator.glob,
 }
-_MOST_LISTED_KEYS = 1000  # Asking an index for more takes longer than it saves.
 _TOKENS_PER_TURN = 64
 ORDERINGS = ("<", "<=", ">", ">=")
 NUMBER = re.compile(r"[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?")
@@ -295,18 +294,3 @@ def check_numeric_bound(test: Test) -> None:
         if not NUMBER.fullmatch(bound):
             detail = f"where: {test.field[:80]!r} holds numbers, and {bound[:80]!r} is not one"
             raise StreamError("bad_query", f"{detail}; quote it to order as text")
-
-
-def required_values(node: Node, field: str) -> frozenset[str] | None:
-    """Texts of which `field` must equal one for the expression to pass, if it says so."""
-    if isinstance(node, Test):
-        if isinstance(node.literals, Bound) and len(node.literals) > _MOST_LISTED_KEYS:
-            return None
-        return frozenset(node.literals) if (node.field, node.operator) == (field, "=") else None
-    each = [required_values(term, field) for term in node.terms]
-    known = [values for values in each if values is not None]
-    if node.word == "and" and known:
-        return min(known, key=len)
-    if node.word == "or" and len(known) == len(each):
-        return frozenset().union(*known)
-    return None

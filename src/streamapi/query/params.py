@@ -11,11 +11,22 @@ import pydantic
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from streamapi import _native
-from streamapi.config import Count, Every, Names, Seconds, Section, explain, parse_duration
+from streamapi.config import (
+    Count,
+    DatasetSettings,
+    Every,
+    Names,
+    Seconds,
+    Section,
+    explain,
+    parse_duration,
+)
+from streamapi.config.base import Text
 from streamapi.errors import StreamError
 
 _MOST_TOPIC_WORDS = 10_000  # A follower's patterns join the trie that all followers share.
 _MOST_SECONDS = 1e11 - 1  # in the year 5138
+_LAST_SPREADSHEET_DAY = 2_958_465
 _REPEATABLE = frozenset({"where", "region", "versus"})
 _LISTED_NAME = re.compile(r'(?:\s*+"((?:[^"\\,]|\\.)*+,(?:[^"\\]|\\.)*+)"\s*+|([^,]*+)),')
 MEASURES = ("distinct", "top", "histogram", "repeats", "overlap")
@@ -102,8 +113,8 @@ Shard = Annotated[
         _parse_shard, json_schema_input_type=Annotated[str, Field(pattern=r"^\d+/\d+$")]
     ),
 ]
-# Any constraint makes pydantic refuse text that is not valid Unicode, which the core cannot take.
-Text = Annotated[str, Field(min_length=0)]
+RecordCount = Annotated[int, Field(ge=0, lt=1 << 63)]
+Heartbeat = Annotated[Seconds, Field(ge=0.05, le=3600)]
 CommaList = Annotated[list[Text], BeforeValidator(_split_commas)]
 NameList = Annotated[CommaList, AfterValidator(_refuse_empty_names)]
 
@@ -140,7 +151,7 @@ class Query(Section):
     """I/N: only keys with crc32(key) % N == I."""
     latest: bool = False
     """Up to the present end, only each key's last record."""
-    last: Annotated[int, Field(ge=0, lt=1 << 63)] | None = None
+    last: RecordCount | None = None
     """Up to the present end, only the last this many records."""
     cursors: bool = False
     """Give each record `_cursor`, the position just after it."""
@@ -163,9 +174,9 @@ class StreamQuery(Query):
     """At the end of a live dataset, wait for more."""
     speed: Seconds | None = None
     """Replay at this many times real time."""
-    limit: Annotated[int, Field(ge=0, lt=1 << 63)] | None = None
+    limit: RecordCount | None = None
     """Stop after this many records."""
-    heartbeat: Annotated[Seconds, Field(ge=0.05, le=3600)] = 15
+    heartbeat: Heartbeat = 15
     """Seconds between checkpoints while idle."""
     control: bool | None = None
     """False sends data records only."""
@@ -181,6 +192,21 @@ class StreamQuery(Query):
         if self.follow and self.until is not None:
             raise ValueError("follow cannot be combined with until")
         return self
+
+
+def in_dataset_unit(query: Query, settings: DatasetSettings) -> Query:
+    """A bound may be written as the data writes its dates: 20240305, or 45356."""
+    if settings.time_unit not in ("yyyymmdd", "spreadsheet"):
+        return query
+    unit = _native.TimeUnit.__members__[settings.time_unit]
+    bounds = {}
+    for name, number in (("since", query.since), ("until", query.until)):
+        is_date = number is not None and (
+            number < _LAST_SPREADSHEET_DAY if settings.time_unit == "spreadsheet" else number < 1e8
+        )
+        if is_date and (seconds := _native.parse_time(repr(number), unit=unit)) is not None:
+            bounds[name] = seconds
+    return query.model_copy(update=bounds)
 
 
 Model = TypeVar("Model", bound=Section)

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
 from streamapi import _native
-from streamapi.config import DatasetSettings, Grant, Kind, Limits
+from streamapi.config import DatasetSettings, Grant, Limits
 from streamapi.errors import ConfigError, StreamError
 from streamapi.query import dead_ends
 from streamapi.query.access import Access, make_access
@@ -18,16 +18,15 @@ from streamapi.query.bounds import may_hold
 from streamapi.query.expression import (
     Combination,
     Node,
-    Test,
     compile_expression,
     fields_in,
     parse_expression,
-    required_values,
     tests_in,
     with_tests,
 )
-from streamapi.query.needles import can_skim, may_warn, needle_in_field, needle_of
-from streamapi.query.params import Query, StreamQuery, check_topics
+from streamapi.query.keys import key_test, required_keys
+from streamapi.query.needles import blind_sieve, may_skip, needle_of
+from streamapi.query.params import Query, StreamQuery, check_topics, in_dataset_unit
 from streamapi.query.references import dataset_condition, granted_condition
 from streamapi.query.summary import SummaryQuery
 from streamapi.query.topics import TEMPLATE_FIELD, impossible_patterns
@@ -37,8 +36,6 @@ from streamapi.sources.base import Hints, Layout
 # A number that reads as this far ahead is likely in another unit, such as 20240305143000.
 _DOUBTFUL_LEAD = 366 * 86400
 _DOUBTFUL_SECONDS = 1e11  # even with time_unit: so many seconds are milliseconds
-_LAST_SPREADSHEET_DAY = 2_958_465
-_SKIMMED_RULES = {"where", "hide", "fields", "exempt", "expires", "publish"}
 # These differ from one page or poll to the next, and are not compiled.
 _PLACES = {"cursor", "since", "until"}
 
@@ -57,21 +54,6 @@ def _blaming_the_configuration() -> Iterator[None]:
         raise ConfigError(str(error)) from None
 
 
-def _in_dataset_unit(query: Query, settings: DatasetSettings) -> Query:
-    """A bound may be written as the data writes its dates: 20240305, or 45356."""
-    if settings.time_unit not in ("yyyymmdd", "spreadsheet"):
-        return query
-    unit = _native.TimeUnit.__members__[settings.time_unit]
-    bounds = {}
-    for name, number in (("since", query.since), ("until", query.until)):
-        is_date = number is not None and (
-            number < _LAST_SPREADSHEET_DAY if settings.time_unit == "spreadsheet" else number < 1e8
-        )
-        if is_date and (seconds := _native.parse_time(repr(number), unit=unit)) is not None:
-            bounds[name] = seconds
-    return query.model_copy(update=bounds)
-
-
 def _interpreted(node: Node, access: Access, *, is_asked: bool = False) -> Node:
     return access.arrange(with_tests(node, access.interpret), is_asked=is_asked)
 
@@ -85,7 +67,7 @@ class Plan:
         self.settings = settings
         self.layout = layout
         self.grant = grant
-        self.query = query = _in_dataset_unit(query, settings)
+        self.query = query = in_dataset_unit(query, settings)
         self.withholds = withholds(settings, grant)
         self._limits = limits
         self.native = _native.Plan()
@@ -125,7 +107,7 @@ class Plan:
         plan = copy.copy(self)
         if query.fields != self.query.fields:  # They have been rejoined.
             query = query.model_copy(update={"fields": self.query.fields})
-        plan.query = _in_dataset_unit(query, self.settings)
+        plan.query = in_dataset_unit(query, self.settings)
         plan.native, plan.undeclared = self.native.copy(), self.undeclared.copy()
         plan._finish()
         return plan
@@ -135,11 +117,11 @@ class Plan:
         return Plan(self.settings, self.layout, self.grant, query, self._limits)
 
     @property
-    def wakeful_topics(self) -> Sequence[str] | None:
+    def waking_topics(self) -> Sequence[str]:
         """Patterns outside which no record can reach this plan's output or its throttles."""
         if self.query.topics is not None and self.grant.every is None:
             return Exclusions(self.settings, self.grant).possible_patterns(self.query.topics)
-        return self.grant.topics
+        return ["#"] if self.grant.topics is None else self.grant.topics
 
     def describe(self) -> dict[str, Any]:
         """The dataset, as far as the grant shows it."""
@@ -256,7 +238,7 @@ class Plan:
             self._conditions.append(condition := _interpreted(condition, self.access))
             self._granted = condition
             rules.where = compile_expression(condition, self._raw_field)
-            rules.needle = self._needle(condition)
+            rules.needle = needle_of(condition, self.settings)
             tested.update(fields_in(condition))
         if grant.topics is not None:
             tested.update(self._topic_fields)
@@ -274,16 +256,16 @@ class Plan:
             self._conditions.append(condition)
             self._asked = condition
             rules.where = compile_expression(condition, self.named_field)
-            may_pass_over = self._may_pass_over_lines(condition)
+            may_skip_lines = may_skip(condition, query)
             # A plain sieve's time would tell how common a text is in what is withheld.
-            may_sieve = may_pass_over and not self.native.is_restricted
-            if may_pass_over and not may_sieve:
+            may_sieve = may_skip_lines and not self.native.is_restricted
+            if may_skip_lines and not may_sieve:
                 self._add_blind_sieve(condition)
-            rules.needle = self._needle(condition) if may_sieve else ""
-            if keys := self._key_test(condition):
+            rules.needle = needle_of(condition, self.settings) if may_sieve else ""
+            if keys := key_test(condition, self.settings):
                 # So that records of other keys give no warning, which an index would step over.
                 self.native.witnesses.where = first = compile_expression(keys, self.visible_field)
-                self.native.witnesses.needle = self._needle(keys) if may_sieve else ""
+                self.native.witnesses.needle = needle_of(keys, self.settings) if may_sieve else ""
                 rules.where = _native.Expression.all_of([first, rules.where])
         if query.topics is not None:
             self.require("topics", "topic")
@@ -333,39 +315,10 @@ class Plan:
             terms = self._tokens_where, rules.where
             rules.where = _native.Expression.all_of([*filter(None, terms)])
 
-    def _needle(self, condition: Node) -> str:
-        return needle_of(condition, self.settings) if self.settings.kind is Kind.FEED else ""
-
-    def _may_pass_over_lines(self, condition: Node) -> bool:
-        reads_times = (self.query.since, self.query.until, self.query.every) != (None, None, None)
-        return not (reads_times or may_warn(condition))
-
     def _add_blind_sieve(self, condition: Node) -> None:
-        """It must be able to tell from a few texts of a line whether the grant withholds it."""
-        settings, grant = self.settings, self.grant
-        if settings.kind is not Kind.FEED or grant.narrowing or grant.rules - _SKIMMED_RULES:
-            return
-        needle, field = needle_in_field(condition, settings)
-        tested = dict.fromkeys(fields_in(self._granted) if self._granted else ())
-        # Parsing is as quick as skimming three fields, as pedigrees would need.
-        is_few = len(tested) <= 1 and settings.sources is None
-        if needle and is_few and all(can_skim(name, settings) for name in tested):
-            self.native.skimmed_needle = needle
+        if sieve := blind_sieve(condition, self._granted, self.settings, self.grant):
+            self.native.skimmed_needle, field, tested = sieve
             self.native.skimmed = [self.visible_field(field), *map(self._raw_field, tested)]
-
-    def _required_keys(self, condition: Node) -> frozenset[str] | None:
-        key = self.settings.key
-        indexed = ("string", "integer", "number") if self.settings.kind.is_typed else ("string",)
-        if key is None or self.settings.types.get(key, "string") not in indexed:
-            return None
-        return required_values(condition, key)
-
-    def _key_test(self, condition: Node) -> Node | None:
-        """What a condition asks of the key, where an index can answer that."""
-        if self.settings.key is None or (keys := self._required_keys(condition)) is None:
-            return None
-        guards = Test(self.settings.key, "has"), Test(self.settings.key, "=", tuple(keys))
-        return Combination("and", guards)
 
     def require(self, parameter: str, *settings: str) -> None:
         """The dataset has these settings, and the user may see the fields that they name."""
@@ -381,7 +334,7 @@ class Plan:
                     raise StreamError("forbidden", detail)
 
     def _make_hints(self) -> Hints:
-        keys = self._required_keys(Combination("and", tuple(self._conditions)))
+        keys = required_keys(Combination("and", tuple(self._conditions)), self.settings)
         return Hints(
             keys=keys and Exclusions(self.settings, self.grant).possible_keys(keys),
             admits=functools.partial(may_hold, self._bounding_condition()),

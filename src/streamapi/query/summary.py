@@ -1,11 +1,11 @@
 """The parameters of a summary."""
 
-from typing import Annotated, Literal, Self
+from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from streamapi.config import Names, Seconds
-from streamapi.query.params import MEASURES, NameList, Query
+from streamapi.config import Names
+from streamapi.query.params import MEASURES, Heartbeat, NameList, Query, RecordCount
 
 _MOST_QUESTIONS = 32  # Each holds up to about 2 MB.
 
@@ -23,9 +23,9 @@ class SummaryQuery(Query):
     """Fields whose values to compare with those of `versus`."""
     versus: Names = Field(default_factory=list)
     """Expressions that stand in for `where` in the query to compare with."""
-    limit: Annotated[int, Field(ge=0, lt=1 << 63)] | None = None
+    limit: RecordCount | None = None
     """Only the first this many records."""
-    heartbeat: Annotated[Seconds, Field(ge=0.05, le=3600)] = 2
+    heartbeat: Heartbeat = 2
     """Seconds between the blank lines that keep a long pass's connection alive."""
     on_error: Literal["abort", "skip"] = "skip"
     """What a malformed line does."""

@@ -14,7 +14,7 @@ from typing import cast
 
 from streamapi import _native
 from streamapi.engine.pool import usable_cores
-from streamapi.engine.sharing import Sharing, wakeful_topics
+from streamapi.engine.sharing import Sharing
 from streamapi.engine.tail import Mark, Window
 from streamapi.server.channel import Channel
 from streamapi.server.follower import Follower
@@ -154,7 +154,7 @@ class Audiences:
             number,
             plan.native,
             sink,
-            wakeful_topics(plan),
+            plan.waking_topics,
             checkpoint.number,
             sharing.notices,
             sharing.stages,

@@ -7,7 +7,7 @@ from streamapi.config import suggest
 from streamapi.engine.formats.arrow import Arrow
 from streamapi.engine.formats.batches import FlatBuffers, Protobuf, Thrift
 from streamapi.engine.formats.csv import Csv
-from streamapi.engine.formats.framing import Asked, Buffer, Framing, Header, dump_json
+from streamapi.engine.formats.framing import Buffer, Framing, Header, Negotiated, dump_json
 from streamapi.engine.formats.ga4gh import Ga4ghVariants
 from streamapi.engine.formats.ndjson import Ndjson
 from streamapi.engine.formats.sse import ServerSentEvents
@@ -40,7 +40,7 @@ def make_framing(dataset: str, plan: Plan, query: StreamQuery) -> Framing:
     return FORMATS[query.format](dataset, plan, query)
 
 
-def negotiate(given: Mapping[str, Any], header: Header) -> Asked | None:
+def negotiate(given: Mapping[str, Any], header: Header) -> Negotiated | None:
     """Lets the format that an HTTP request names read its headers; see `Framing.negotiate`."""
     framing = FORMATS.get(str(given.get("format")))
     return framing.negotiate(given, header) if framing else (given, make_framing)

@@ -14,7 +14,7 @@ from typing import Any
 
 from streamapi import _native, extras
 from streamapi.engine.events import Batch, End
-from streamapi.engine.formats.arrow_columns import (
+from streamapi.engine.formats.columns import (
     ListOf,
     MapOf,
     Shape,
@@ -23,7 +23,6 @@ from streamapi.engine.formats.arrow_columns import (
     native_shape,
 )
 from streamapi.engine.formats.framing import Buffer, Framing
-from streamapi.engine.options import StreamOptions
 from streamapi.errors import ConfigError, StreamError
 from streamapi.query.params import StreamQuery
 from streamapi.query.plan import Plan
@@ -74,11 +73,10 @@ class Arrow(Framing):
     def make_sink(self) -> _native.ArrowSink:
         return _native.ArrowSink(self._shape, self.plan.settings.kind.is_variants)
 
-    def options(self) -> StreamOptions:
-        # Most readers drop metadata, so only who asks for control records is taken to see warnings.
-        query = self.query
-        aborts = query.on_error == "abort" if query.on_error else not query.control
-        return dataclasses.replace(super().options(), abort_on_malformed=aborts)
+    @property
+    def shows_warnings(self) -> bool:
+        """Most readers drop metadata, so only those who ask for control records count."""
+        return bool(self.query.control)
 
     def start(self, cursor: str) -> list[Buffer]:
         schema = self._schema.with_metadata(_metadata(super().start(cursor)))

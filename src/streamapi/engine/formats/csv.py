@@ -4,8 +4,8 @@ import dataclasses
 from collections.abc import Iterator
 
 from streamapi import _native
-from streamapi.engine.formats.arrow_columns import field_names, outward, variant_columns
-from streamapi.engine.formats.framing import Buffer, Framing
+from streamapi.engine.formats.columns import field_names, outward, variant_columns
+from streamapi.engine.formats.framing import Framing
 from streamapi.engine.options import StreamOptions
 from streamapi.errors import StreamError
 from streamapi.query.params import StreamQuery
@@ -40,7 +40,7 @@ class Csv(Framing):
             raise StreamError(
                 "bad_query", "format=csv needs at least one column, and there is none"
             )
-        self._header = layout.row_of([*map(outward, names), *["_cursor"] * query.cursors]).encode()
+        self.header = layout.row_of([*map(outward, names), *["_cursor"] * query.cursors]).encode()
 
     def make_sink(self) -> _native.Sink:
         return _native.CsvSink(self._layout)
@@ -49,11 +49,6 @@ class Csv(Framing):
         # A follower's columns may be for records that are yet to come.
         is_unwarned = not (self.has_control or self.query.on_error == "skip" or self.query.follow)
         return dataclasses.replace(super().options(), refuses_unknown_columns=is_unwarned)
-
-    def start(self, cursor: str) -> list[Buffer]:
-        # The checkpoint lets a download tell the header from the rows.
-        checkpoint = self.control({"_stream": "checkpoint", "cursor": cursor, "progress": 0})
-        return [*super().start(cursor), self._header, *checkpoint]
 
     def _variant_columns(self, access: VariantAccess) -> Iterator[str]:
         """A key of the calls has a column for each sample, such as NA12878.GT."""

@@ -16,7 +16,7 @@ from streamapi.query.plan import Plan
 Buffer = bytes | memoryview
 Header = Callable[[str], str | None]  # gives a request's header by its name
 # A request's parameters, and what makes its framing from the dataset's name, plan and query.
-Asked = tuple[Mapping[str, Any], Callable[[str, Plan, StreamQuery], "Framing"]]
+Negotiated = tuple[Mapping[str, Any], Callable[[str, Plan, StreamQuery], "Framing"]]
 
 
 def dump_json(value: object) -> bytes:
@@ -39,6 +39,7 @@ class Framing(ABC):
     is_compressed = False  # so that no content coding is worth its time
     has_control_by_default = True
     batches: BatchForm = "lines"
+    header = b""  # what the format puts before its records
 
     def __init__(self, dataset: str, plan: Plan, query: StreamQuery) -> None:
         self.dataset = dataset
@@ -47,7 +48,7 @@ class Framing(ABC):
         self.has_control = self.has_control_by_default if query.control is None else query.control
 
     @classmethod
-    def negotiate(cls, given: Mapping[str, Any], header: Header) -> Asked | None:
+    def negotiate(cls, given: Mapping[str, Any], header: Header) -> Negotiated | None:
         """What an HTTP request asks for with its headers too. None if it has had everything."""
         return given, cls
 
@@ -55,6 +56,10 @@ class Framing(ABC):
     def checkpoint_style(self) -> Hashable | None:
         """Framings for which this is equal write a checkpoint alike. None shares nothing."""
         return (self.media_type, self.has_control) if self.is_shareable else None
+
+    @property
+    def shows_warnings(self) -> bool:
+        return self.has_control
 
     def check_resumption(self, cursor: str) -> None:  # noqa: B027
         """Raises StreamError if the cursor, as it was given, tells of a stream on other terms."""
@@ -64,6 +69,7 @@ class Framing(ABC):
 
     def options(self) -> StreamOptions:
         query = self.query
+        aborts = query.on_error == "abort" if query.on_error else not self.shows_warnings
         return StreamOptions(
             self.make_sink,
             batches=self.batches,
@@ -71,9 +77,7 @@ class Framing(ABC):
             follow=query.follow,
             speed=query.speed,
             heartbeat=query.heartbeat,
-            abort_on_malformed=query.on_error == "abort"
-            if query.on_error
-            else not self.has_control,
+            abort_on_malformed=aborts,
         )
 
     def control(self, record: dict[str, Any]) -> list[Buffer]:
@@ -85,11 +89,16 @@ class Framing(ABC):
         if since is not None and granted is not None:
             since = max(since, granted)
         period = {"since": since, "until": self.query.until}
-        return self.control(
+        buffers = self.control(
             {"_stream": "start", "dataset": self.dataset, "cursor": cursor}
             | {name: moment for name, moment in period.items() if moment is not None}
             | self.plan.access.start_facts(self.query)
         )
+        if self.header:
+            # The checkpoint lets a download keep the header, and tell it from the records.
+            checkpoint = self.control({"_stream": "checkpoint", "cursor": cursor, "progress": 0})
+            buffers += [self.header, *checkpoint]
+        return buffers
 
     def batch(self, batch: Batch) -> list[Buffer]:
         # Warnings go first: a reader that resumes from a record's own cursor would miss later ones.

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Mapping
 from typing import Any
 
 from streamapi import _native
-from streamapi.engine.formats.framing import Asked, Buffer, Framing, Header, dump_json
+from streamapi.engine.formats.framing import Buffer, Framing, Header, Negotiated, dump_json
 from streamapi.errors import StreamError
 from streamapi.query.params import StreamQuery, is_relative
 from streamapi.query.plan import Plan
@@ -40,7 +40,7 @@ class ServerSentEvents(Framing):
         self._id_suffix = period + self._samples_part if pins_period or self._samples_part else ""
 
     @classmethod
-    def negotiate(cls, given: Mapping[str, Any], header: Header) -> Asked | None:
+    def negotiate(cls, given: Mapping[str, Any], header: Header) -> Negotiated | None:
         last_id = header("Last-Event-ID") or ""
         if last_id.endswith(_END_OF_EVENTS):
             return None

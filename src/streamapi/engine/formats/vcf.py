@@ -1,7 +1,7 @@
 """`format=vcf`."""
 
 from streamapi import _native
-from streamapi.engine.formats.framing import Buffer, Framing
+from streamapi.engine.formats.framing import Framing
 from streamapi.errors import StreamError
 from streamapi.query.params import StreamQuery
 from streamapi.query.plan import Plan
@@ -25,12 +25,7 @@ class Vcf(Framing):
         if not all(map(plan.access.shown.has, ("chrom", "pos", "ref", "alt"))):
             detail = "a VCF needs chrom, pos, ref and alt, and your grant does not show them all"
             raise StreamError("forbidden", detail)
-        self._header = header_text(plan.access, query).encode()
+        self.header = header_text(plan.access, query).encode()
 
     def make_sink(self) -> _native.Sink:
         return _native.VcfSink()
-
-    def start(self, cursor: str) -> list[Buffer]:
-        # The checkpoint lets a download keep the header before any record has come.
-        checkpoint = self.control({"_stream": "checkpoint", "cursor": cursor, "progress": 0})
-        return [*super().start(cursor), self._header, *checkpoint]

@@ -7,8 +7,6 @@ from streamapi.engine.events import Batch, End
 from streamapi.engine.formats.framing import Buffer
 from streamapi.engine.formats.vcf import Vcf
 from streamapi.errors import StreamError
-from streamapi.query.params import StreamQuery
-from streamapi.query.plan import Plan
 
 _LEVEL = 2
 
@@ -19,10 +17,7 @@ class VcfGz(Vcf):
     media_type = "application/gzip"
     is_shareable = False
     is_compressed = True
-
-    def __init__(self, dataset: str, plan: Plan, query: StreamQuery) -> None:
-        super().__init__(dataset, plan, query)
-        self._held = b""
+    _held = b""  # text that does not yet fill a block
 
     def start(self, cursor: str) -> list[Buffer]:
         return self._blocks(super().start(cursor))
