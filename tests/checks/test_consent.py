@@ -77,6 +77,23 @@ def test_a_withdrawn_name_that_no_file_has_is_a_fault(run, name):
     assert f"datasets.d.withdrawn: no file has the sample {name!r}" in result.stdout
 
 
+def test_another_person_is_not_offered_for_a_withdrawn_name(run):
+    assert "did you mean" not in run(dataset='withdrawn = "HG003"').stdout
+    assert "did you mean 'HG002'" in run(dataset='withdrawn = "hg002"').stdout
+
+
+def test_a_list_may_have_people_who_were_not_sequenced(run):
+    listed = "HG002\n" + "".join(f"X{number}\n" for number in range(12))
+    result = run('samples = "@some"', listed=listed)
+    assert result.exit_code == 0
+    assert "no file has are left out: 'X0', 'X1'" in result.stderr
+    assert "'X9' and 2 more" in result.stderr
+    sent = run('samples = "@some"', "", listed, CAT).stdout
+    assert sent == run('samples = "HG002"', command=CAT).stdout != ""
+    assert run('samples = "@some"', "", "X1\n", CAT).stdout == ""
+    assert run('samples = ["HG002", "X1"]').exit_code == 1
+
+
 @pytest.mark.parametrize(
     ("grant", "dataset", "listed"),
     [

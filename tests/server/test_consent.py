@@ -61,6 +61,33 @@ def test_a_reload_withdraws_and_the_audit_line_says_who_was_released(server, ser
     assert audited(server, 3) == (fingerprint(), fingerprint("ann", "cy"))
 
 
+def reload(server):
+    return server.request("/v1/admin/reload", method="POST", key="lab").json()
+
+
+def test_a_reload_says_whose_withdrawal_it_has_ended(server, serve):
+    (serve.folder / "gone.txt").write_text("bob\nann\n")
+    assert "shared again" not in str(reload(server))
+    (serve.folder / "gone.txt").write_text("cy\n")
+    told = "datasets.g.withdrawn: samples that were withdrawn are shared again: 'ann', 'bob'"
+    assert reload(server)["warnings"][0] == told
+
+
+def test_a_stranger_in_a_consent_list_holds_up_no_withdrawal(serve):
+    for name, text in {"a.vcf": VCF, "gone.txt": "", "some.txt": "ann\nbob\ncy\n"}.items():
+        (serve.folder / name).write_text(text)
+    project = user("project", 'grants.g.samples = "@some"')
+    server = serve(f'server.store = "s.db"\nlists.some.path = "some.txt"\n{CONFIG}{project}')
+    (serve.folder / "some.txt").write_text("ann\nbob\nzed\n")
+    (serve.folder / "gone.txt").write_text("bob\n")
+    told = "grants.g.samples: listed names that no file has are left out: 'zed'"
+    assert f"users.project.{told}" in reload(server)["warnings"]
+    assert server.request("/v1/datasets/g", key="project").json()["samples"] == ["ann"]
+    body = json.dumps({"grants": {"g": {"samples": "@some", "hide": ["qual"]}}})
+    answer = server.request("/v1/admin/users/new", method="PUT", key="lab", body=body).json()
+    assert answer["warnings"] == [told]
+
+
 def test_a_token_cannot_name_its_way_to_counts_that_its_maker_is_denied(server):
     body = json.dumps({"ttl": 60, "fields": ["pos", "info.AC"]})
     token = server.request("/v1/tokens", method="POST", key="blind", body=body).json()["token"]

@@ -14,6 +14,7 @@ from streamapi.errors import ConfigError, StreamError
 from streamapi.query.expression import Test
 from streamapi.query.references import (
     FAMILIES,
+    LISTED_SAMPLES,
     WHOLE_VALUE_RULES,
     WITHDRAWN,
     granted_condition,
@@ -132,6 +133,8 @@ class Plans:
         for rule in WHOLE_VALUE_RULES:
             if (name := whole_reference(getattr(grant, rule))) and name[0] == "@":
                 wholes[rule] = self._lists.read(name, rule)
+                if rule == LISTED_SAMPLES:
+                    bindings[rule] = wholes[rule]
             elif name in bindings:
                 wholes[rule] = bindings[name]
         bound = grant.bound_to(bindings, wholes) if bindings or wholes else grant

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from streamapi.config import DatasetSettings, Grant, suggest
+from streamapi.config import DatasetSettings, Grant, suggest_subject
 from streamapi.ped import Person
-from streamapi.query.consent import Consent, consent_of, withdrawn_under
+from streamapi.query.consent import Consent, absent_samples, consent_of, withdrawn_under
 from streamapi.query.expression import fields_in
 from streamapi.query.references import granted_condition
 from streamapi.query.variant_fields import COUNTS
@@ -21,11 +21,30 @@ _COUNT_KEY = re.compile(r"(^|_)((MLE|M)?A[CF]|AN|NS|GTC|nhomalt|N_HET|N_HOMALT)(
 def unknown_withdrawals(withdrawn: Sequence[str], layout: VcfLayout) -> Iterator[str]:
     known = layout.cohort.columns
     unknown = [name for name in dict.fromkeys(withdrawn) if name not in known]
-    for name in unknown[:_MOST_NAMED]:
-        hint = suggest(name, known) if len(known) <= _MOST_SUGGESTED_FROM else ""
+    for name in unknown[-_MOST_NAMED:]:  # The newest are the likeliest to be misspelt.
+        hint = suggest_subject(name, known) if len(known) <= _MOST_SUGGESTED_FROM else ""
         yield f"no file has the sample {name[:80]!r}; if misspelt, they are still shared{hint}"
     if len(unknown) > _MOST_NAMED:
         yield f"no file has {len(unknown) - _MOST_NAMED:,} more of its samples"
+
+
+def ended_withdrawals(
+    before: Sequence[str], now: Sequence[str], layout: VcfLayout
+) -> Iterator[str]:
+    """A list that was overwritten in place of being added to looks like any other."""
+    if ended := sorted((layout.cohort.columns.keys() & before).difference(now)):
+        yield f"samples that were withdrawn are shared again: {_some_of(ended)}"
+
+
+def unknown_samples(grant: Grant, withdrawn: Sequence[str], layout: VcfLayout) -> Iterator[str]:
+    gone = frozenset(withdrawn)
+    if absent := [name for name in absent_samples(grant, layout.cohort) if name not in gone]:
+        yield f"samples: listed names that no file has are left out: {_some_of(absent)}"
+
+
+def _some_of(names: Sequence[str]) -> str:
+    some = ", ".join(repr(name[:80]) for name in names[:_MOST_NAMED])
+    return some if len(names) <= _MOST_NAMED else f"{some} and {len(names) - _MOST_NAMED:,} more"
 
 
 def unknown_relatives(families: Sequence[str], layout: VcfLayout) -> Iterator[str]:
@@ -72,7 +91,8 @@ def _sending_nothing(grant: Grant, consent: Consent, layout: VcfLayout) -> Itera
     has_samples, has_genotypes = bool(layout.header.samples), "GT" in layout.keys["calls"]
     lacking = "the header declares no GT, and without it no site has a carrier"
     if grant.samples and not consent.permitted:
-        yield "samples: all of them are withdrawn"
+        is_withdrawn = consent.withdrawn.issuperset(grant.samples)
+        yield f"samples: all of them are withdrawn{'' if is_withdrawn else ' or in no file'}"
     elif grant.min_count is not None:
         if has_samples and not has_genotypes:
             yield f"min_count: {lacking} and none is sent"

@@ -1,10 +1,17 @@
 """Finds rules of grants and settings that the data's headers show to match nothing."""
 
+import contextlib
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from streamapi.checks.consent import self_defeating_rules, unknown_relatives, unknown_withdrawals
+from streamapi.checks.consent import (
+    ended_withdrawals,
+    self_defeating_rules,
+    unknown_relatives,
+    unknown_samples,
+    unknown_withdrawals,
+)
 from streamapi.checks.settings import check_settings
 from streamapi.config import Config, Grant, PlacedGrant, suggest
 from streamapi.errors import StreamError
@@ -50,6 +57,24 @@ def idle_rules(
             yield Finding(f"datasets.{name}: its grants were not checked: {error}", False)
 
 
+def reinstated_samples(
+    before: Config,
+    wholes_before: Mapping[str, Grant],
+    wholes: Mapping[str, Grant],
+    catalogs: Mapping[str, Catalog],
+) -> Iterator[str]:
+    """Yields whose withdrawal a reload has ended."""
+    for name, catalog in catalogs.items():
+        if name not in before.datasets or not before.datasets[name].withdrawn:
+            continue
+        with contextlib.suppress(StreamError):  # `idle_rules` tells of data that cannot be read.
+            if isinstance(layout := catalog.layout(), VcfLayout):
+                old = withdrawn_under(before.datasets[name], wholes_before[name], layout.cohort)
+                new = withdrawn_under(catalog.settings, wholes[name], layout.cohort)
+                for cause in ended_withdrawals(old, new, layout):
+                    yield f"datasets.{name}.withdrawn: {cause}"
+
+
 def _of_dataset(
     config: Config,
     grants: Sequence[PlacedGrant],
@@ -77,6 +102,7 @@ def _of_dataset(
             for cause in _absent_contigs(grant, layout, is_thorough)[:_MOST_OF_A_RULE]:
                 yield Finding(f"{place}.regions: {cause}", True)
             for cause in (
+                *unknown_samples(grant, withdrawn, layout),
                 *_doubts(grant, layout, deepest),
                 *self_defeating_rules(settings, grant, layout, deepest),
             ):

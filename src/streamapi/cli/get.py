@@ -89,9 +89,9 @@ def get(
             raise Error("the server wants an API key; put it in STREAMAPI_KEY") from None
         if error.code == "quota" and not to_stdout:
             raise Error(f"{error}; run this again then to continue {output}") from None
-        if error.code == "terms_changed":
+        if error.code in ("terms_changed", "data_changed", "data_gone"):
             advice = "" if to_stdout else f"; {output} is kept, so name another file to start over"
-            raise Error(f"terms_changed: {error}{advice}") from None
+            raise Error(f"{error.code}: {error}{advice}") from None
         raise
     except BrokenPipeError:
         raise  # as in `| head`; click leaves quietly

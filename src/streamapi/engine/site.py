@@ -11,13 +11,16 @@ from streamapi.accounts.directory import Directory, Identity, hash_key
 from streamapi.accounts.plans import LacksVariable, variables_in_file
 from streamapi.accounts.stored import StoredUsers
 from streamapi.accounts.tokens import TokenRequest
+from streamapi.checks.consent import unknown_samples
 from streamapi.config import ANONYMOUS, Config, Grant, PlacedGrant, User, suggest_subject
 from streamapi.engine.dataset import Dataset
 from streamapi.engine.field_search import glance_at_fields
 from streamapi.engine.requester import Requester
 from streamapi.errors import ConfigError, StreamError
+from streamapi.query.consent import withdrawn_under
 from streamapi.query.params import Query
 from streamapi.query.plan import full_grant
+from streamapi.sources.variants.vcf_header import VcfLayout
 
 __all__ = ["Caller", "Site", "hash_key"]
 log = logging.getLogger("streamapi")
@@ -115,10 +118,16 @@ class Site:
         account = self.directory.plans.account(user, now=-math.inf)
         if account.faults:
             raise ConfigError("; ".join(account.faults))
+        warnings = list(account.lacks)
         for name, grant in account.user.grants.items():
             if (dataset := self.datasets[name], grant) not in self._checked:
-                dataset.check(dataset.layout_if_any(), grant, f"grants.{name}")
-        return account.lacks
+                layout = dataset.layout_if_any()
+                dataset.check(layout, grant, f"grants.{name}")
+                if isinstance(layout, VcfLayout):
+                    withdrawn = withdrawn_under(dataset.settings, grant, layout.cohort)
+                    causes = unknown_samples(grant, withdrawn, layout)
+                    warnings += (f"grants.{name}.{cause}" for cause in causes)
+        return tuple(warnings)
 
     def make_token(self, maker: Caller, asked: TokenRequest) -> tuple[str, float, list[str]]:
         """Returns a token, when it expires, and warnings. It must fit at least one dataset."""

@@ -10,7 +10,7 @@ from streamapi.config import DatasetSettings, Grant, suggest
 from streamapi.config.lists import Values
 from streamapi.errors import StreamError
 from streamapi.list_files import is_sample_header
-from streamapi.query.references import WITHDRAWN, whole_reference
+from streamapi.query.references import LISTED_SAMPLES, WITHDRAWN, whole_reference
 from streamapi.query.variant_fields import shown_by
 from streamapi.sources.base import Layout
 from streamapi.sources.variants.cohort import Cohort
@@ -33,6 +33,12 @@ def withdrawn_under(settings: DatasetSettings, grant: Grant, cohort: Cohort) -> 
 @functools.lru_cache(maxsize=64)
 def _after_header(names: tuple[str, ...]) -> Values:
     return Values(names[1:])
+
+
+def absent_samples(grant: Grant, cohort: Cohort) -> list[str]:
+    """A consent list may have people who were never sequenced, or whom a release has dropped."""
+    listed = dict(grant.bindings).get(LISTED_SAMPLES, ())
+    return [name for name in dict.fromkeys(listed) if name not in cohort.columns]
 
 
 def fingerprint(samples: Iterable[str]) -> dict[str, Any]:
@@ -59,7 +65,8 @@ class Consent:
         self.recounts = self.is_subset or grant.min_count is not None
         self.shown = shown_by(grant, is_subset=self.is_subset)
         granted = cohort.names if grant.samples is None else grant.samples
-        self.columns = sorted(columns_of(cohort, (s for s in granted if s not in self.withdrawn)))
+        left_out = self.withdrawn.union(absent_samples(grant, cohort))
+        self.columns = sorted(columns_of(cohort, (s for s in granted if s not in left_out)))
         self.permitted = [cohort.names[column] for column in self.columns]
         shows_calls = self.shown.has("calls")
         self.named: Sequence[str] = self.permitted if shows_calls else []

@@ -22,6 +22,7 @@ _REFERENCE = re.compile(f"[@$]{NAME_PATTERN}")
 WHOLE_VALUE_RULES: tuple[Form, ...] = ("samples", "regions")
 WITHDRAWN = "withdrawn"  # among a grant's bindings, the list that its dataset's setting names
 FAMILIES = "families"  # likewise, the people of its dataset's PED file
+LISTED_SAMPLES = "samples"  # likewise, the grant's `samples` where they come from a list
 
 
 @functools.lru_cache(4096)

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from streamapi.accounts.stranded import stranded_users
-from streamapi.checks.grants import idle_rules
+from streamapi.checks.grants import idle_rules, reinstated_samples
 from streamapi.checks.names import misspelt_fields, unmatched_paths
 from streamapi.checks.secrets import missing_secrets
 from streamapi.config import Config, ServerSettings
@@ -79,7 +79,7 @@ class _Server:
     def reload(
         self, shared_folder: Path | None = None, tell_workers: Callable[[], None] = lambda: None
     ) -> bool:
-        began = time.monotonic()
+        began, before = time.monotonic(), self.service.site
         if shared_folder:
             self._reloads.share(shared_folder)
         try:
@@ -97,6 +97,8 @@ class _Server:
         faults = self.service.site.directory.lists.faults
         warnings: list[str] = []
         if is_first := os.getpid() == self._process:
+            wholes = before.owner.user.grants, self.service.site.owner.user.grants
+            warnings += reinstated_samples(before.config, *wholes, self.service.catalogs())
             warnings += _config_warnings(self.service)
             if _fixed_at_start(config.server) != _fixed_at_start(self._first_settings):
                 warnings.append(
@@ -177,7 +179,9 @@ def _config_warnings(service: Service) -> Iterator[str]:
     """Yields what the configuration allows, but its author may not have meant."""
     site, catalogs = service.site, service.catalogs()
     config, grants = site.config, site.grants
-    for finding in idle_rules(config, grants, site.owner.user.grants, catalogs, is_thorough=False):
+    findings = idle_rules(config, grants, site.owner.user.grants, catalogs, is_thorough=False)
+    # A reload's answer has only the first, so faults lead.
+    for finding in sorted(findings, key=lambda each: not each.is_fault):
         yield finding.text
     yield from unmatched_paths(catalogs)
     yield from misspelt_fields(config, grants, catalogs)
