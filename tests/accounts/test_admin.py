@@ -220,6 +220,18 @@ def test_a_forgotten_body_does_not_wipe_a_user(server):
     assert admin(server, "GET", "users/kept").json() == before
 
 
+def test_a_slip_in_a_stored_users_own_grant_is_warned_of(server):
+    def warnings(**grant):
+        return put_user(server, "slip", grants={"f": grant}).get("warnings")
+
+    assert warnings(hide=["id"], where="n > 3") is None
+    assert warnings(hide=["ID"]) == [
+        "grants.f.hide: 'ID' hides nothing in the records sampled; did you mean 'id'?"
+    ]
+    assert "give several as a list" in warnings(hide="id,n")[0]
+    assert "grants.f.where: 'Id' names nothing" in warnings(where="Id = $x")[-1]
+
+
 def test_cat_and_check_know_stored_users(new_store, serve, tmp_path):
     append(tmp_path / "f.tsv", flights(7))
     text = configuration(new_store())

@@ -24,7 +24,6 @@ def warnings_of(folder, hide=(), grant=None, **settings):
     [
         (["Reg"], ["reg"]),
         (["reg ", "hex_id"], ["reg", "hexid"]),
-        (["reg,hexid"], ["hexid"]),
         (["reg", "lat"], []),
         (["Reg", "reg"], []),
         (["owner"], []),
@@ -56,6 +55,13 @@ def test_the_sample_gets_past_files_that_are_empty_or_broken(tmp_path):
     (tmp_path / "a.tsv.gz").write_bytes(gzip.compress(LINE.encode("utf-16")))
     (tmp_path / "b.tsv.gz").write_bytes(b"\x1f\x8bbroken")
     assert len(warnings_of(tmp_path, ["Reg"])) == 1
+
+
+@pytest.mark.parametrize("names", ["reg,hexid", "reg, hexid, owner, squawk", "owner;reg"])
+def test_several_names_in_one_text(tmp_path, names):
+    (tmp_path / "a.tsv").write_text(LINE)
+    [warning] = warnings_of(tmp_path, [names])
+    assert warning.endswith("it is read as one name, so give several as a list")
 
 
 def test_the_sample_is_bounded(tmp_path):

@@ -49,6 +49,13 @@ def configured_fields(
     limits = config.server.limits
     own = settings_fields(config.datasets[name], limits)
     named = {f"datasets.{name}.{setting}": fields for setting, fields in own.items()}
+    return named | _granted_fields(grants, name, limits)
+
+
+def _granted_fields(
+    grants: Sequence[PlacedGrant], name: str, limits: Limits
+) -> dict[str, list[str]]:
+    named = {}
     for place, dataset, grant in grants:
         if dataset == name:
             named[f"{place}.hide"] = [*grant.hide]
@@ -67,23 +74,35 @@ def unmatched_paths(catalogs: Mapping[str, Catalog]) -> Iterator[str]:
 def misspelt_fields(
     config: Config, grants: Sequence[PlacedGrant], catalogs: Mapping[str, Catalog]
 ) -> Iterator[str]:
-    """A field may be rare, so it is suspect only beside a like one, or as `time` or `key`."""
-    hint_for = functools.cache(suggest_field)
     for name, catalog in catalogs.items():
         named = configured_fields(config, grants, name)
         del named[f"datasets.{name}.types"]
-        if catalog.settings.kind.has_header or not any(named.values()):
-            continue
-        if not (sampled := _sampled_fields(catalog)):
-            continue
-        seen = frozenset([*sampled, *catalog.settings.extract])
-        for place, fields in named.items():
-            setting = place.rpartition(".")[2]
-            for field in (field for field in dict.fromkeys(fields) if field not in seen):
-                hint = hint_for(field, seen, seen.intersection(fields))
-                if hint or setting in ("time", "key"):
-                    verb = "hides" if setting == "hide" else "names"
-                    yield f"{place}: {field!r} {verb} nothing in the records sampled{hint}"
+        yield from _misspelt(named, catalog)
+
+
+def misspelt_in_grants(
+    grants: Sequence[PlacedGrant], catalogs: Mapping[str, Catalog], limits: Limits
+) -> Iterator[str]:
+    """Leaves the datasets' own settings out, for grants that come after the start."""
+    for name, catalog in catalogs.items():
+        yield from _misspelt(_granted_fields(grants, name, limits), catalog)
+
+
+def _misspelt(named: Mapping[str, Sequence[str]], catalog: Catalog) -> Iterator[str]:
+    """A field may be rare, so it is suspect only beside a like one, or as `time` or `key`."""
+    if catalog.settings.kind.has_header or not any(named.values()):
+        return
+    if not (sampled := _sampled_fields(catalog)):
+        return
+    seen = frozenset([*sampled, *catalog.settings.extract])
+    hint_for = functools.cache(suggest_field)
+    for place, fields in named.items():
+        setting = place.rpartition(".")[2]
+        for field in (field for field in dict.fromkeys(fields) if field not in seen):
+            hint = hint_for(field, seen, seen.intersection(fields))
+            if hint or setting in ("time", "key"):
+                verb = "hides" if setting == "hide" else "names"
+                yield f"{place}: {field!r} {verb} nothing in the records sampled{hint}"
 
 
 def _sampled_fields(catalog: Catalog) -> list[str]:

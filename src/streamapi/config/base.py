@@ -31,6 +31,9 @@ def suggest(name: str, known: Iterable[str]) -> str:
 
 def suggest_field(name: str, known: Collection[str], taken: Collection[str] = ()) -> str:
     """As `suggest`, where `known` has the dotted name of every member. It offers none `taken`."""
+    words = re.split(r"\s*[,;]\s*", name[:1000])
+    if len(words) > 1 and any(word in known for word in words):
+        return "; it is read as one name, so give several as a list"
     free = sorted(each for each in known if each not in taken)
     ending = f".{name.lower()}"
     if deeper := next((each for each in free if each.lower().endswith(ending)), None):

@@ -7,7 +7,8 @@ import pydantic
 
 from streamapi.accounts.directory import hash_key, new_key
 from streamapi.accounts.stranded import stranded_users
-from streamapi.config import User, explain
+from streamapi.checks.names import misspelt_in_grants
+from streamapi.config import PlacedGrant, User, explain
 from streamapi.config.users import is_user_name
 from streamapi.errors import ConfigError, StreamError
 from streamapi.server.audit import log_change
@@ -77,7 +78,9 @@ def _put_user(request: Request, store: "Store", name: str) -> Response:
         raise StreamError("forbidden", "this route is for users with admin = true")
     try:
         new = User.model_validate(settings)
-        warnings = site.check_user(new)
+        warnings = [*site.check_user(new)]
+        own = [PlacedGrant(f"grants.{each}", each, grant) for each, grant in new.grants.items()]
+        warnings += misspelt_in_grants(own, request.service.catalogs(), site.config.server.limits)
     except pydantic.ValidationError as error:
         raise StreamError("bad_request", explain(error)) from None
     except ConfigError as error:
