@@ -11,7 +11,7 @@ import pytest
 
 from streamapi import StreamError, StreamWarning
 from tests.client.feeds import CONFIG, COUNT, RECORDS, append, budgets, record
-from tests.support.proxy import CuttingProxy
+from tests.support.proxy import CuttingProxy, SlowSearchProxy
 from tests.support.server import user
 
 
@@ -86,6 +86,13 @@ def test_resumable_through_connections_shorter_than_a_compressed_block(Client, s
         stream = client.stream("feed", until=1100, limit=limit)
         assert list(stream) == RECORDS[: limit or 100]
     assert proxy.cuts > 2
+
+
+@pytest.mark.parametrize("limit", [None, 2])
+def test_a_search_for_the_last_records_may_outlast_the_timeout(Client, server, limit):
+    with SlowSearchProxy(server.url, 0.6) as proxy, Client(proxy.url, timeout=0.3) as client:
+        stream = client.stream("feed", last=5, limit=limit, heartbeat=0.1)
+        assert list(stream) == RECORDS[-5:][:limit]
 
 
 def test_a_silent_connection_is_noticed(Client, server):

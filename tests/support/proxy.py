@@ -36,6 +36,9 @@ class CuttingProxy(socketserver.ThreadingTCPServer):
         self.shutdown()
         self.server_close()
 
+    def _pass_request(self, data, server):
+        server.sendall(data)
+
     def finish_request(self, client, address):
         with self._lock:
             budget = next(self._budgets, float("inf"))
@@ -45,7 +48,7 @@ class CuttingProxy(socketserver.ThreadingTCPServer):
                     if not (data := source.recv(1 << 16)):
                         return
                     if source is client:
-                        server.sendall(data)
+                        self._pass_request(data, server)
                     elif len(data) <= budget:
                         client.sendall(data)
                         budget -= len(data)
@@ -56,3 +59,16 @@ class CuttingProxy(socketserver.ThreadingTCPServer):
                         if self._stall:
                             self._stopping.wait()
                         return
+
+
+class SlowSearchProxy(CuttingProxy):
+    """Holds each request that has `last` for `seconds`, as a search of a long archive would."""
+
+    def __init__(self, url, seconds):
+        super().__init__(url, [])
+        self._seconds = seconds
+
+    def _pass_request(self, data, server):
+        if b"last" in data:
+            self._stopping.wait(self._seconds)
+        server.sendall(data)

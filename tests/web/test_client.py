@@ -8,7 +8,7 @@ import pytest
 
 from tests.client.scripted import Scripted, control, reply, with_samples
 from tests.support.needs import needs_program
-from tests.support.proxy import CuttingProxy
+from tests.support.proxy import CuttingProxy, SlowSearchProxy
 from tests.support.server import user
 from tests.web.runtimes import Site
 
@@ -68,6 +68,12 @@ def test_cut_connections_leave_no_gap_or_repeat(read, server, limit):
     assert seen["records"] == list(range(limit or COUNT))
     assert seen["warnings"] == ["malformed_line"]
     assert seen["end"] == ("limit" if limit else "complete")
+
+
+def test_a_search_for_the_last_records_may_outlast_the_timeout(read, server):
+    with SlowSearchProxy(server.url, 0.6) as proxy:
+        seen = read(url=proxy.url, options={"timeout": 0.3}, heartbeat=0.1, last=5)
+    assert seen["records"] == list(range(COUNT))[-5:]
 
 
 def test_a_silent_connection_is_replaced(read, server):

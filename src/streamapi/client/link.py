@@ -9,6 +9,7 @@ that brought nothing, the link asks for fewer records at a time, and for more ag
 """
 
 import math
+import time
 from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import suppress
 from typing import Any, TypeVar
@@ -23,6 +24,7 @@ from streamapi.errors import StreamError
 
 CONTROL = b'{"_stream":'
 DEFAULT_HEARTBEAT = 15.0
+_LONGEST_SEARCH_SECONDS = 3600.0
 _FIRST_PORTION = 1024
 _LARGEST_PORTION = 1 << 16
 
@@ -52,6 +54,7 @@ class Link:
         self._first_block = self._torn_line = b""
         self._cursor_at_start: str | None = None
         self._checkpoints = 0
+        self._is_search_slow = False
         self._portion: int | None = None
         self._asked_for_portion = self._has_portion = False  # on this connection
 
@@ -63,9 +66,11 @@ class Link:
     async def connect(self) -> bool:
         """Waits for a `start` record. Returns False if there is nothing left to ask for."""
         while self._reply is None and not self.finished:
+            asked_at = time.monotonic()
             try:
                 await self._open()
             except StreamError as error:
+                self._is_search_slow |= time.monotonic() - asked_at > self._heartbeat
                 await self.recover(error)
             except BaseException:
                 await self.disconnect()
@@ -148,10 +153,16 @@ class Link:
         self._has_portion = False
         if self._asked_for_portion:
             query["limit"] = portion
+        # The server is silent until it has found where `last` begins. A connection that waits for
+        # that would not notice its own death, so it asks only for the cursor.
+        only_searches = self._is_search_slow and "last" in query
+        if only_searches:
+            query["limit"] = 0
+        silence = _LONGEST_SEARCH_SECONDS if only_searches else self._heartbeat
         path, body = self._build_request(query)
         headers = {} if body is None else {"Content-Type": "application/json"}
         self._cursor_at_start, self._checkpoints = self.cursor, 0
-        self._reply = await self._transport.open(path, body, headers, heartbeat=self._heartbeat)
+        self._reply = await self._transport.open(path, body, headers, heartbeat=silence)
         start = await self._read_start(self._reply)
         self.fingerprint.pin("samples", start.get("samples"))
         self.start, self.has_begun = self.start or start, True
@@ -159,6 +170,8 @@ class Link:
         for name in ("since", "until"):
             if name in query and start.get(name) is not None:
                 self.times[name] = start[name]
+        if only_searches:
+            await self.disconnect()
 
     async def _read_start(self, reply: Reply) -> dict[str, Any]:
         line, _, self._first_block = (await self.next_block()).partition(b"\n")

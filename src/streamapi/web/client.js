@@ -13,6 +13,7 @@ const TRANSIENT_STATUSES = [408, 429, 502, 503, 504];
 const FIRST_DELAY = 0.05;
 const LONGEST_DELAY = 5;
 const DEFAULT_HEARTBEAT = 15;
+const LONGEST_SEARCH_SECONDS = 3600;
 const PATIENCE = 60;
 // An address that has never answered is more likely mistyped than restarting.
 const PATIENCE_AT_FIRST = 3;
@@ -129,17 +130,35 @@ class Stream {
     this.close();
     const { signal } = (this.#reading = new AbortController());
     const backoff = new Backoff(this.#transport, this.#onRetry);
+    const heartbeat = Number(this.#query.heartbeat) || DEFAULT_HEARTBEAT;
+    let isSearchSlow = false;
     try {
       while (!this.end) {
+        const askedAt = performance.now();
         try {
+          if (isSearchSlow && this.#query.last != null) await this.#search(signal);
           yield* this.#connection(signal, backoff);
         } catch (error) {
+          isSearchSlow ||= performance.now() - askedAt > 1000 * heartbeat;
           await backoff.wait(error, signal);
         }
       }
     } catch (error) {
       if (!signal.aborted) throw error;
     }
+  }
+
+  /**
+   * The server is silent until it has found where `last` begins. A connection that waits for that
+   * would not notice its own death, so it asks only for the cursor.
+   * @param {AbortSignal} signal
+   */
+  async #search(signal) {
+    const query = { ...this.#rest(), limit: 0, heartbeat: LONGEST_SEARCH_SECONDS };
+    for await (const [line] of this.#transport.lines(this.#path, query, signal)) {
+      if (line) return this.#begin(line);
+    }
+    throw this.#transport.brokeOff();
   }
 
   /** @param {AbortSignal} signal @param {Backoff} backoff @returns {AsyncGenerator<Batch>} */
