@@ -1,8 +1,11 @@
 """Samples are matched by name across the files of a dataset."""
 
+import gzip
+
 import pytest
 
 from streamapi.errors import StreamError
+from streamapi.sources.cursor import Position, Space, make_prefix, parse_cursor
 from streamapi.sources.files.catalog import Catalog
 from tests.support.engine import Engine
 from tests.support.genomes import Genomes, declare, vcf_text
@@ -86,7 +89,7 @@ def test_another_patients_cursor_opens_nothing_of_their_file(patients):
 
 def test_a_bad_file_is_not_named_to_another_patients_user(patients):
     (patients.parent / "patient9.vcf").write_text("not a VCF\n")
-    with pytest.raises(StreamError, match="a file is bad") as caught:
+    with pytest.raises(StreamError, match="cannot be read") as caught:
         Genomes(patients, samples=["patient7"]).get()
     assert "patient9" not in caught.value.detail
 
@@ -94,7 +97,7 @@ def test_a_bad_file_is_not_named_to_another_patients_user(patients):
 def test_the_only_other_patients_bad_file_is_not_named(tmp_path):
     write(tmp_path, "ann", ["ann"], "1 1 . A T . . . GT 0/1")
     (tmp_path / "bob.vcf").write_text("not a VCF\n")
-    with pytest.raises(StreamError, match="a file is bad") as caught:
+    with pytest.raises(StreamError, match="cannot be read") as caught:
         Genomes(tmp_path / "*.vcf", samples=["ann"]).get()
     assert "bob" not in caught.value.detail
 
@@ -151,3 +154,38 @@ def test_a_file_that_arrives_later_shows_nothing_of_its_new_samples(tmp_path):
     data.get()
     write(tmp_path, "b", ["newcomer", "ann"], "1 2 newcomer_1 A T . . . GT 1/1 0/1")
     assert [(r["id"], r["calls"]["GT"]) for r in data.get().records] == [([], ["0/1"])] * 2
+
+
+def test_a_forged_cursor_is_not_answered_with_the_name_of_its_file(two_patients):
+    engine = two_patients("*.vcf")
+    in_bob = parse_cursor(engine.read(limit=1).cursor)
+    forged = Position(make_prefix(Space.VIRTUAL, in_bob.identity), in_bob.address).cursor
+    assert "bob" in engine.refusal(cursor=forged).detail
+    error = engine.refusal({"samples": ["cy"]}, cursor=forged)
+    assert error.code == "data_changed" and "bob" not in error.detail
+
+
+def test_a_fault_met_while_last_is_sent_names_no_file(tmp_path, two_patients):
+    write(tmp_path, "dee", ["dee"], "1 1 . A T . . . GT 0/1")
+    engine = two_patients(["bob.vcf", "cy.vcf", "dee.vcf"])
+    reading = engine.open({"samples": ["cy"]}, last=900)
+    (tmp_path / "bob.vcf").unlink()
+    error = reading.run_until().error
+    assert error.code == "unavailable" and "bob" not in error.detail
+
+
+def test_a_fault_met_on_the_way_to_the_next_file_names_no_other(tmp_path, two_patients):
+    write(tmp_path, "dee", ["bob"], "2 1 . A T . . . GT 0/1")
+    reading = two_patients("*.vcf").open({"samples": ["bob"]})
+    (tmp_path / "dee.vcf").unlink()
+    (tmp_path / "eve.vcf").symlink_to("eve.vcf")
+    error = reading.run_until().error
+    assert error.code == "unavailable" and "eve" not in error.detail
+
+
+def test_a_user_is_told_which_of_their_own_files_is_damaged(tmp_path):
+    write(tmp_path, "ann", ["ann"], "1 1 . A T . . . GT 0/1")
+    text = vcf_text(*(f"1 {n} . A T . . . GT 0/1" for n in range(1, 9999)), samples=["bob"])
+    (tmp_path / "bob.vcf.gz").write_bytes(gzip.compress(text.encode())[:-9])
+    reply = Engine(tmp_path, {"kind": "vcf", "path": "*.vcf*"}).read({"samples": ["bob"]})
+    assert reply.error.detail.startswith("bob.vcf.gz is truncated")

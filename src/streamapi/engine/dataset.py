@@ -14,8 +14,9 @@ from streamapi.query.params import Query
 from streamapi.query.plan import Plan, full_grant
 from streamapi.sources import make_source
 from streamapi.sources.appender import Appender
-from streamapi.sources.base import Layout, unnamed
+from streamapi.sources.base import Layout
 from streamapi.sources.file_source import FileSource
+from streamapi.sources.unnamed import unnamed
 
 log = logging.getLogger("streamapi")
 

@@ -23,14 +23,9 @@ from streamapi.engine.stretches import position_after
 from streamapi.engine.tail import POLL_SECONDS, Mark, Subscription, Tail, Window
 from streamapi.errors import StreamError, StreamWarning
 from streamapi.query.plan import Plan
-from streamapi.sources.base import (
-    Chunk,
-    Reader,
-    RemoteReader,
-    Source,
-    unnamed,
-)
+from streamapi.sources.base import Chunk, Reader, RemoteReader, Source
 from streamapi.sources.cursor import Position
+from streamapi.sources.unnamed import UnnamingSource
 
 T = TypeVar("T")
 _SLOWEST_POLL_SECONDS = 0.05
@@ -84,6 +79,7 @@ class Stream:
         self.on_interruption: Callable[[], None] | None = None  # called on any thread
         self.ending = "client_left"  # until it ends otherwise
         self._on_close: Callable[[Stream], None] | None = on_close
+        source = UnnamingSource(source) if plan.hints.needless_files else source
         self._source, self._options, self._workers, self._owner = source, options, workers, owner
         self._tail = tail
         self._subscription: Subscription | None = None
@@ -106,10 +102,8 @@ class Stream:
         start = Start(source, plan, options, self._passes, workers, self._holding, self._heed)
         try:
             start.open(tail, check_awaited)
-        except BaseException as error:
+        except BaseException:
             self._holding.close()
-            if isinstance(error, StreamError) and plan.hints.needless_files:
-                raise unnamed(error) from None
             raise
         # A client resumes from `position`. Reading is further on while the batcher holds anything.
         self.position = self._reached = start.position

@@ -61,14 +61,6 @@ class DataGone(StreamError):
         self.start, self.place = start, place
 
 
-def unnamed(fault: StreamError) -> StreamError:
-    """Returns a fault without its cause, which may name another patient's file or samples."""
-    if fault.code not in ("bad_file", "unavailable"):
-        return fault
-    detail = "a file of the dataset cannot be read; `streamapi check` tells its operator why"
-    return StreamError(fault.code, detail)
-
-
 def describe_byte(address: int) -> str:
     return f"byte {address}"
 

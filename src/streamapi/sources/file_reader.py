@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 
 from streamapi.errors import StreamError, StreamWarning
-from streamapi.sources.base import Chunk, DataGone, Hints, PendingChunk, unnamed
+from streamapi.sources.base import Chunk, DataGone, Hints, PendingChunk
 from streamapi.sources.cursor import BEGINNING, Position, Space
 from streamapi.sources.files.bookmark import Bookmark
 from streamapi.sources.files.catalog import Catalog
@@ -18,6 +18,7 @@ from streamapi.sources.files.neighbours import is_bad, times_around
 from streamapi.sources.files.snapshot import Entry, Snapshot, entry_reach, overlaps
 from streamapi.sources.files.stored import StoredFile
 from streamapi.sources.index import skipping
+from streamapi.sources.unnamed import unnamed
 
 _SHORTEST_LISTING_PAUSE = 0.005
 _LISTING_SHARE_OF_TIME = 0.01
@@ -97,7 +98,8 @@ class FileReader:
             self._failing_since = self._failing_since or started
             is_brief = started < self._failing_since + _PATIENCE_SECONDS
             if not (self._follow and error.code == "unavailable" and is_brief):
-                raise
+                # On the way to the next file, the catalog may have met any other.
+                raise unnamed(error) if self._hints.needless_files else error from None
         else:
             self._failing_since = None
         if pending is None:
@@ -124,10 +126,7 @@ class FileReader:
         bookmark.catch_up(snapshot)
         # Between the files of a replay, the last snapshot will do.
         if (following := self._following(snapshot)) is None or following.fault:
-            try:
-                bookmark.catch_up(snapshot := self._catalog.snapshot())
-            except StreamError as error:
-                raise self._of_dataset(error) from None
+            bookmark.catch_up(snapshot := self._catalog.snapshot())
             following = self._following(snapshot)
         if bookmark.warnings:
             warnings, bookmark.warnings = bookmark.warnings, []
@@ -138,11 +137,11 @@ class FileReader:
                 return pending
             raise StreamError(bookmark.fault.code, bookmark.fault.detail)
         if snapshot.fault:
-            raise self._of_dataset(snapshot.fault)
+            raise StreamError(snapshot.fault.code, snapshot.fault.detail)
         self._require_same_file()
         if following is None:
             if snapshot.missing:
-                raise self._of_dataset(self._catalog.absence(snapshot.missing))
+                raise self._catalog.absence(snapshot.missing)
             return None
         if following.fault:
             return self._scan(size) or self._meet_bad_file(following)
@@ -199,10 +198,6 @@ class FileReader:
                     continue
             yield entry
 
-    def _of_dataset(self, fault: StreamError) -> StreamError:
-        fault = StreamError(fault.code, fault.detail)
-        return unnamed(fault) if self._hints.needless_files else fault
-
     def _can_pass_over(self, snapshot: Snapshot, entry: Entry) -> bool:
         if self._period is None:
             return False
@@ -251,12 +246,9 @@ class FileReader:
 
     def _meet_bad_file(self, entry: Entry) -> PendingChunk:
         assert entry.fault
-        fault = StreamError(entry.fault.code, entry.fault.detail)
-        # It may be another patient's, and be named after them.
-        if self._hints.needless_files is not None:
-            fault = StreamError(fault.code, "a file is bad, and may hold your samples")
         if self._catalog.settings.on_bad_file == "error":
-            raise fault
+            raise StreamError(entry.fault.code, entry.fault.detail)
+        fault = unnamed(entry.fault) if self._hints.needless_files else entry.fault
         self._skipped[entry.stored.stamp.inode] = entry.stored
         return _ready(Chunk("", warnings=[_skipping(fault)]))
 

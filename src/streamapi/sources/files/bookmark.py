@@ -10,7 +10,7 @@ _REMEMBERED_SIZES = 64
 
 
 class Bookmark:
-    """`needless_files` is as in Hints. Given that, it names no file."""
+    """`needless_files` is as in Hints. Given that, its warnings name no file."""
 
     def __init__(
         self,
@@ -80,10 +80,6 @@ class Bookmark:
     def _is_wanted(self, entry: Entry) -> bool:
         return self._period is None or overlaps(entry_reach(entry), self._period)
 
-    def _name(self, entry: Entry) -> str:
-        """The file may be another patient's, and be named after them."""
-        return entry.stored.name if self._needless_files is None else "a file"
-
     def _has_unread(self, entry: Entry, snapshot: Snapshot) -> bool:
         identity = entry.identity
         sizes = (
@@ -96,10 +92,11 @@ class Bookmark:
     def _warn(self, code: str, entry: Entry, what: str) -> None:
         if entry.identity not in self._warned_of:
             self._warned_of.add(entry.identity)
-            self.warnings.append(StreamWarning(code, f"{self._name(entry)} {what}"))
+            name = "a file" if self._needless_files else entry.stored.name
+            self.warnings.append(StreamWarning(code, f"{name} {what}"))
 
     def _fail(self, entry: Entry, what: str) -> None:
-        self.fault = self.fault or StreamError("data_changed", f"{self._name(entry)} {what}")
+        self.fault = self.fault or StreamError("data_changed", f"{entry.stored.name} {what}")
 
 
 _LEFT = "was removed, replaced or renamed out of the dataset's path"
