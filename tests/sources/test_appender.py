@@ -17,13 +17,14 @@ import pytest
 import streamapi
 from streamapi.config import DatasetSettings, Limits
 from streamapi.errors import StreamError
-from streamapi.sources import make_source
+from streamapi.sources import make_source, storage
 from streamapi.sources.appender import Appender, Receipt, folder, ledger, names, recovery, writer
 from streamapi.sources.base import Hints
 from streamapi.sources.cursor import BEGINNING
 from streamapi.sources.files import committed
 from streamapi.sources.files.handle import Handle
 from streamapi.sources.files.journal import JOURNAL_NAME, digest_of
+from streamapi.sources.storage import DISK
 
 
 def lines(letters):
@@ -420,7 +421,7 @@ def test_the_journal_is_compacted_and_other_processes_notice(tmp_path, monkeypat
 
 
 def test_a_publish_does_not_list_the_folder(tmp_path, monkeypatch):
-    monkeypatch.setattr(folder, "_CLOCK_TICK_NS", 0)
+    monkeypatch.setattr(storage.base, "TICK_NS", 0)
     for number in range(300):
         (tmp_path / f"{number:06}.tsv").write_bytes(lines([number]))
     feed = Feed(tmp_path, "*.tsv")
@@ -529,3 +530,40 @@ def test_an_open_reader_learns_of_a_gap_while_the_next_batch_is_written(tmp_path
     with feed.writing(read_first):
         feed.publish("3")
     assert seen == [b"\x18" + lines("b")]
+
+
+def stop_the_clock(patch, folder_path, changed_ns):
+    """The folder keeps one stamp, as it does through the changes of a single tick."""
+    stamp_of, frozen = DISK.stamp, DISK.stamp(str(folder_path))._replace(changed_ns=changed_ns)
+    is_folder = os.path.isdir
+    patch.setattr(DISK, "stamp", lambda path: frozen if is_folder(path) else stamp_of(path))
+
+
+def test_a_copy_that_is_renamed_within_a_tick_is_still_found_by_recovery(tmp_path, monkeypatch):
+    feed = started_feed(tmp_path)
+    feed.kill_publisher("234", 0)
+    feed.copytruncate()
+    stop_the_clock(monkeypatch, tmp_path, now := time.time_ns() | 1)
+    monkeypatch.setattr(time, "time_ns", lambda: now)
+    list_names = folder.Folder.names
+
+    def names_before_a_rotation(self):
+        listed = list_names(self)
+        with contextlib.suppress(FileNotFoundError):
+            (tmp_path / "a.tsv.1").rename(tmp_path / "a.tsv.2")
+        return listed
+
+    with monkeypatch.context() as patch:
+        patch.setattr(folder.Folder, "names", names_before_a_rotation)
+        assert feed.publish("234") is True
+    assert feed.read() == ("1a234", 0)
+
+
+def test_a_new_file_is_noticed_where_stamps_count_whole_seconds(tmp_path, monkeypatch):
+    feed = Feed(tmp_path, "*.tsv")
+    feed.publish("1")
+    stop_the_clock(monkeypatch, tmp_path, (time.time_ns() - 10**8) // 10**9 * 10**9)
+    feed.publish("2")
+    (tmp_path / "later.tsv").write_bytes(lines("a"))
+    feed.publish("3")
+    assert feed.read() == ("12a3", 0)

@@ -17,7 +17,6 @@ from streamapi.sources.storage.base import INDEX_SUFFIXES, name_matcher
 # A rotation that shows no progress for this long is over. A large file gets longer, for its sync.
 ROTATION_SECONDS = 1.0
 _SYNCED_BYTES_PER_SECOND = 50 << 20
-_CLOCK_TICK_NS = 20_000_000  # Changes within one tick may leave a folder the same stamp.
 _WATCHED_NAMES = 8
 _OPENING_BYTES = 256
 _COUNTED_OR_WILD = re.compile(r"\d{6}|[?\[]")
@@ -67,6 +66,11 @@ class Folder:
         """Lists every file, whether or not it is the dataset's."""
         self._refresh()
         return list(self._inodes)
+
+    def state(self) -> tuple[Stamp | None, dict[str, int]]:
+        """Two states differ if a name came or went, even within a tick, which no stamp shows."""
+        self._refresh()
+        return self.stamp_of("."), self._inodes
 
     def name_of(self, inode: int, likely: str) -> str | None:
         if (stamp := self.stamp_of(likely)) and stamp.inode[1] == inode:
@@ -149,7 +153,7 @@ class Folder:
             {name for name in watched if name != newest and inodes[name] != was_live}
         )
         self._inodes, self._newest = inodes, newest
-        self._stamp = stamp if abs(now - stamp.changed_ns) > _CLOCK_TICK_NS else None
+        self._stamp = stamp if stamp.is_settled(now) else None
 
     def _last_of(self, candidates: list[str]) -> str | None:
         matched = {name for name in candidates if is_matched(name, self.pattern)}

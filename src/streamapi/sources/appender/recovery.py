@@ -92,7 +92,7 @@ class Recovery:
     def _survey(self) -> tuple[_Sighting | None, list[_Sighting]]:
         """Returns the file that was written to and its likely copies, once rotation has ended."""
         while True:
-            before = self._folder.stamp_of(".")
+            before = self._folder.state()
             original = self._find_original()
             if original and original.name and self._is_anchored(original):
                 if not self._is_rotating(original) and self._is_unchanged(original):
@@ -101,7 +101,7 @@ class Recovery:
                     return original, self._look_around(original)
             else:
                 copies = self._look_around(original)
-                if self._folder.stamp_of(".") == before:
+                if self._folder.state() == before:
                     return original, copies
             if time.monotonic() - self._started > _LONGEST_WAIT_SECONDS:
                 raise StreamError("unavailable", "the feed's file is still being rotated")

@@ -24,8 +24,6 @@ FIRST_EDITION_BLOCKS = 1024
 _DATA_BYTES_PER_FILTER_BYTE = 128
 _MOST_CONTIGS = 100
 _PLACE = ("chrom", "pos", "end")
-# Longer than a tick of the clock that stamps files.
-_TICK_SECONDS = 0.02
 
 
 def is_outlined(settings: DatasetSettings) -> bool:
@@ -78,10 +76,10 @@ def _update_outlines(
         only_appended = file.settings.live
 
 
-def let_tick_pass(stamp: Stamp) -> None:
+def let_tick_pass(handle: Handle, stamp: Stamp) -> None:
     """A write within the same tick would leave the stamp as it is, so read only after it."""
-    if abs(time.time() - stamp.changed_ns / 1e9) < _TICK_SECONDS:
-        time.sleep(_TICK_SECONDS)
+    if not (handle.storage.is_remote or stamp.is_settled(time.time_ns())):
+        time.sleep(stamp.tick_ns / 1e9)
 
 
 def is_current(index: FileIndex, handle: Handle) -> bool:
@@ -130,7 +128,7 @@ class _Builder:
 
     def run(self, old: FileIndex | None, only_appended: bool) -> Generator[float, None, bool]:
         """Publishes one edition, and returns whether it is the last."""
-        let_tick_pass(self._stamp)
+        let_tick_pass(self._handle, self._stamp)
         fingerprint, kept = Fingerprint(), 0
         if old is not None and (yield from self._still_holds(old, only_appended)):
             fingerprint, kept = old.coverage.fingerprint, self._copy(old)

@@ -58,7 +58,7 @@ def update(file: DataFile, handle: Handle, progress: Progress) -> None:
         return
     with cache.drafting(name) as output:
         draft, stamp = Draft(name, output), handle.stamp()
-        build.let_tick_pass(stamp)
+        build.let_tick_pass(handle, stamp)
         ends_cleanly = _copy_sites(file, handle, draft, progress)
         draft.finish(Coverage(stamp, Fingerprint(), is_finished=True, ends_cleanly=ends_cleanly))
 

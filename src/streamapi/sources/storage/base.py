@@ -13,6 +13,8 @@ from streamapi.errors import StreamError
 INDEX_SUFFIXES = (".tbi", ".csi", ".gzi", ".idx")
 
 Inode = tuple[int, int | str]
+_SECOND_NS = 10**9
+TICK_NS = _SECOND_NS // 50  # longer than a tick of the clock that stamps files
 
 
 @functools.cache
@@ -36,6 +38,15 @@ class Stamp(NamedTuple):
     size: int
     modified_ns: int
     changed_ns: int
+
+    @property
+    def tick_ns(self) -> int:
+        """Some file systems count whole seconds, or even pairs of them."""
+        return TICK_NS if self.changed_ns % _SECOND_NS else 2 * _SECOND_NS
+
+    def is_settled(self, taken_ns: int) -> bool:
+        """Says whether any later change must show, as one within the same tick would not."""
+        return abs(taken_ns - self.changed_ns) > self.tick_ns
 
 
 class Blob(Protocol):

@@ -22,8 +22,6 @@ from streamapi.sources.storage.watch import Watch
 _BUSY_FOLDERS = 4
 # It lies at the top of most volumes, and only root may list it.
 _RECOVERED_FILES = "lost+found"
-_SECOND = 10**9
-_TICK = _SECOND // 50  # longer than a tick of the clock that stamps files
 
 
 class _Rule(NamedTuple):
@@ -147,10 +145,7 @@ class Tree:
         for name in {name for name, _ in inodes.items() ^ folder.inodes.items()}:
             self._check_name(path, folder, name, inodes.get(name))
         folder.listed = stamp
-        # A second change within the same tick would leave the stamp as it is.
-        if stamp and abs(now - stamp.changed_ns) > (
-            _TICK if stamp.changed_ns % _SECOND else 2 * _SECOND
-        ):
+        if stamp and stamp.is_settled(now):
             folder.stamp = stamp
         if path not in self._busy and not self._doubts_all:
             self._busy.append(path)
