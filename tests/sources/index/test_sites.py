@@ -266,3 +266,10 @@ def test_a_server_builds_it_in_the_background(tmp_path, monkeypatch, loads):
         wait_until(lambda: answer(data) == expected and loads)
     finally:
         data.service.stop()
+
+
+@pytest.mark.parametrize("change", [{"withdrawn": SAMPLES[:1]}, {"families": "f a b c 1 1\n"}])
+def test_a_withdrawal_or_a_pedigree_does_not_cost_the_cache(tmp_path, change):
+    cache(Genomes(path := write(tmp_path, "bgzf")))
+    [(file, _)] = Genomes(path, **change).dataset.source.catalog.open_each()
+    assert (cache_folder() / sites.cache_name(file)).exists()

@@ -25,6 +25,8 @@ _VERSION = 3
 # Any other setting, also a future one, may shape an index.
 _IRRELEVANT = {"path", "live", "index", "sources", "topic", "throttle", "max_lateness", "types"}
 _IRRELEVANT |= {"required", "validate_level", "roll_bytes", "storage", "where", "on_bad_file"}
+# Who may be shared shapes none either. These count as unset, so a withdrawal rebuilds nothing.
+_UNSET = {"withdrawn": (), "families": None}
 _WINDOW_BYTES = 256 << 10
 _TRAILER = struct.Struct("<QII")
 ROW = struct.Struct("<QQdd?QII")
@@ -54,7 +56,7 @@ def index_name(file: DataFile) -> str:
         _VERSION,
         file.inode[1],
         file.position(file.first_address).cursor,
-        file.settings.model_dump(mode="json", exclude=_IRRELEVANT),
+        file.settings.model_dump(mode="json", exclude=_IRRELEVANT) | _UNSET,
         file.settings.trusts_last_line,
         file.limits.line_bytes,
         int(file.format.date_order),
