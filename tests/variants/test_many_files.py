@@ -189,3 +189,13 @@ def test_a_user_is_told_which_of_their_own_files_is_damaged(tmp_path):
     (tmp_path / "bob.vcf.gz").write_bytes(gzip.compress(text.encode())[:-9])
     reply = Engine(tmp_path, {"kind": "vcf", "path": "*.vcf*"}).read({"samples": ["bob"]})
     assert reply.error.detail.startswith("bob.vcf.gz is truncated")
+
+
+def test_last_steps_over_another_patients_damaged_file(tmp_path):
+    for name in ("ann", "cy"):
+        write(tmp_path, name, [name], *(f"1 {n} . A T . . . GT 0/1" for n in (1, 2)))
+    text = vcf_text(*(f"1 {n} . A T . . . GT 0/1" for n in range(1, 9999)), samples=["bob"])
+    (tmp_path / "bob.vcf.gz").write_bytes(gzip.compress(text.encode())[:-9])
+    engine = Engine(tmp_path, {"kind": "vcf", "path": "*.vcf*"})
+    assert [r["pos"] for r in engine.records({"samples": ["ann", "cy"]}, last=3)] == [2, 1, 2]
+    assert engine.refusal(last=3).code == "bad_file"

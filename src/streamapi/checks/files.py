@@ -13,7 +13,7 @@ from streamapi.errors import StreamError
 from streamapi.sources import file_class
 from streamapi.sources.base import Hints
 from streamapi.sources.cursor import Space
-from streamapi.sources.files.datafile import DataFile
+from streamapi.sources.files.datafile import DataFile, read_chunks
 from streamapi.sources.files.found import Found
 from streamapi.sources.files.handle import Handle
 from streamapi.sources.tabular.table_file import TableFile
@@ -93,8 +93,7 @@ def _check_records(
 
     address = file.first_address
     scanner = file.scan(handle, address, Hints())
-    while pending := scanner.next(_BLOCK_BYTES, is_final=not is_growing):
-        chunk = pending()
+    for chunk in read_chunks(scanner, _BLOCK_BYTES, is_final=not is_growing):
         for warning in chunk.warnings:
             cause = warning.detail.removeprefix(file.name).partition(": ")[2]
             yield f", {place(address, chunk.describe)}: {cause}"
@@ -104,6 +103,4 @@ def _check_records(
                 map(checker.advise, faults) if isinstance(checker, VariantChecker) else faults
             ):
                 yield f", {place(block.address_of(fault.at), chunk.describe)}: {fault}"
-        if chunk.fault:
-            raise chunk.fault
         address = chunk.end.address if chunk.end else address

@@ -2,6 +2,7 @@
 
 import functools
 
+from streamapi.errors import StreamError
 from streamapi.sources.base import Hints, Layout
 from streamapi.sources.cursor import BEGINNING, Position
 from streamapi.sources.file_reader import FileReader, locate
@@ -36,9 +37,14 @@ class FileSource:
 
     def _end(self) -> Position:
         last = self.catalog.servable().last
-        return last.position(self._boundary_before(last, None)) if last else BEGINNING
+        if last is None:
+            return BEGINNING
+        skips = self.catalog.settings.on_bad_file == "skip"
+        return last.position(self._boundary_before(last, None, stops_at_damage=skips))
 
     def _step_back(self, position: Position, distance: int) -> Position:
+        """Damage is left for the stream to meet, since it may skip it or not need the file."""
+        boundary_before = functools.partial(self._boundary_before, stops_at_damage=True)
         snapshot, entry, address = locate(self.catalog, position)
         address -= distance
         for earlier in snapshot.entries.before(entry.key):
@@ -46,9 +52,14 @@ class FileSource:
                 break
             if not earlier.fault:
                 entry = earlier
-                address += entry.stored.end or self._boundary_before(entry, None)
-        return entry.position(self._boundary_before(entry, address)) if address > 0 else BEGINNING
+                address += entry.stored.end or boundary_before(entry, None)
+        return entry.position(boundary_before(entry, address)) if address > 0 else BEGINNING
 
-    def _boundary_before(self, entry: Entry, address: int | None) -> int:
+    def _boundary_before(self, entry: Entry, address: int | None, *, stops_at_damage: bool) -> int:
         file, handle = self.catalog.open(entry)
-        return file.boundary_before(handle, address)
+        try:
+            return file.boundary_before(handle, address)
+        except StreamError as error:
+            if not (stops_at_damage and error.code == "bad_file"):
+                raise
+        return file.boundary_before_damage(handle, address)

@@ -305,3 +305,20 @@ def test_a_longer_file_with_a_listed_name_and_inode_is_not_taken_for_it(tmp_path
     (tmp_path / "a.tsv").write_bytes(lines(2, 3))
     with pytest.raises(Moved):
         catalog.open(listed)
+
+
+@pytest.mark.parametrize("damaged", ["a", "b"])
+@pytest.mark.parametrize("quoted", [False, True])
+def test_last_and_now_step_over_the_damage_that_a_replay_skips(tmp_path, damaged, quoted):
+    for name, first in ("a", 0), ("b", 30_000):
+        times = range(first, first + 30_000)
+        text = b"t\n" + b"".join(b'"%d"\n' % t for t in times) if quoted else lines(*times)
+        packed = gzip.compress(text, 1)
+        (tmp_path / f"{name}.tsv.gz").write_bytes(packed[: -1000 if name == damaged else None])
+    engine = Engine(tmp_path, {"on_bad_file": "skip", "kind": "table" if quoted else "feed"})
+    whole = engine.records()
+    assert 30_000 < len(whole) < 60_000
+    reply = engine.read(last=31_000)
+    assert (reply.error, reply.records) == (None, whole[-31_000:])
+    assert [code for code, _ in reply.warnings] == ["bad_file"]
+    assert engine.records(cursor="now") == []

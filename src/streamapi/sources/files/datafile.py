@@ -2,7 +2,7 @@
 
 import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Protocol
 
 from streamapi import _native
@@ -11,6 +11,9 @@ from streamapi.errors import StreamError, StreamWarning
 from streamapi.sources.base import Chunk, Hints, Layout, PendingChunk, describe_byte
 from streamapi.sources.cursor import Position, Space, make_prefix
 from streamapi.sources.files.handle import Handle
+
+_WALKED_BYTES = 1 << 20
+_SHORT_STEP_BYTES = 1 << 10
 
 
 class Unfinished(StreamError):
@@ -32,6 +35,14 @@ class Scanner(Protocol):
 
     def skip_to(self, address: int) -> None:
         """Moves on to a later address at which a record is known to start. It never takes long."""
+
+
+def read_chunks(scanner: Scanner, size: int, *, is_final: bool) -> Iterator[Chunk]:
+    """Reads on this thread to the present end. A chunk's fault is raised after the chunk."""
+    while pending := scanner.next(size, is_final=is_final):
+        yield (chunk := pending())
+        if chunk.fault:
+            raise chunk.fault
 
 
 class DataFile(ABC):
@@ -73,14 +84,29 @@ class DataFile(ABC):
 
     def boundary_before(self, handle: Handle, address: int | None) -> int:
         """Returns the last record boundary up to an address, or with None in the whole file."""
+        return max(self._boundaries(handle, self.first_address, address, _WALKED_BYTES))
+
+    def boundary_before_damage(self, handle: Handle, address: int | None) -> int:
+        """Does as `boundary_before` for a file that is bad from some point on, and stops there."""
         boundary = self.first_address
-        scanner = self.scan(handle, boundary, Hints())
-        while pending := scanner.next(1 << 20, is_final=not self.settings.live):
-            if end := pending().end:
-                if address is not None and end.address > address:
-                    break
-                boundary = end.address
+        # A read that meets damage loses what it had decompressed, so the last steps are short.
+        for size in (_WALKED_BYTES, _SHORT_STEP_BYTES):
+            try:
+                for reached in self._boundaries(handle, boundary, address, size):
+                    boundary = reached
+            except StreamError as error:
+                if error.code != "bad_file":
+                    raise
         return boundary
+
+    def _boundaries(self, handle: Handle, start: int, stop: int | None, size: int) -> Iterator[int]:
+        yield start
+        scanner = self.scan(handle, start, Hints())
+        for chunk in read_chunks(scanner, size, is_final=not self.settings.live):
+            if chunk.end:
+                if stop is not None and chunk.end.address > stop:
+                    return
+                yield chunk.end.address
 
     def identify(self, lines: Iterable[bytes]) -> None:
         """Takes the identity from the header and first record, without their line ends."""

@@ -7,7 +7,7 @@ records whose end only those give, wherever that is cheap or the header makes th
 
 import logging
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import orjson
@@ -15,7 +15,7 @@ import orjson
 from streamapi import _native
 from streamapi.errors import StreamError, StreamWarning
 from streamapi.sources.base import Chunk
-from streamapi.sources.files.datafile import Scanner
+from streamapi.sources.files.datafile import Scanner, read_chunks
 from streamapi.sources.files.handle import Handle
 from streamapi.sources.storage import Stamp, StorageError
 from streamapi.sources.variants import bgzf, tabix
@@ -138,7 +138,7 @@ class Seeker:
     def _first_site(self, handle: Handle, span: Span) -> dict[str, Any] | None:
         """Returns an empty site for a line that is no record, and None where there is no line."""
         plan = _site_plan()
-        for chunk in chunks(self._scan(handle, [span]), 1 << 14):
+        for chunk in read_chunks(self._scan(handle, [span]), 1 << 14, is_final=True):
             if chunk.block:
                 sink = _native.NdjsonSink(False)
                 outcome = _native.select(plan, chunk.block, sink, limit=1, stop_at_malformed=True)
@@ -166,7 +166,7 @@ class Seeker:
         reaches: dict[str, list[_Reach]] = {}
         begin = 0
         try:
-            for chunk in chunks(self._scan(handle, WHOLE_FILE), 1 << 18):
+            for chunk in read_chunks(self._scan(handle, WHOLE_FILE), 1 << 18, is_final=True):
                 if not chunk.end:
                     continue
                 span = Span(begin, chunk.end.address)
@@ -224,13 +224,6 @@ def _bases_given_by_length(plan: _native.Plan, chunk: Chunk) -> dict[str, tuple[
                 first, last = bases.get(site["chrom"], (pos, end))
                 bases[site["chrom"]] = (min(first, pos), max(last, end))
     return bases
-
-
-def chunks(scanner: Scanner, size: int) -> Iterator[Chunk]:
-    while pending := scanner.next(size, is_final=True):
-        yield (chunk := pending())
-        if chunk.fault:
-            raise chunk.fault
 
 
 def _read(index: Handle) -> bytes:

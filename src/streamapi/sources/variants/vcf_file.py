@@ -10,12 +10,12 @@ from streamapi.config import DatasetSettings, Limits
 from streamapi.errors import StreamError, StreamWarning
 from streamapi.sources.base import Chunk, Hints, Layout, PendingChunk, describe_byte
 from streamapi.sources.cursor import Space
-from streamapi.sources.files.datafile import DataFile, Scanner
+from streamapi.sources.files.datafile import DataFile, Scanner, read_chunks
 from streamapi.sources.files.handle import Handle
 from streamapi.sources.files.text_file import TextFile
 from streamapi.sources.variants import bgzf, bgzf_scanner
 from streamapi.sources.variants.bcf import Bcf, BcfScanner, is_bcf
-from streamapi.sources.variants.seeking import WHOLE_FILE, Seeker, chunks
+from streamapi.sources.variants.seeking import WHOLE_FILE, Seeker
 from streamapi.sources.variants.tabix import Span
 from streamapi.sources.variants.vcf_header import make_layout, parse_header
 
@@ -138,7 +138,7 @@ class VcfFile(TextFile):
         with self._search_lock:
             if not (self._is_searched or contigs & self._contigs_met):
                 scanner = self.scan(self._open_again(), self.first_address, Hints())
-                for chunk in chunks(scanner, _SCAN_BYTES):
+                for chunk in read_chunks(scanner, _SCAN_BYTES, is_final=True):
                     if block := chunk.block:
                         self._contigs_met = self._contigs_met | _native.find_contigs(block)
                     if contigs & self._contigs_met:
