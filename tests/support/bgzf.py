@@ -1,4 +1,4 @@
-"""BGZF with members of any size, and a VCF whose regions are hard to index."""
+"""These helpers write BGZF with members of any size, and a VCF that is hard to index."""
 
 import random
 import struct
@@ -36,7 +36,7 @@ def write_bgzf(path, text, size=3000):
 
 
 def variant_lines(count, contigs=("one", "two", "three"), seed=0):
-    """`count` on each contig, with twins, long alleles, and deletions that cross many bins."""
+    """Returns `count` a contig, with twins, long alleles, and deletions that cross many bins."""
     rng = random.Random(seed)
     lines = []
     for contig in contigs:

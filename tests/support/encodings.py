@@ -1,4 +1,4 @@
-"""Response bodies as NDJSON's dicts, data and control records alike.
+"""These helpers decode a response's body into NDJSON's dicts, data and control records alike.
 
 Each format is read by its official library; all but Arrow by code from the shipped schema.
 """
@@ -50,7 +50,7 @@ def _generate(suffix):
 
 
 def generated(suffix, module):
-    """Such as ("proto", "streamapi_pb2"), ("proto", "streamapi_pb2_grpc"),
+    """It takes such as ("proto", "streamapi_pb2"), ("proto", "streamapi_pb2_grpc"),
     ("fbs", "streamapi_fb.Event") or ("thrift", "streamapi_thrift.ttypes")."""
     _generate(suffix)
     return importlib.import_module(module)
@@ -66,7 +66,7 @@ def _control(kind, fields):
 
 
 def _record(record, keys, member):
-    """For protobuf and Thrift. `member` gives the name and content of a Value's one field."""
+    """Decodes protobuf or Thrift. `member` gives the name and content of a Value's one field."""
 
     def plain(value):
         kind, content = member(value)
@@ -93,7 +93,7 @@ def protobuf_events(body):
 
 
 def from_protobuf_event(event):
-    """The dicts of one Event, as gRPC delivers it."""
+    """Returns the dicts of one Event, as gRPC delivers it."""
 
     def member(message):
         kind = message.WhichOneof("kind")
@@ -209,7 +209,7 @@ def _arrow_control(metadata):
 
 
 def arrow_lines(body):
-    """Control and data records in NDJSON's order. A row has every column, with None for a gap.
+    """Yields all records in NDJSON's order. A row has every column, with None for a gap.
 
     Raises pyarrow's error where the stream breaks off, after yielding what came before.
     """

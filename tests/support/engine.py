@@ -1,4 +1,4 @@
-"""The engine driven in process, as a transport drives it."""
+"""These helpers drive the engine in process, as a transport does."""
 
 import contextlib
 import json
@@ -23,7 +23,7 @@ POOLS = {threads: FairPool(threads) for threads in (1, 2, 5)}
 
 @dataclass
 class Reply:
-    """What a stream has sent so far: `lines` holds data and control records alike."""
+    """`lines` holds what a stream has sent so far, data and control records alike."""
 
     body: bytes = b""
     lines: list = field(default_factory=list)
@@ -55,7 +55,7 @@ STOPS = ("start", "checkpoint", "end", "error")
 
 
 class Reading:
-    """One open stream, stepped by hand."""
+    """A test steps this open stream by hand."""
 
     def __init__(self, engine, caller, options):
         query = parse_query(StreamQuery, options)
@@ -92,7 +92,7 @@ class Reading:
 
 
 class Engine:
-    """A service with one dataset. A `grant` is a dict; without one, everything is open."""
+    """It serves one dataset. A `grant` is a dict; without one, everything is open."""
 
     def __init__(self, folder, dataset=None, *, threads=2, block_bytes=1 << 20, limits=None):
         tables = {
@@ -126,7 +126,7 @@ class Engine:
         raise AssertionError(f"{query} was accepted")
 
     def pages(self, grant=None, **asked):
-        """Each page's records, until one says that it is the last."""
+        """Yields each page's records, until one says that it is the last."""
         caller = self.caller(grant)
         dataset, granted = self.service.find(caller, "feed")
         while True:

@@ -1,4 +1,4 @@
-"""Small VCFs, and streams over them through a grant, with no server."""
+"""These helpers write small VCFs, and stream them through a grant with no server."""
 
 import json
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""A client of the gRPC listener, generated from the shipped schema."""
+"""This client of the gRPC listener is generated from the shipped schema."""
 
 import contextlib
 
@@ -33,7 +33,7 @@ def request_for(dataset, **query):
 
 @contextlib.contextmanager
 def calling(server, dataset, key=None, certificate=None, options=(), **query):
-    """The call, which iterates over Events, on a connection of its own."""
+    """Yields the call, which iterates over Events, on a connection of its own."""
     with channel_to(server, certificate, options) as channel:
         stub = generated("proto", "streamapi_pb2_grpc").StreamsStub(channel)
         metadata = [("authorization", f"Bearer {key}")] if key else []
@@ -41,12 +41,12 @@ def calling(server, dataset, key=None, certificate=None, options=(), **query):
 
 
 def lines_of(call):
-    """Up to the status, whatever it is."""
+    """Yields every record up to the status, whatever that is."""
     with contextlib.suppress(grpc.RpcError):
         for event in call:
             yield from from_protobuf_event(event)
 
 
 def outcome(call):
-    """The name of the status, and streamapi's code."""
+    """Returns the name of the status, and streamapi's code."""
     return call.code().name, dict(call.trailing_metadata()).get("streamapi-code")

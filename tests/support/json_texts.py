@@ -1,4 +1,4 @@
-"""Random JSON, and the many ways in which writers spell it."""
+"""These helpers make random JSON, and spell it in the many ways that writers do."""
 
 import json
 
@@ -25,7 +25,7 @@ def random_object(rng, keys=KEYS, scalars=SCALARS, depth=3):
 
 
 def spell(rng, value, oddness=0.1, spaces=(" ", "  ", "\t", "\r")):
-    """JSON for the value, with needless escapes and spaces, and with keys that come twice."""
+    """Returns JSON for the value, with needless escapes and spaces, and keys that come twice."""
 
     def is_odd():
         return rng.random() < oddness

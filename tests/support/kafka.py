@@ -1,4 +1,4 @@
-"""Real Kafka brokers on loopback, and topics on them."""
+"""These helpers run real Kafka brokers on loopback, and make topics on them."""
 
 import base64
 import contextlib
@@ -165,7 +165,7 @@ class Topic:
         self._await(partitions)
 
     def partitions(self):
-        """What the brokers say of each: its `leader`, and the `isrs` that are in step with it."""
+        """Returns each one's `leader`, and the `isrs` that are in step with it."""
         return list(self._broker.metadata().topics[self.name].partitions.values())
 
     def delete(self):
@@ -184,7 +184,7 @@ class Topic:
         self.send_each(((partition, value) for value in values), **options)
 
     def send_each(self, messages, producer=None, **options):
-        """Of (partition, value) pairs."""
+        """Takes (partition, value) pairs."""
         producer = self._producer if producer is None else producer
         errors = []
         for partition, value in messages:

@@ -1,4 +1,4 @@
-"""Skips for what may be absent from a developer's machine. In CI, conftest makes any skip fail."""
+"""These marks skip for what a machine may lack. In CI, conftest makes any skip fail."""
 
 import os
 import shutil

@@ -1,4 +1,4 @@
-"""A real nginx that runs docs/nginx.conf, with its ports and paths replaced."""
+"""A real nginx runs docs/nginx.conf, with its ports and paths replaced."""
 
 import contextlib
 import subprocess

@@ -1,4 +1,4 @@
-"""Ports and sockets on loopback."""
+"""These helpers find ports and watch sockets on loopback."""
 
 import contextlib
 import random

@@ -1,4 +1,4 @@
-"""A real PostgreSQL on loopback, which a test can stop and start."""
+"""A real PostgreSQL runs on loopback, and a test can stop and start it."""
 
 import itertools
 import os

@@ -1,4 +1,4 @@
-"""A TCP proxy on loopback that breaks connections at chosen bytes."""
+"""This TCP proxy on loopback breaks connections at chosen bytes."""
 
 import socket
 import socketserver

@@ -1,4 +1,4 @@
-"""A proxy on loopback that counts, delays, cuts and refuses the requests made of a bucket."""
+"""This proxy on loopback counts, delays, cuts and refuses the requests made of a bucket."""
 
 import contextlib
 import fcntl

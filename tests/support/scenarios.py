@@ -1,4 +1,4 @@
-"""Seeded feeds, grants and queries that are as awkward as the format allows."""
+"""These seeded feeds, grants and queries are as awkward as the format allows."""
 
 import gzip
 import random
@@ -128,7 +128,7 @@ def random_grant(rng, dataset):
 
 
 def random_query(rng, dataset, grant, span):
-    """One that uses only what the grant shows; `span` is the feed's length in seconds."""
+    """The query uses only what the grant shows; `span` is the feed's length in seconds."""
 
     def shown(*names):
         return [name for name in names if reference.is_visible(name, dataset, grant)]
@@ -154,7 +154,7 @@ def random_dataset(rng):
 
 
 class Scenario:
-    """Random files in `folder`, and random ways to ask for them."""
+    """It writes random files in `folder`, and makes random requests for them."""
 
     def __init__(self, folder, seed, count=240):
         self.rng = rng = random.Random(seed)
@@ -173,7 +173,7 @@ class Scenario:
             self.contents.append(content)
 
     def engine(self):
-        """A new one each time, as after a restart, with any block size and thread count."""
+        """Returns a new one each time, as after a restart, with any block size and thread count."""
         block_bytes = self.rng.choice([1, 700, 2000, 4096, 9000, 20_000, 1 << 20, 1 << 20])
         threads = self.rng.choice(list(POOLS))
         return Engine(self.folder, self.dataset, threads=threads, block_bytes=block_bytes)

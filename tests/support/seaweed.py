@@ -1,4 +1,4 @@
-"""A real S3 server on loopback. Every client gets its endpoint and keys."""
+"""A real S3 server runs on loopback. Every client gets its endpoint and keys."""
 
 import contextlib
 import json

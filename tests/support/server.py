@@ -1,4 +1,4 @@
-"""A real server process, and plain HTTP calls to it."""
+"""These helpers start a real server process, and make plain HTTP calls to it."""
 
 import hashlib
 import json
@@ -23,7 +23,7 @@ def hash_key(key):
 
 
 def user(name, body=""):
-    """The TOML for a user whose key is their name."""
+    """Returns the TOML for a user whose key is their name."""
     return f'[users.{name}]\nkey_sha256 = "{hash_key(name)}"\n{body}\n'
 
 
@@ -70,7 +70,7 @@ class Server:
     def request(
         self, path, *, method="GET", key=None, headers=None, body=None, lazy=False, **query
     ):
-        """A urllib3 response. With `lazy`, the body is left for the caller to read."""
+        """Returns a urllib3 response. With `lazy`, the body is left for the caller to read."""
         headers = dict(headers or {}) | ({"Authorization": f"Bearer {key}"} if key else {})
         url = self.url + path + (f"?{urlencode(query, doseq=True)}" if query else "")
         return urllib3.PoolManager(retries=False, timeout=60).request(
@@ -78,7 +78,7 @@ class Server:
         )
 
     def lines(self, dataset, **options):
-        """Every line of a stream that succeeds, parsed."""
+        """Returns every line of a stream that succeeds, parsed."""
         response = self.request(f"/v1/datasets/{dataset}/stream", **options)
         assert response.status == 200, response.data
         return [json.loads(line) for line in response.data.splitlines()]

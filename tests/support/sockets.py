@@ -1,4 +1,4 @@
-"""Clients of the WebSocket and Firehose listeners, and a certificate for them."""
+"""These helpers make clients of the WebSocket and Firehose listeners, and a certificate."""
 
 import json
 import socket
@@ -36,7 +36,7 @@ def websocket(server, dataset, options=None, **query):
 
 
 def messages_of(connection):
-    """Up to the close, whatever its code."""
+    """Yields every message up to the close, whatever its code."""
     try:
         while True:
             yield connection.recv(60)

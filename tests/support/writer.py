@@ -1,4 +1,4 @@
-"""A feed's writer at its worst: it stops in mid-line, rotates, and compresses old files."""
+"""This writer is a feed's worst: it stops in mid-line, rotates, and compresses old files."""
 
 import gzip
 import itertools

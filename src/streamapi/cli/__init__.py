@@ -1,4 +1,4 @@
-"""The `streamapi` command. Each subcommand is the module of its name, loaded when it is used."""
+"""Each subcommand of `streamapi` is the module of its name, which is loaded when it is used."""
 
 import importlib
 import logging

@@ -1,5 +1,3 @@
-"""`streamapi cat`."""
-
 import sys
 from typing import Any
 

@@ -1,5 +1,3 @@
-"""`streamapi check`."""
-
 import contextlib
 from collections.abc import Iterator
 from pathlib import Path
@@ -142,7 +140,7 @@ def _check_names(
 def _check_data(
     dataset: DatasetSettings, config: Config, level: Level, is_restricted: bool = False
 ) -> Iterator[str]:
-    """A fault past the most that are shown is empty."""
+    """Yields each fault's text, which is empty past the most that are shown."""
     files = find_files(dataset, config.folder)
     for file in files:
         is_growing = dataset.live and file is files[-1] and not file.storage.is_remote

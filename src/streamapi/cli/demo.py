@@ -1,5 +1,3 @@
-"""`streamapi demo`: serve synthetic data, and print commands to try on it."""
-
 import shlex
 import signal
 import sys

@@ -29,13 +29,13 @@ _COMMENTS = ("#", "%", "//", "track ", "browser ")
 
 
 class _Sample(NamedTuple):
-    """Stretches of rows from beneath a header."""
+    """A sample holds stretches of rows from beneath a header."""
 
     header: Header
     windows: list[Lines]
 
     def rows(self, dialect: Dialect) -> Iterator[tuple[list[str] | RowFault, list[str]]]:
-        """Each that is not blank, with its lines. A row that a window cuts is left out."""
+        """Yields each row that is not blank, with its lines, unless a window cuts it."""
         for lines in self.windows:
             at = 0
             is_last = lines.offsets[-1] - lines.offsets[0] < _WINDOW_BYTES // 2
@@ -50,7 +50,7 @@ class _Sample(NamedTuple):
 
 
 def infer_dialect(table: Table) -> Table:
-    """The settings to add. Those that the table has stay as they are."""
+    """Returns the settings to add. Those that the table has stay as they are."""
     heading: Table = {}
     try:
         sample = _sample_head(table)
@@ -77,7 +77,7 @@ def delimiter_of(table: Table) -> str | None:
 
 
 def _head_lines(table: Table) -> tuple[str, Lines]:
-    """Of the first file that is not empty."""
+    """Returns the name and the first lines of the first file that is not empty."""
     settings = settings_of(table)
     for found in list_files(settings):
         if (lines := read_table_head(found.open(), settings, Limits()).lines).texts:
@@ -111,13 +111,13 @@ def _without_header(table: Table, missing: NoHeader) -> Table:
 
 
 def _stated_nulls(table: Table) -> Table:
-    """Zeek's logs name theirs."""
+    """Zeek's logs say in their header which text means null."""
     stated = (re.match(r"#unset_field\t(\S+)", text) for text in _head_lines(table)[1].texts[:9])
     return next(({"nulls": [match[1]]} for match in stated if match), {})
 
 
 def _troubled_windows(table: Table) -> Iterator[Lines]:
-    """Stretches that start at a malformed row. Here every stray quote makes one."""
+    """Yields stretches that start at a malformed row. Here every stray quote makes one."""
     strict = {"quoted": True} if table.get("quoted") is None and "escape" not in table else {}
     for file, handle, block in Scan(lambda: table | strict):
         checker = CellChecker(file.settings, file.limits, "required", is_restricted=True)
@@ -148,7 +148,7 @@ def _choose(sample: _Sample, table: Table) -> Table:
 
 
 def _comments(sample: _Sample) -> list[str]:
-    """The starts of lines that are no rows, unless rows start so too."""
+    """Returns the starts of lines that are no rows, unless rows start so too."""
     dialect = replace(sample.header.dialect, quoted=False)
     marks: dict[bool, set[str]] = {False: set(), True: set()}
     for row, lines in sample.rows(dialect):
@@ -160,7 +160,7 @@ def _comments(sample: _Sample) -> list[str]:
 
 
 def _quotings(sample: _Sample, dialect: Dialect) -> list[Table]:
-    """The ways to try, of which the first wins a tie."""
+    """Returns the ways to try, of which the first wins a tie."""
     texts = (text for lines in sample.windows for text in lines.texts if not is_blank(text))
     text = "".join(each for each in texts if not each.startswith(dialect.comments))
     is_tsv = dialect.delimiter == "\t"
@@ -187,7 +187,7 @@ def _quotings(sample: _Sample, dialect: Dialect) -> list[Table]:
 
 
 def _cost(sample: _Sample, dialect: Dialect) -> float:
-    """The lines that it loses or doubts, and a little for each whose sound quotes it keeps."""
+    """Counts the lines that a dialect loses or doubts, and a little for needless quotes kept."""
     cost = sum(
         len(lines)
         for row, lines in sample.rows(dialect)
@@ -209,7 +209,7 @@ def _cost(sample: _Sample, dialect: Dialect) -> float:
 
 
 def _is_ragged(sample: _Sample, dialect: Dialect) -> bool:
-    """Not where cells would be dropped, as those before them may be in the wrong columns."""
+    """A table is not ragged if cells would be dropped, as those before may be misplaced."""
     count = len(sample.header.columns)
     misfits = [row for row, _ in sample.rows(dialect) if isinstance(row, list)]
     misfits = [row for row in misfits if not sample.fits(row)]

@@ -24,7 +24,7 @@ _DATABASE_NULL = "\\N"
 
 
 class TextTypes:
-    """Of a feed or table. Only a table has `nulls` and marks."""
+    """It proposes the types of a feed or table. Only a table has `nulls` and marks."""
 
     def __init__(self, table: Table, records: list[dict[str, Any]], untyped: set[str | None]):
         self._untyped = untyped
@@ -72,7 +72,7 @@ class TextTypes:
         return marks | listed | {"types": types}
 
     def _choose_marks(self, columns: inference.Columns) -> Table:
-        """Those with which the most columns are numbers."""
+        """Returns the decimal and thousands marks with which the most columns are numbers."""
         given = self._settings
         # 37,000 fits both. Files with decimal commas are mostly parted by semicolons.
         decimals = ",." if self._delimiter == ";" else ".,"
@@ -101,7 +101,7 @@ def _is_missing(text: str) -> bool:
 
 
 def _unmarker(decimal: str = ".", thousands: str = "") -> Callable[[str], str]:
-    """What it gives for a text that has marks in other places is no number."""
+    """Returns a function that takes the marks out of a number, and spoils misplaced ones."""
     if (decimal, thousands) == (".", ""):
         return str
     mark = re.escape(thousands)
@@ -117,7 +117,7 @@ def _unmarker(decimal: str = ".", thousands: str = "") -> Callable[[str], str]:
 
 
 class OwnTypes:
-    """Of a kind whose values bring their types."""
+    """It proposes the types for a kind whose values bring their own."""
 
     def __init__(self, records: list[dict[str, Any]]) -> None:
         self.proposal: Table = {"types": inference.own_types(records)}
@@ -151,7 +151,7 @@ def try_on_all(table: Table, typing: TextTypes | OwnTypes) -> bool:
 
 
 def infer_variant_settings(table: Table) -> Table:
-    """The settings that make up for a header which does not fit its records."""
+    """Returns the settings that make up for a header which does not fit its records."""
     found: Table = {}
     for _ in range(2):  # Integers that become numbers are tried again.
         before = found

@@ -1,5 +1,3 @@
-"""`streamapi get`: download a stream, across cuts and across runs."""
-
 import functools
 import logging
 import os

@@ -1,5 +1,3 @@
-"""`streamapi index`."""
-
 import functools
 import time
 from collections.abc import Callable, Iterator

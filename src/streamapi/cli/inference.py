@@ -35,7 +35,7 @@ _PLAUSIBLE_EPOCH = (3e8, 4.2e9)  # 1979 to 2103
 
 
 def gather_columns(records: Iterable[Mapping[str, str | None]]) -> Columns:
-    """Each field's values, without those that stand for a missing one."""
+    """Returns each field's values, without those that stand for a missing one."""
     columns = defaultdict(list)
     for record in records:
         for field, value in record.items():
@@ -45,7 +45,7 @@ def gather_columns(records: Iterable[Mapping[str, str | None]]) -> Columns:
 
 
 def scalar_texts(record: Mapping[str, Any]) -> dict[str, str]:
-    """The strings and numbers of a nested record that are in no list, by their dotted names."""
+    """Returns a nested record's strings and numbers that are in no list, by dotted name."""
     members = list(dotted_members(record))
     lists = tuple(f"{name}." for name, value in members if isinstance(value, list))
     return {
@@ -56,7 +56,7 @@ def scalar_texts(record: Mapping[str, Any]) -> dict[str, str]:
 
 
 def own_types(records: Iterable[Mapping[str, Any]]) -> dict[str, FieldType]:
-    """For the fields whose values all have one type other than text."""
+    """Returns the type of each field whose values all have one type other than text."""
     seen = defaultdict(set)
     for record in records:
         for field, value in record.items():
@@ -101,7 +101,7 @@ def _split(value: str) -> list[str]:
 
 
 def infer_extracts(columns: Columns, fields: Iterable[str]) -> dict[str, str]:
-    """The first word of each field, but `lat` and `lon` for a position."""
+    """Proposes the first word of each field, but `lat` and `lon` for a position."""
     rules: dict[str, str] = {}
     for field in fields:
         is_position = field == "position" and not {"lat", "lon"} & columns.keys()
@@ -113,7 +113,7 @@ def infer_extracts(columns: Columns, fields: Iterable[str]) -> dict[str, str]:
 
 
 def starts_with_number(values: list[str]) -> bool:
-    """Whether each is several words of which the first is a number, as receivers write them."""
+    """Tells whether each is several words that start with a number, as receivers write them."""
     lists = map(_split, values)
     return all(len(words) > 1 and is_number(words[0]) for words in lists)
 
@@ -128,7 +128,7 @@ def _moment(text: str) -> float | None:
 
 
 def infer_time(columns: Columns, record_count: int) -> str | None:
-    """Of the fields that hold times: the fullest, the best named, the most nearly in order."""
+    """Chooses the fullest field of times, then the best named, then the most nearly in order."""
     scores = {}
     for field, values in columns.items():
         moments = [moment for moment in map(_moment, values[:1000]) if moment is not None]
@@ -146,7 +146,7 @@ def _is_code(field: str) -> bool:
 
 
 def infer_key(columns: Columns, record_count: int, time: str | None) -> str | None:
-    """A field named as keys are, best one whose values recur; else the most telling text."""
+    """Chooses a field named like a key, best one that recurs, or else the most telling text."""
     scores = {}
     for field, values in columns.items():
         if field == time or 2 * len(values) < record_count:

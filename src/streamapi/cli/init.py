@@ -1,5 +1,3 @@
-"""`streamapi init`."""
-
 import itertools
 import re
 import secrets
@@ -123,7 +121,7 @@ def _types(name: str, types: dict[str, str], remark: str, is_needed: bool = Fals
 
 
 def _sample(paths: list[str], table: dict[str, Any]) -> list[dict[str, Any]]:
-    """The first records of several of the files."""
+    """Returns the first records of several of the files."""
     paths = paths[:: len(paths) // 10 + 1]
     settings = {name: value for name, value in table.items() if name != "path"}
     with warnings.catch_warnings(record=True) as caught:
@@ -158,7 +156,7 @@ def _time(field: str | None, columns: inference.Columns, *, has_order: bool) -> 
 
 
 def _sources(pedigrees: Iterable[str]) -> Iterator[str]:
-    """Commented out, since only the owner knows what each is worth."""
+    """The setting is commented out, since only the owner knows what each source is worth."""
     counts = Counter(source for pedigree in pedigrees for source in pedigree.split("+"))
     if 0 < len(counts) <= _MOST_SOURCES:
         listed = ", ".join(_value(source) for source, _ in counts.most_common())

@@ -1,5 +1,3 @@
-"""`streamapi key`."""
-
 import click
 
 from streamapi.accounts.directory import hash_key, new_key

@@ -1,4 +1,4 @@
-"""Options that several commands share."""
+"""Several commands share these options."""
 
 import contextlib
 import re
@@ -66,7 +66,7 @@ def pop_reading_settings(options: dict[str, Any]) -> dict[str, Any]:
 
 
 def named_files(files: Sequence[str], kind: str | None, **settings: Any) -> dict[str, Any]:
-    """`file_settings`, with a word on the usual slips at a command line."""
+    """Returns `file_settings`, after checking for the usual slips at a command line."""
     for file in files:
         if file == "-":
             raise click.UsageError("standard input cannot seek; save it to a file first")

@@ -32,7 +32,7 @@ def settings_of(table: dict[str, Any]) -> DatasetSettings:
 
 
 class Scan:
-    """One look, which stops when its time is up."""
+    """A scan goes through the files once, and stops when its time is up."""
 
     def __init__(self, table: Callable[[], dict[str, Any]]) -> None:
         """The dataset's table is asked for anew after each block, and so may change on the way."""

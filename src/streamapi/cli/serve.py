@@ -1,5 +1,3 @@
-"""`streamapi serve`."""
-
 import functools
 import os
 from pathlib import Path

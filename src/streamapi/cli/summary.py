@@ -1,5 +1,3 @@
-"""`streamapi summary`."""
-
 from typing import Any
 
 import click

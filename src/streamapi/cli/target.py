@@ -1,4 +1,4 @@
-"""What `cat` and `summary` read: files, or a configuration's dataset as one of its users."""
+"""`cat` and `summary` read files, or a configuration's dataset as one of its users."""
 
 import contextlib
 from collections.abc import Callable
@@ -82,7 +82,7 @@ def find_target(
     user: str | None,
     **options: Any,
 ) -> Target:
-    """From `target_options`. A command's other options join the query."""
+    """Takes the values of `target_options`. A command's other options join the query."""
     settings = {name: value for name in ("time", "key", "topic") if (value := options.pop(name))}
     settings |= pop_reading_settings(options)
     query = gather(

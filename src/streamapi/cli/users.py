@@ -1,4 +1,4 @@
-"""What `streamapi check` finds in the users of the file and of the store."""
+"""`streamapi check` examines the users of the file and of the store."""
 
 from streamapi.checks.grants import Finding
 from streamapi.config import PlacedGrant

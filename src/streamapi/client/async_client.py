@@ -1,5 +1,3 @@
-"""The HTTP API for asyncio."""
-
 import os
 import weakref
 from collections.abc import Iterable, Mapping
@@ -30,11 +28,11 @@ class AsyncClient:
         self._streams: weakref.WeakSet[AsyncStream] = weakref.WeakSet()
 
     async def datasets(self) -> list[dict[str, Any]]:
-        """The datasets that the key may read."""
+        """Returns the datasets that the key may read."""
         return await calls.datasets(self._transport)
 
     async def dataset(self, name: str) -> dict[str, Any]:
-        """One dataset's description, as far as the key may see it."""
+        """Returns one dataset's description, as far as the key may see it."""
         return await calls.dataset(self._transport, name)
 
     def stream(self, name: str, **query: Any) -> AsyncStream:
@@ -46,7 +44,7 @@ class AsyncClient:
         return stream
 
     async def summary(self, name: str, **query: Any) -> dict[str, Any]:
-        """Counts and estimates over a query. The keywords are the HTTP parameters."""
+        """Returns counts and estimates over a query. The keywords are the HTTP parameters."""
         return await calls.summary(self._transport, name, query)
 
     async def genotypes(self, name: str, **query: Any) -> Genotypes:

@@ -1,5 +1,3 @@
-"""A stream as an async iterator of dicts."""
-
 from collections.abc import Generator, Iterator
 from typing import Any, Self
 
@@ -38,13 +36,13 @@ class AsyncStream(BaseStream):
             self._is_being_read = False
 
     async def to_arrow(self) -> Any:
-        """The records not yet handed out, as a `pyarrow.Table`. A feed needs `fields`."""
+        """Returns the records not yet handed out, as a `pyarrow.Table`. A feed needs `fields`."""
         query = self._table_query()
         await self._hang_up()
         return await self._read_table(query)
 
     async def to_pandas(self) -> Any:
-        """As `to_arrow`, as a `pandas.DataFrame` whose integers and booleans are nullable."""
+        """Returns `to_arrow` as a `pandas.DataFrame` whose integers and booleans are nullable."""
         extras.require("pandas", "pandas")
         extras.require("pyarrow", "pandas")
         from streamapi.client.table import to_pandas

@@ -1,4 +1,4 @@
-"""The wire of `AsyncClient`, over httpx."""
+"""`AsyncClient` makes its requests through httpx."""
 
 import asyncio
 import ssl

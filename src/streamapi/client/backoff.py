@@ -1,5 +1,3 @@
-"""When to try again, and when to stop trying."""
-
 import logging
 import random
 import time
@@ -23,7 +21,7 @@ class Backoff:
         self._delay = FIRST_DELAY
 
     def delay_after(self, error: StreamError, patience: float) -> float:
-        """Seconds to wait before the next attempt. Raises if there is to be none."""
+        """Returns the seconds to wait before the next attempt, or raises if there is to be none."""
         if not error.retry:
             raise error
         now = time.monotonic()

@@ -1,4 +1,4 @@
-"""The wire of `Client` and `streamapi get`, over urllib3. None of its coroutines suspends."""
+"""`Client` and `streamapi get` make their requests through urllib3. No coroutine here suspends."""
 
 import http.client
 import threading

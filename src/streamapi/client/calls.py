@@ -1,4 +1,4 @@
-"""The calls of the HTTP API, which `Client` and `AsyncClient` share."""
+"""`Client` and `AsyncClient` share these calls of the HTTP API."""
 
 import uuid
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Set

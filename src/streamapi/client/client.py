@@ -1,5 +1,3 @@
-"""The Python face of the HTTP API."""
-
 import os
 import weakref
 from collections.abc import Iterable, Mapping
@@ -14,7 +12,7 @@ from streamapi.client.wire import run_blocking
 
 
 class Client:
-    """A streamapi server. Threads may share a client; each stream has its own connection.
+    """A client talks to one server. Threads may share it, and each stream has its own connection.
 
     `key` may be a function, which is called for a first token and whenever the last has ended.
     `retry_for` is how many seconds to keep trying without progress: by default 60, or 3 until
@@ -37,11 +35,11 @@ class Client:
         self._streams: weakref.WeakSet[Stream] = weakref.WeakSet()
 
     def datasets(self) -> list[dict[str, Any]]:
-        """The datasets that the key may read."""
+        """Returns the datasets that the key may read."""
         return run_blocking(calls.datasets(self._transport))
 
     def dataset(self, name: str) -> dict[str, Any]:
-        """One dataset's description, as far as the key may see it."""
+        """Returns one dataset's description, as far as the key may see it."""
         return run_blocking(calls.dataset(self._transport, name))
 
     def stream(self, name: str, **query: Any) -> Stream:
@@ -53,7 +51,7 @@ class Client:
         return stream
 
     def summary(self, name: str, **query: Any) -> dict[str, Any]:
-        """Counts and estimates over a query. The keywords are the HTTP parameters."""
+        """Returns counts and estimates over a query. The keywords are the HTTP parameters."""
         return run_blocking(calls.summary(self._transport, name, query))
 
     def genotypes(self, name: str, **query: Any) -> Genotypes:

@@ -1,4 +1,4 @@
-"""A stream as batches of bytes, each ending at a checkpoint. Data records are never parsed."""
+"""A download cuts a stream into batches at its checkpoints, and never parses a data record."""
 
 import hashlib
 import re
@@ -30,7 +30,7 @@ _VCF_HEADER = re.compile(rb"(?:#[^\n]*\n)*+")
 
 @dataclass(frozen=True)
 class Place:
-    """Where a download stands: all that is needed to ask for the rest."""
+    """A place holds all that a download needs to ask for the rest."""
 
     cursor: str | None = None
     size: int = 0
@@ -50,7 +50,7 @@ class DownloadBatch:
 
 
 class Download:
-    """The stream at a URL. A `key` in the URL moves to a header, and so is never saved."""
+    """It fetches the stream at a URL. A `key` there moves to a header, and so is never saved."""
 
     def __init__(
         self, url: str, key: Key, *, retry_for: float | None = None, options: Sequence[str] = ()
@@ -83,7 +83,7 @@ class Download:
         self.identity = f"{self._transport.url}?{spelt}".rstrip("?")
 
     def batches(self, place: Place) -> Generator[DownloadBatch, None, None]:
-        """All that follows `place`."""
+        """Yields all that follows `place`."""
         if self.format != "vcf.gz":
             return self._text_batches(place, self.query)
         # The text is asked for, so that no control line has to be cut out of a block.

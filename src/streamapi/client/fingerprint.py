@@ -1,4 +1,4 @@
-"""What a stream fixes at its start, and every later connection must agree with."""
+"""Every connection of a stream must agree with the first on samples, header and columns."""
 
 import hashlib
 

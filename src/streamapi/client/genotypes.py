@@ -1,4 +1,4 @@
-"""A stream of variants as a matrix of allele counts."""
+"""A stream of variants becomes a matrix of allele counts."""
 
 import re
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""One stream, carried over as many connections as it takes.
+"""A link carries one stream over as many connections as it takes.
 
 A link knows where its reader stands: the cursor, how many records lie before it, and the times
 that a relative `since` or `until` stood for. From those it builds each new request so that the
@@ -136,7 +136,7 @@ class Link:
             reply.interrupt()
 
     def rest(self) -> dict[str, Any]:
-        """The query for what has not been handed out."""
+        """Returns the query for what has not been handed out."""
         query = {**self._query, **self.times}
         if self.has_begun:
             query.pop("last", None)

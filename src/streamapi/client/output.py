@@ -1,4 +1,4 @@
-"""A file that a download can continue, whenever and however the last run stopped.
+"""A download can continue its file, whenever and however the last run stopped.
 
 FILE.streamapi names a place in the stream, and how many bytes of FILE lie before it. Data reaches
 the disk before the state that counts it, and the state is replaced in one step. So after a crash

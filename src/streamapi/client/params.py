@@ -1,4 +1,4 @@
-"""A download's query, from its URL and from `get --param`."""
+"""A download's query comes from its URL and from `get --param`."""
 
 from collections.abc import Iterable
 from pathlib import Path

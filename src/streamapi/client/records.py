@@ -1,4 +1,4 @@
-"""What the blocking and the async stream share: a position, and records or a table from it."""
+"""The blocking and the async stream share a position, and read records or a table from it."""
 
 import io
 import json
@@ -25,12 +25,12 @@ class BaseStream:
 
     @property
     def cursor(self) -> str:
-        """The position that resumes exactly after the last record handed out."""
+        """This position resumes exactly after the last record handed out."""
         return self._link.cursor or str(self.start["cursor"])
 
     @property
     def start(self) -> Record:
-        """The first `start` record. For variants it names the `samples`."""
+        """This is the first `start` record. For variants it names the `samples`."""
         if not self._link.start:
             raise Error("the stream has not started; await it first")
         return self._link.start

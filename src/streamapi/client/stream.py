@@ -1,5 +1,3 @@
-"""A stream as an iterator of dicts."""
-
 from contextlib import suppress
 from functools import partial
 from typing import Any, Self
@@ -33,14 +31,14 @@ class Stream(BaseStream):
             raise
 
     def to_arrow(self) -> Any:
-        """The records not yet handed out, as a `pyarrow.Table`. A feed needs `fields`."""
+        """Returns the records not yet handed out, as a `pyarrow.Table`. A feed needs `fields`."""
         query = self._table_query()
         self._records.close()
         self._records = read_blocking(self._link, self._reader)
         return run_blocking(self._read_table(query))
 
     def to_pandas(self) -> Any:
-        """As `to_arrow`, as a `pandas.DataFrame` whose integers and booleans are nullable."""
+        """Returns `to_arrow` as a `pandas.DataFrame` whose integers and booleans are nullable."""
         extras.require("pandas", "pandas")
         extras.require("pyarrow", "pandas")
         from streamapi.client.table import to_pandas

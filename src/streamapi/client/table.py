@@ -1,4 +1,4 @@
-"""The rest of a stream as one Arrow table. Importing this module needs pyarrow."""
+"""The rest of a stream becomes one Arrow table. Importing this module needs pyarrow."""
 
 import warnings
 from typing import Any

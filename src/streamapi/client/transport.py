@@ -1,4 +1,4 @@
-"""One HTTP exchange, with every way that it can fail turned into a StreamError."""
+"""A transport makes HTTP requests, and turns every way that one can fail into a StreamError."""
 
 import inspect
 import math
@@ -60,7 +60,7 @@ class Transport:
 
     @property
     def patience(self) -> float:
-        """Seconds of failure after which to give up."""
+        """The client gives up after this many seconds of failure."""
         if self._retry_for is not None:
             return self._retry_for
         return PATIENCE if self._answered else PATIENCE_AT_FIRST

@@ -1,4 +1,4 @@
-"""What the clients' core needs from an HTTP library.
+"""The clients' core needs only this from an HTTP library.
 
 The core is written once, as coroutines over a `Wire`. `AsyncClient` awaits them. `Client` has a
 wire that blocks and never suspends, so `run_blocking` runs each of them to its end in one step,

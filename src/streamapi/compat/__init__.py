@@ -1,1 +1,1 @@
-"""Other people's protocols, as adapters to the engine."""
+"""These modules adapt other people's protocols to the engine."""

@@ -1,4 +1,4 @@
-"""The paged API of GA4GH 0.6. Each dataset of variants is one Dataset with one VariantSet.
+"""In the paged API of GA4GH 0.6, each dataset of variants is one Dataset with one VariantSet.
 
 Its pages of variants are the engine's own, and their tokens are cursors.
 """
@@ -196,7 +196,7 @@ class Ga4gh:
     def _page(
         self, key: str, search: _Search, names: Sequence[str], describe: Callable[[str], Message]
     ) -> Message:
-        """Its token counts those before it."""
+        """Returns a page of descriptions, whose token is the number of those before it."""
         token = search.page_token or "0"
         if not (token.isascii() and token.isdigit() and len(token) < 19):
             raise StreamError("bad_cursor", "pageToken: pass one exactly as it was sent")

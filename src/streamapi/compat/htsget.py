@@ -1,4 +1,4 @@
-"""htsget 1.3. A ticket holds one URL: the dataset's own stream, as VCF."""
+"""In this server's htsget 1.3, a ticket holds one URL: the dataset's own stream, as VCF."""
 
 from importlib.metadata import version
 from itertools import pairwise
@@ -31,7 +31,7 @@ Coordinate = Annotated[int, Field(ge=0, lt=1 << 63)]
 
 
 class _Refusal(StreamError):
-    """A bad request for which the protocol has a name of its own."""
+    """This is a bad request for which the protocol has a name of its own."""
 
     def __init__(self, name: str, detail: str) -> None:
         super().__init__("bad_query", detail)
@@ -114,7 +114,7 @@ def service_info(url: str) -> dict[str, Any]:
 def stream_parameters(
     service: Service, caller: Caller, name: str, request: TicketBody
 ) -> dict[str, Any]:
-    """Those of the stream that answers a request, which the grant is known to allow."""
+    """Returns the parameters of the stream that answers a request, if the grant allows it."""
     dataset, grant = find_variants(service, caller, name)
     parameters = _translate(dataset, grant, request)
     query = parse_query(StreamQuery, parameters)

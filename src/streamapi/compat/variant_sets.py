@@ -1,4 +1,4 @@
-"""The datasets of variants that one caller holds."""
+"""Both protocols find a caller's datasets of variants through these functions."""
 
 from streamapi.config import Grant
 from streamapi.engine.dataset import Dataset
@@ -31,13 +31,13 @@ def access_to(dataset: Dataset, grant: Grant) -> VariantAccess:
 
 
 def region_of(contig: str, start: int, end: int | None) -> str:
-    """For 0-based, half-open bounds that hold at least one base."""
+    """Writes 0-based, half-open bounds that hold at least one base as a `region`."""
     # POS 0 marks a telomere, and goes with the first base.
     return f"{{{contig}}}:{start and start + 1}-{end or ''}"
 
 
 def lacks_contig(access: VariantAccess, contig: str) -> bool:
-    """As far as the grant shows, so that the answer gives no hidden contig away."""
+    """It judges by what the grant shows, so that the answer gives no hidden contig away."""
     if not contig.strip() or not contig.isprintable():
         return True
     if not access.shown.has("chrom"):

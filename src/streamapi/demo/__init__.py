@@ -1,1 +1,1 @@
-"""Synthetic data, and the folder that `streamapi demo` serves."""
+"""This package makes synthetic data, and the folder that `streamapi demo` serves."""

@@ -1,4 +1,4 @@
-"""Airports, and great circles between them on a spherical Earth."""
+"""Flights follow great circles between these airports, on a spherical Earth."""
 
 from math import acos, atan2, cos, degrees, hypot, radians, sin
 from typing import NamedTuple
@@ -53,7 +53,7 @@ AIRPORTS = (
 
 
 class GreatCircle:
-    """The shortest way between two different airports."""
+    """This is the shortest way between two different airports."""
 
     def __init__(self, origin: Airport, destination: Airport) -> None:
         start, end = origin.unit_vector(), destination.unit_vector()
@@ -63,7 +63,7 @@ class GreatCircle:
         self._ahead = tuple((b - a * cos(arc)) / sin(arc) for a, b in zip(start, end, strict=True))
 
     def at(self, miles: float) -> tuple[float, float, float]:
-        """Latitude, longitude and true course, in degrees, after so many nautical miles."""
+        """Returns latitude, longitude and true course, in degrees, after so many nautical miles."""
         angle = miles / EARTH_RADIUS_NM
         c, s = cos(angle), sin(angle)
         (ax, ay, az), (bx, by, bz) = self._start, self._ahead

@@ -1,4 +1,4 @@
-"""A seeded key/value feed of flight plans, departures, positions and arrivals."""
+"""The feed is seeded, and holds flight plans, departures, positions and arrivals."""
 
 from collections import deque
 from collections.abc import Iterator
@@ -81,7 +81,7 @@ class _Reporter:
         return self._stage == "arrival"
 
     def report(self, now: int) -> list[str]:
-        """The next message, a line for each view; none while the flight waits to leave."""
+        """Returns the next message as a line for each view, or none while the flight waits."""
         airborne = now - self._takeoff
         if self._stage == "flightplan":
             self._stage = "departure"

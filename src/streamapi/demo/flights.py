@@ -1,4 +1,4 @@
-"""Invented flights: who flies where, and where the aircraft is at any moment."""
+"""The flights are invented, and each knows where its aircraft is at any moment."""
 
 from dataclasses import dataclass
 from random import Random
@@ -50,7 +50,7 @@ class Fix(NamedTuple):
 
 @dataclass
 class Flight:
-    """A steady climb, a cruise and a steady descent along a great circle."""
+    """A flight is a steady climb, a cruise and a steady descent along a great circle."""
 
     ident: str
     aircraft: str
@@ -70,12 +70,12 @@ class Flight:
         self.seconds = round(ramps + level_miles / self.cruise_knots * 3600)
 
     def _ramp(self, seconds: float, whole: float) -> tuple[float, float]:
-        """Miles and knots at `seconds` from the runway, when cruise speed takes `whole`."""
+        """Returns miles and knots at `seconds` from the runway, if cruise speed takes `whole`."""
         knots = RUNWAY_KNOTS + (self.cruise_knots - RUNWAY_KNOTS) * seconds / whole
         return (RUNWAY_KNOTS + knots) / 2 * seconds / 3600, knots
 
     def fix(self, airborne: int) -> Fix:
-        """Where the aircraft is, so many seconds after take-off."""
+        """Returns where the aircraft is, so many seconds after take-off."""
         left = self.seconds - airborne
         if airborne < self._climb:
             miles, knots = self._ramp(airborne, self._climb)

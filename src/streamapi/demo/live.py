@@ -1,4 +1,4 @@
-"""A folder of feed files that grows in real time."""
+"""The demo's folder of feed files grows in real time."""
 
 import time
 from collections.abc import Iterator

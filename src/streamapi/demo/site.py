@@ -1,4 +1,4 @@
-"""Everything that the demo serves, in a temporary folder: data, users and configuration."""
+"""The demo keeps its data, users and configuration in a temporary folder."""
 
 import secrets
 from collections.abc import Iterator

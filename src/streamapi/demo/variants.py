@@ -1,4 +1,4 @@
-"""A seeded VCF of phased genotypes, shaped like a population study: most alleles are rare."""
+"""The VCF is seeded and phased. As in a population study, most of its alleles are rare."""
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -36,7 +36,7 @@ def sample_names(samples: int) -> list[str]:
 
 
 def vcf_lines(variants: int, samples: int, seed: int = 0) -> Iterator[str]:
-    """The header and the records. Samples take turns at POPULATIONS, so give at least five."""
+    """Yields the header and records. Samples take turns at POPULATIONS, so give at least five."""
     random = Random(seed)
     columns = ["#CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO", "FORMAT"]
     for line in [*_META, "\t".join(columns + sample_names(samples))]:

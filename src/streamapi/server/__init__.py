@@ -1,4 +1,4 @@
-"""The HTTP server."""
+"""This package serves the engine's streams over HTTP, WebSocket, gRPC and Firehose."""
 
 from streamapi.server.routes import stream_path
 from streamapi.server.run import serve

@@ -1,4 +1,4 @@
-"""The routes for usage and for tokens."""
+"""These routes report usage and make tokens."""
 
 import csv
 import io

@@ -1,4 +1,4 @@
-"""The routes under /v1/admin that change users, keys and the configuration."""
+"""These routes, under /v1/admin, change users, keys and the configuration."""
 
 from typing import TYPE_CHECKING, Any
 

@@ -1,4 +1,4 @@
-"""The CherryPy application: what every route has in common."""
+"""The CherryPy application does what every route has in common."""
 
 import functools
 import itertools

@@ -1,4 +1,4 @@
-"""The followers of one window, grouped by the bytes that they are owed.
+"""An audience is those followers of one window who are owed the same bytes.
 
 A follower that has had everything takes a seat in an audience, and its stream stands still. Each
 round is then one native call for all of them. Anything out of the ordinary unseats it: a warning, a
@@ -23,7 +23,7 @@ from streamapi.sources.cursor import Position
 
 @dataclass(slots=True, eq=False)
 class _Checkpoint:
-    """One way of writing a checkpoint, which most audiences have in common."""
+    """This is one way of writing a checkpoint, which most audiences have in common."""
 
     number: int
     key: Hashable

@@ -1,4 +1,4 @@
-"""The audit log: a JSON line for each stream that ends, each change and each refusal."""
+"""The audit log has a JSON line for each stream that ends, each change and each refusal."""
 
 import logging
 import ssl
@@ -80,7 +80,7 @@ class RefusalLog:
         dataset: str | None = None,
         cause: str | None = None,
     ) -> None:
-        """The last three must be the server's own words, since a mistyped URL may hold a key."""
+        """`route`, `dataset` and `cause` must be our own words, since a URL may hold a key."""
         with self._lock:
             if not self._counts:
                 self._window_ends_at = time.monotonic() + _WINDOW_SECONDS

@@ -1,4 +1,4 @@
-"""A response body's way out, written without blocking and without copying."""
+"""An outlet writes a response's body without blocking and without copying."""
 
 import contextlib
 import math
@@ -52,7 +52,7 @@ class _Wakeup:
 
 
 class Outlet(ABC):
-    """The way to one client, on any transport, with the timeouts that all transports share.
+    """An outlet leads to one client, and has the timeouts that all transports share.
 
     Its methods raise OSError once the client has gone, or has stalled for too long.
     """
@@ -72,7 +72,7 @@ class Outlet(ABC):
     @property
     @abstractmethod
     def has_backlog(self) -> bool:
-        """Whether the client must take some before it is given more."""
+        """It is true while the client must take some before it is given more."""
 
     @abstractmethod
     def queue(self, buffers: Sequence[Buffer]) -> None: ...
@@ -83,7 +83,7 @@ class Outlet(ABC):
 
     @abstractmethod
     def write_some(self) -> None:
-        """Never waits."""
+        """Writes what the client will take, and never waits."""
 
     @abstractmethod
     def write_all(self) -> None: ...
@@ -96,17 +96,17 @@ class Outlet(ABC):
     def close(self) -> None: ...
 
     def take_input(self) -> None:  # noqa: B027
-        """Called when there is some, if `watched` asks for that."""
+        """It is called when the client has sent something, if `watched` asks for that."""
 
     def watch(self, wake: Callable[[], None] | None) -> None:  # noqa: B027
-        """One with no descriptor calls `wake` when its backlog has gone, or its client has."""
+        """An outlet with no descriptor calls `wake` when its backlog or its client has gone."""
 
     def serve(self, stream: Stream) -> None:
         """From now on it heeds the stream's interruption, and tells it of any backlog."""
         self._stream = stream
 
     def deadline(self) -> float:
-        """The time.monotonic() at which the client is dropped, unless its backlog moves."""
+        """Returns the time.monotonic() at which the client is dropped, unless its backlog moves."""
         if self._interrupted_at == math.inf and self._stream and self._stream.interruption:
             self._interrupted_at = time.monotonic()
         return min(self._moved_at + self._stalled_seconds, self._interrupted_at + GRACE_SECONDS)
@@ -127,7 +127,7 @@ class Outlet(ABC):
 
 
 class Channel(Outlet):
-    """An outlet that is a socket."""
+    """A channel is an outlet that writes to a socket."""
 
     def __init__(self, connection: socket.socket, is_chunked: bool, stalled_seconds: float) -> None:
         super().__init__(stalled_seconds)

@@ -1,4 +1,4 @@
-"""Content codings. One compressor serves a whole response, and is flushed at each checkpoint."""
+"""One compressor serves a whole response, and is flushed at each checkpoint."""
 
 import functools
 import gzip
@@ -152,7 +152,7 @@ class _Gzip(Compressor):
 
 
 def choose_coding(accept_encoding: str | None) -> type[_Zstd | _Gzip] | None:
-    """Its `is_small` trades some ratio for memory, for responses that stay open by the thousand."""
+    """Returns a class, whose `is_small` saves memory for responses that stay open by thousands."""
     if not accept_encoding or len(accept_encoding) > _LONGEST_OFFER:
         return None
     return _best_coding(accept_encoding)

@@ -1,4 +1,4 @@
-"""A stream's events as the bytes of a response body."""
+"""A delivery turns a stream's events into the bytes of a response's body."""
 
 import time
 from collections.abc import Iterator
@@ -27,7 +27,7 @@ class Delivery:
 
     @property
     def is_caught_up(self) -> bool:
-        """Whether `advance` is now quick enough for a thread that many streams share."""
+        """It is true once `advance` is quick enough for a thread that many streams share."""
         return self.stream.is_on_tail and not self.stream.is_costly
 
     def opening(self) -> list[Buffer]:
@@ -71,7 +71,7 @@ class Delivery:
                 outlet.check_present()
 
     def envelope(self, outlet: Outlet) -> Envelope | None:
-        """What `pack` and the outlet together do to a body, where the fan-out can do that too."""
+        """Returns what `pack` and the outlet put around a body, if the fan-out can do the same."""
         return None if self._compressor else outlet.envelope
 
     def pack(self, buffers: list[Buffer]) -> list[Buffer]:

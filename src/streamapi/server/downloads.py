@@ -1,4 +1,4 @@
-"""A stream as a file that a browser saves by itself.
+"""This route sends a stream as a file that a browser saves by itself.
 
 A form can set no header, and a URL would leave the key in logs and history, so the body holds both
 the key and the query.

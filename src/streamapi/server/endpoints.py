@@ -1,4 +1,4 @@
-"""The routes under /v1."""
+"""These routes serve the datasets, and the server's health and metrics."""
 
 from collections.abc import Iterator
 from typing import Any

@@ -1,4 +1,4 @@
-"""A request as endpoints see it, and what they answer."""
+"""An endpoint takes a `Request`, and returns a `Response`."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -38,7 +38,7 @@ class Response:
 
 
 class RequestHead:
-    """What a WebSocket's handshake has too."""
+    """It holds what an HTTP request and a WebSocket's handshake have in common."""
 
     def __init__(self, environ: dict[str, Any], service: Service, requester: Requester) -> None:
         self.service = service
@@ -55,13 +55,13 @@ class RequestHead:
 
     @property
     def prefix(self) -> str:
-        """The path of public_url."""
+        """This is the path of public_url."""
         public_url = self.service.config.server.public_url
         return urlsplit(public_url).path if public_url else ""
 
     @property
     def base_url(self) -> str:
-        """The server's address as the caller knows it. Every URL that is sent starts with it."""
+        """This is the server's address as the caller knows it. Every URL sent starts with it."""
         settings = self.service.config.server
         if settings.public_url:
             return settings.public_url
@@ -144,7 +144,7 @@ class Request(RequestHead):
         response.body, response.on_close = body(), stream.close
 
     def parameters(self) -> dict[str, Any]:
-        """Those of the URL, and for a POST those of its JSON body."""
+        """Returns those of the URL, and for a POST those of its JSON body."""
         given = super().parameters()
         if self.method != "POST":
             return given

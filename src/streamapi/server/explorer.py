@@ -1,4 +1,4 @@
-"""The explorer's files. They hold no data, so they need no key."""
+"""The explorer's files hold no data, so they need no key."""
 
 import functools
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""A stream's delivery and its outlet, stepped together."""
+"""A follower steps a stream's delivery and its outlet together."""
 
 import logging
 import math
@@ -30,7 +30,7 @@ class Follower:
 
     @property
     def window(self) -> Window:
-        """The one that it was following when it came, even once it has fallen behind that."""
+        """This is the window that it followed when it came, even once it has fallen behind."""
         assert self._window
         return self._window
 

@@ -1,4 +1,4 @@
-"""The routes under /ga4gh and /htsget."""
+"""These routes lie under /ga4gh and /htsget."""
 
 from collections.abc import Callable
 from urllib.parse import urlencode

@@ -1,4 +1,4 @@
-"""What HTTP and a WebSocket's handshake both need of RFC 9110 and 9112."""
+"""HTTP and a WebSocket's handshake both need this much of RFC 9110 and 9112."""
 
 import re
 
@@ -7,7 +7,7 @@ _ABSOLUTE_FORM = re.compile(rb"([A-Z]+ )(?i:https?|wss?)://([^/?#@\s]+)(?:/|(?=[
 
 
 def tokens(value: str | None) -> list[str]:
-    """The items of a header that is a list, in lower case."""
+    """Returns the items of a header that is a list, in lower case."""
     return [token.strip().lower() for token in value.split(",")] if value else []
 
 

@@ -1,5 +1,3 @@
-"""Prometheus metrics."""
-
 import functools
 import itertools
 import threading
@@ -21,7 +19,7 @@ _MOST_NAMED = 800  # pairs of a user and a dataset, each of which takes up to a 
 
 
 def _named_users(config: Config) -> set[str]:
-    """Those who come first in the file, so that every worker names the same."""
+    """Returns those who come first in the file, so that every worker names the same."""
     users, plans = config.users, config.plans
     pairs = (
         name

@@ -1,4 +1,4 @@
-"""The OpenAPI document, made from the route table and the models that validate requests."""
+"""The OpenAPI document is made from the route table and the models that validate requests."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -27,7 +27,7 @@ def list_of(items: Schema) -> Schema:
 
 @dataclass(frozen=True)
 class Operation:
-    """What a route tells of itself."""
+    """An operation describes a route for the document."""
 
     summary: str = ""
     query: type[pydantic.BaseModel] | None = None  # in the URL, or for POST as a JSON body

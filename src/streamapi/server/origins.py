@@ -1,4 +1,4 @@
-"""Which hosts and pages a browser may reach the server from."""
+"""These checks decide by which hosts, and from which pages, a browser may reach the server."""
 
 from urllib.parse import urlsplit
 
@@ -27,7 +27,7 @@ def check_host(request: RequestHead) -> None:
 
 
 def check_origin(request: RequestHead) -> None:
-    """For what a browser lets any page do: a POST, or a WebSocket."""
+    """Guards what a browser lets any page do, which is a POST or a WebSocket."""
     origin = request.header("Origin")
     if origin is not None and not _is_own(origin, request) and not allowed_origin(request):
         raise StreamError("forbidden", "this origin is not among cors_origins")

@@ -1,4 +1,4 @@
-"""Listening sockets and their certificates."""
+"""These functions open listening sockets, and load their certificates."""
 
 import contextlib
 import errno
@@ -89,7 +89,7 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 def reserve(host: str, port: int) -> socket.socket:
-    """Bound but not listening, so that a library can bind the same port in each worker."""
+    """Binds without listening, so that a library can bind the same port in each worker."""
     try:
         holder = _ListeningSocket(socket.AF_INET6 if ":" in host else socket.AF_INET)
         holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)

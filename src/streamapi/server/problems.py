@@ -1,4 +1,4 @@
-"""Errors before a stream, as RFC 9457 problem documents."""
+"""An error before a stream is sent as an RFC 9457 problem document."""
 
 import math
 from http import HTTPStatus
@@ -23,7 +23,7 @@ def problem_document(error: StreamError) -> bytes:
 
 
 def problem_headers(error: StreamError) -> dict[str, str]:
-    """What the status calls for, whatever the body's format."""
+    """Returns the headers that the status calls for, whatever the body's format."""
     if error.status == HTTPStatus.UNAUTHORIZED:
         return {"WWW-Authenticate": "Bearer"}
     seconds = max(1, math.ceil(error.retry_after))

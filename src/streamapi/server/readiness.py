@@ -1,4 +1,4 @@
-"""Whether every dataset can be served, for a load balancer."""
+"""This route tells a load balancer whether every dataset can be served."""
 
 from streamapi.errors import StreamError
 from streamapi.server.exchange import Request, Response

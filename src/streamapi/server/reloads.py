@@ -1,4 +1,4 @@
-"""How each process's last reload went, so that a request can ask for one and await it."""
+"""Each process records how its last reload went, so that a request can ask for one and await it."""
 
 import contextlib
 import os

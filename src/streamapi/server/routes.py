@@ -1,4 +1,4 @@
-"""Every route. A route that is not here does not exist."""
+"""A route that is not listed here does not exist."""
 
 import re
 from collections.abc import Callable
@@ -232,7 +232,7 @@ ROUTES = [
 
 
 def find_route(request: RequestHead) -> tuple[Route, dict[str, str]]:
-    """The first that fits. A proxy may have taken off the path of public_url, or left it on."""
+    """Returns the first that fits, whether or not a proxy took off the path of public_url."""
     paths = [request.path]
     if (prefix := unquote(request.prefix)) and request.path.startswith(f"{prefix}/"):
         paths.insert(0, request.path.removeprefix(prefix))

@@ -1,4 +1,4 @@
-"""Starting, reloading and stopping."""
+"""This module starts, reloads and stops the server."""
 
 import contextlib
 import logging
@@ -61,7 +61,7 @@ def serve(
 
 
 class _Server:
-    """Made without a thread, so that workers can be forked from it."""
+    """It is made without a thread, so that workers can be forked from it."""
 
     def __init__(self, config: Config, reread: Callable[[], Config]) -> None:
         self.tls = load_tls(config, config.server)

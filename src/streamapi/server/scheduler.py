@@ -1,4 +1,4 @@
-"""One thread for the followers that have caught up, of every transport.
+"""One thread drives the followers that have caught up, on every transport.
 
 A thread each would collapse on the GIL. This one never waits for a file or a client. It takes what
 the tails' readers have parsed, and a follower that falls behind gets a thread again until it has
@@ -53,7 +53,7 @@ class Scheduler:
         self._epoll.register(self._wakeup, select.EPOLLIN)
 
     def start(self, delivery: Delivery, outlet: Outlet) -> None:
-        """As `adopt`, after sending the stream on this thread until it has caught up."""
+        """Sends the stream on this thread until it has caught up, and then adopts it."""
         self._catch_up(Follower(delivery, outlet), is_new=True)
 
     def adopt(self, delivery: Delivery, outlet: Outlet) -> None:

@@ -32,7 +32,7 @@ _this_thread = threading.local()
 
 
 class Segment(NamedTuple):
-    """Whole blocks that refer to nothing before them, and of which none is marked as the last."""
+    """A segment is whole blocks that refer to nothing before them, and none of them is final."""
 
     buffers: list[Buffer]
     crc: int = 0  # of the content, for gzip

@@ -1,4 +1,4 @@
-"""How much the kernel holds for a client."""
+"""These functions set how much the kernel holds for a client."""
 
 import contextlib
 import socket

@@ -1,4 +1,4 @@
-"""The summary route.
+"""This route answers with a summary.
 
 A pass that ends within a heartbeat is answered like any request. A longer one sends its headers and
 then blank lines, which JSON ignores, so that no client or proxy takes it for dead.

@@ -1,4 +1,4 @@
-"""Several worker processes on one listening socket."""
+"""The supervisor keeps several worker processes on one listening socket."""
 
 import logging
 import os

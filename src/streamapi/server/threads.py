@@ -1,4 +1,4 @@
-"""A thread for each connection that has a request, so that open streams starve nobody."""
+"""Each connection that has a request gets a thread, so that open streams starve nobody."""
 
 import queue
 import threading
@@ -35,7 +35,7 @@ class GrowingPool(Generic[T]):
             self._handed.put(item)
 
     def retire(self, item: T) -> None:
-        """Called by `handle` once it is done with the item, before the item can be put again."""
+        """`handle` calls this once it is done with the item, before the item can be put again."""
         with self._lock:
             self._active.discard(item)
 

@@ -1,4 +1,4 @@
-"""The transports besides HTTP, each on a port of its own."""
+"""Each transport besides HTTP listens on a port of its own."""
 
 import logging
 import pkgutil

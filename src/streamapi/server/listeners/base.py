@@ -1,5 +1,3 @@
-"""What the server asks of a transport that has a port of its own."""
-
 import socket
 from abc import ABC, abstractmethod
 
@@ -9,7 +7,7 @@ from streamapi.server.scheduler import Scheduler
 
 
 class Listener(ABC):
-    """Made in each worker, after the fork. Only the worker's main thread calls these methods.
+    """Each worker makes its own after the fork, and only its main thread calls these methods.
 
     Settings are read from `service.config` when they are needed, so that reloads take effect.
     """
@@ -31,8 +29,8 @@ class Listener(ABC):
         """Accepts no more, and does not wait. The service has interrupted the open streams."""
 
     def tick(self) -> None:  # noqa: B027
-        """Called several times a second."""
+        """It is called several times a second."""
 
     def is_answering(self) -> bool:
-        """After `stop`: whether last words are still to be sent. The server waits a second."""
+        """Tells, after `stop`, whether last words are still to be sent. They get a second."""
         return False

@@ -1,4 +1,4 @@
-"""What listeners that write their own sockets share: accepting, the first words, and closing."""
+"""WebSocket and Firehose share how they accept a client, read its request and close."""
 
 import contextlib
 import logging
@@ -31,7 +31,7 @@ _MOST_LINGERING = 1024
 
 
 def whole_lines(text: bytes, size: int) -> Iterator[memoryview]:
-    """Pieces of at most `size` bytes, or of one line where that is longer."""
+    """Yields pieces of at most `size` bytes, or of one line where that is longer."""
     view, begin = memoryview(text), 0
     while begin < len(text):
         end = text.rfind(b"\n", begin, begin + size) + 1 or text.find(b"\n", begin) + 1 or len(text)
@@ -41,7 +41,7 @@ def whole_lines(text: bytes, size: int) -> Iterator[memoryview]:
 
 @contextlib.contextmanager
 def faults_as_errors() -> Iterator[None]:
-    """So that a client hears of a fault of ours, in words that quote nothing."""
+    """Turns a fault of ours into an error for the client, in words that quote nothing."""
     try:
         yield
     except (StreamError, ConnectionError, TimeoutError, ssl.SSLError):
@@ -51,7 +51,7 @@ def faults_as_errors() -> Iterator[None]:
 
 
 class Lingering:
-    """Sockets whose last bytes are on their way.
+    """It keeps sockets whose last bytes are on their way.
 
     Closing one would answer its client's next byte, such as a ping, with a reset that destroys
     what the client has not yet read. So they stay open, without a thread, until the client closes.

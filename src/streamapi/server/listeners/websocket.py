@@ -1,4 +1,4 @@
-"""The stream over WebSocket. The `websockets` package does the protocol, and no I/O."""
+"""The `websockets` package speaks the protocol for this listener, and does no I/O."""
 
 import contextlib
 import logging
@@ -45,7 +45,7 @@ _SILENT = logging.Logger("websockets", logging.CRITICAL + 1)
 
 
 class _QuickDeflate(ServerPerMessageDeflateFactory):
-    """With zlib-ng's compressor, since zlib's takes most of a replay's time."""
+    """It uses zlib-ng's compressor, since zlib's takes most of a replay's time."""
 
     def process_request_params(self, *offer: Any) -> Any:
         answer, extension = super().process_request_params(*offer)
@@ -178,7 +178,7 @@ class WebSocketListener(SocketListener):
         request: bytes,
         fault: StreamError | None,
     ) -> RequestHead | None:
-        """None where it has refused."""
+        """Returns None if it has refused the client."""
         try:
             if fault:
                 raise fault
@@ -219,7 +219,7 @@ class WebSocketListener(SocketListener):
 
 
 def _environ(path: bytes, query: bytes, request: Request) -> dict[str, str]:
-    """As WSGI has it, with a character for each byte."""
+    """Returns the request as WSGI has it, with a character for each byte."""
     environ = {
         "REQUEST_METHOD": "GET",
         "PATH_INFO": unquote(path.decode("latin-1"), "latin-1"),

@@ -26,7 +26,7 @@ class ControlFrames:
         return bytes(kept)
 
     def _start_frame(self, head: bytes) -> bool:
-        """False until the frame's length has arrived."""
+        """Returns False until the frame's length has arrived."""
         if len(head) < 2:
             return False
         is_masked, length = bool(head[1] & _MASKED), head[1] & ~_MASKED

@@ -65,7 +65,7 @@ class _Request(server.HTTPRequest):  # type: ignore[misc]
         self.conn.deadline = math.inf
 
     def simple_response(self, status: str, msg: str = "") -> None:
-        """cheroot's own refusals, as problem documents."""
+        """Sends cheroot's own refusals as problem documents."""
         number = int(str(status)[:3])
         error = StreamError("internal" if number == 500 else "bad_request", msg or str(status))
         if number in (413, 414):
@@ -106,7 +106,7 @@ class Connection(server.HTTPConnection):  # type: ignore[misc]
 
     @property
     def has_input(self) -> bool:
-        """Whether some of the next request has been taken from the kernel already."""
+        """It is true if some of the next request has been taken from the kernel already."""
         is_buffered: bool = self.rfile.tell() < self.wfile.tell()
         return is_buffered or (isinstance(self.socket, ssl.SSLSocket) and self.socket.pending() > 0)
 
@@ -125,7 +125,7 @@ class Connection(server.HTTPConnection):  # type: ignore[misc]
         return bool(super().communicate())
 
     def turn_away(self) -> None:
-        """Never waits. The request is read if it can be, or closing would reset the connection."""
+        """Refuses at once, but reads the request if it can, or closing would cause a reset."""
         if not self._must_shake_hands:
             with contextlib.suppress(OSError):
                 self.socket.recv(HEADERS_BYTES)

@@ -53,7 +53,7 @@ class _UnframedChannel(Channel):
 
 
 class Wire:
-    """What an endpoint may do with its connection."""
+    """An endpoint reaches its connection only through this."""
 
     def __init__(self, request: Any) -> None:
         self._request = request

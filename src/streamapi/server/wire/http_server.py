@@ -38,7 +38,7 @@ class HttpServer(wsgi.Server):  # type: ignore[misc]
         self._turns = Turns(self._idle.poll, self._handle, Connection.turn_away)
 
     def configure(self, limits: Limits, tls: ssl.SSLContext | None) -> None:
-        """Holds for the connections and requests that come from now on."""
+        """The settings hold for the connections and requests that come from now on."""
         self.limits = limits
         self.tls = tls
         self.timeout = self._idle.timeout = limits.request_seconds

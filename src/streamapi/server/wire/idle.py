@@ -1,4 +1,4 @@
-"""The connections that are yet to send a request. They cost no thread."""
+"""A connection that is yet to send a request costs no thread."""
 
 import select
 import socket

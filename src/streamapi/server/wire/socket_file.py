@@ -1,4 +1,4 @@
-"""A socket as the file that cheroot reads requests from and writes heads to."""
+"""cheroot reads requests from this file, and writes heads to it."""
 
 import io
 import select

@@ -1,4 +1,4 @@
-"""FlightAware's Firehose protocol: one line in, JSON lines out, over TLS."""
+"""In FlightAware's Firehose protocol, a client sends one line and gets JSON lines, over TLS."""
 
 from streamapi.server.listeners.firehose.listener import FirehoseListener
 

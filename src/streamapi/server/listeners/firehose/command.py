@@ -1,4 +1,4 @@
-"""The initiation command: a time mode, then names and values."""
+"""A client's initiation command has a time mode, and then names and values."""
 
 import math
 import re
@@ -38,13 +38,13 @@ class Command:
 
     @property
     def test_count(self) -> int:
-        """Globs and boxes, each of which is tried on every record."""
+        """It counts globs and boxes, each of which is tried on every record."""
         globs = sum(sum(map(is_glob, items)) for items in self.selectors.values())
         return globs + len(self.selectors.get("filter", ())) + len(self.boxes)
 
     @property
     def is_costly(self) -> bool:
-        """Whether, as a follower, it would delay the others on the scheduler's thread."""
+        """It is true if, as a follower, it would delay the others on the scheduler's thread."""
         globs = (item for items in self.selectors.values() for item in items if is_glob(item))
         return (
             self.test_count > _MOST_SHARING_TESTS or sum(map(len, globs)) > LONGEST_SHARING_FILTER
@@ -52,7 +52,7 @@ class Command:
 
 
 def compression_in(line: bytes) -> str | None:
-    """Of a line that may not parse. A client that asked for it cannot read a plain error."""
+    """Finds it even in a bad command, since a client that asked for it cannot read plain text."""
     found = re.search(rb'(?<!\S)compression\s+["{]?(gzip|compress|deflate)\b', line)
     return found[1].decode() if found else None
 

@@ -1,4 +1,4 @@
-"""What the server says besides records, and how lines go onto the wire."""
+"""The server sends errors, warnings and keepalives besides records, and compresses them all."""
 
 import time
 from collections.abc import Sequence
@@ -27,7 +27,7 @@ def warning_message(code: str, detail: str, pitr: int) -> bytes:
 
 
 class Encoder:
-    """One connection's output, from its command to its close."""
+    """It encodes one connection's output, from its command to its close."""
 
     def __init__(self, compression: str | None, keepalive: int | None = None) -> None:
         self._zlib = (
@@ -41,7 +41,7 @@ class Encoder:
         self._sent_at = time.monotonic()
 
     def keepalive(self, pitr: int) -> list[Buffer]:
-        """One, if it is due.
+        """Returns a keepalive, if one is due.
 
         Clients reconnect when its pitr stands still. Yet to resume from a time that no record has
         reached would lose the records before it. So it counts up to the last record's, and again.

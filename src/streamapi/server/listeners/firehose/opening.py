@@ -112,7 +112,7 @@ class Opening:
         return self._service.open(self._caller, self._dataset, plan, options)
 
     def _seek(self, start: float) -> Position:
-        """Before the first record that reaches `start`. Alone, `since` would drop late ones."""
+        """Finds the first record that reaches `start`. Alone, `since` would drop late ones."""
         plan = self._plan(since=start)
         clock = make_clock()
         with contextlib.closing(self._open(plan, clock)) as stream:
@@ -131,7 +131,7 @@ class Opening:
         return present_end(source, tail, plan, self._channel.check_present)
 
     def _present(self) -> tuple[Position, int]:
-        """The end, and the time of the user's last record before it."""
+        """Returns the end, and the time of the user's last record before it."""
         source = self._dataset.source
         end = self._end()
         present = None

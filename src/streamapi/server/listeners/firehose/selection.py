@@ -1,4 +1,4 @@
-"""A command's selectors as the core's rules. They are built as trees, so text stays text."""
+"""A command's selectors become the core's rules. They are built as trees, so text stays text."""
 
 import functools
 from collections.abc import Sequence
@@ -49,7 +49,7 @@ def make_feed(plan: Plan, command: Command, shows_time: bool) -> _native.Firehos
 
 
 def make_clock() -> _native.FirehoseFeed:
-    """A feed that sends nothing, and only notes the times that go by."""
+    """Returns a feed that sends nothing, and only notes the times that go by."""
     feed = _native.FirehoseFeed()
     feed.shows_time = True
     feed.events = _native.Expression.any_of([])

@@ -1,4 +1,4 @@
-"""The stream over gRPC: the service of schemas/streamapi.proto."""
+"""This listener serves the gRPC service of schemas/streamapi.proto."""
 
 import os
 

@@ -1,5 +1,3 @@
-"""One call of Streams.Stream, from its request to its status."""
-
 import asyncio
 import threading
 from typing import Any

@@ -1,4 +1,4 @@
-"""grpcio's asyncio server, on a thread of its own, so that an idle follower needs no thread."""
+"""grpcio's asyncio server runs on a thread of its own, so that an idle follower needs no thread."""
 
 import asyncio
 import socket

@@ -1,4 +1,4 @@
-"""Between gRPC's messages and statuses, and the engine's queries, bytes and errors."""
+"""These functions convert gRPC's messages and statuses from and to the engine's own types."""
 
 from collections.abc import Iterable, Iterator
 from importlib import resources
@@ -45,7 +45,7 @@ def key_in(metadata: Iterable[tuple[str, str]]) -> str | None:
 
 
 def read_request(message: bytes) -> tuple[str, dict[str, Any]]:
-    """The dataset's name, and the parameters as a JSON body would have them."""
+    """Returns the dataset's name, and the parameters as a JSON body would have them."""
     try:
         request = _Request.FromString(message)
     except DecodeError:
@@ -61,7 +61,7 @@ def read_request(message: bytes) -> tuple[str, dict[str, Any]]:
 
 
 def split_events(buffers: Iterable[Buffer]) -> Iterator[bytes]:
-    """The messages in a body of format=protobuf, without the size in front of each."""
+    """Yields the messages in a body of format=protobuf, without the size in front of each."""
     for buffer in buffers:
         view, at = memoryview(buffer), 0
         while at < len(view):

@@ -84,7 +84,7 @@ class CallOutlet(Outlet):
         self._tell_loop()
 
     async def next_message(self) -> bytes | None:
-        """None once it is closed and all are written. Call `written` after each."""
+        """Returns None once it is closed and all are written. Call `written` after each."""
         while True:
             with self._room:
                 if self._messages or self._is_closed:
