@@ -1,11 +1,12 @@
 """A server that plays back replies, for faults that the real one cannot be made to show."""
 
 import json
-import threading
 from contextlib import suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 from types import SimpleNamespace
 from urllib.parse import parse_qsl, urlsplit
+
+from tests.support.loopback import LoopbackServer
 
 
 def lines(*records):
@@ -31,26 +32,18 @@ def with_samples(samples, n, **options):
     return reply(start, {"n": n}, control("checkpoint", str(n)), **options)
 
 
-class Scripted(ThreadingHTTPServer):
+class Scripted(LoopbackServer):
     """Gives `replies` in turn, and the last one for ever. `requests` has what was asked."""
 
+    daemon_threads = True
+
     def __init__(self, *replies, tls=None):
-        super().__init__(("127.0.0.1", 0), _Handler)
+        super().__init__(_Handler)
         if tls:
             self.socket = tls.wrap_socket(self.socket, server_side=True)
-        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_address[1]}"
+            self.url = self.url.replace("http", "https")
         self.replies = replies
         self.requests = []
-        self.stopping = threading.Event()
-
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
-        return self
-
-    def __exit__(self, *exc_info):
-        self.stopping.set()
-        self.shutdown()
-        self.server_close()
 
 
 class _Handler(BaseHTTPRequestHandler):

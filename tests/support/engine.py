@@ -5,17 +5,14 @@ import json
 import time
 from dataclasses import dataclass, field
 
-from streamapi import _native
 from streamapi.config import Grant, User, make_config
 from streamapi.engine.events import Batch, End, Idle
 from streamapi.engine.formats import make_framing
-from streamapi.engine.options import StreamOptions
-from streamapi.engine.pages import read_page
+from streamapi.engine.pages import open_page, read_page
 from streamapi.engine.pool import FairPool
 from streamapi.engine.prefetch import Workers
 from streamapi.engine.service import Caller, Service
 from streamapi.errors import StreamError
-from streamapi.query.params import PageQuery, StreamQuery, parse_query
 from tests.reference.values import strict_json
 
 POOLS = {threads: FairPool(threads) for threads in (1, 2, 5)}
@@ -58,13 +55,11 @@ class Reading:
     """A test steps this open stream by hand."""
 
     def __init__(self, engine, caller, options):
-        query = parse_query(StreamQuery, options)
-        dataset, grant = engine.service.find(caller, "feed")
-        plan = engine.service.plans.get(caller.name, dataset, grant, query)
-        self._output = make_framing("feed", plan, query)
-        self.stream = engine.service.open(caller, dataset, plan, self._output.options())
+        self._framing, self.stream = engine.service.open_stream(
+            caller, "feed", options, make_framing
+        )
         self.reply = Reply()
-        self.reply.add(self._output.start(self.stream.first_cursor))
+        self.reply.add(self._framing.start(self.stream.first_cursor))
         self.is_over = False
 
     def step(self):
@@ -72,11 +67,11 @@ class Reading:
             event = self.stream.step()
         except StreamError as error:
             event = self.reply.error = error
-            self.reply.add(self._output.error(error))
+            self.reply.add(self._framing.error(error))
         if isinstance(event, Batch):
-            self.reply.add(self._output.batch(event))
+            self.reply.add(self._framing.batch(event))
         elif isinstance(event, End):
-            self.reply.add(self._output.end(event))
+            self.reply.add(self._framing.end(event))
         if isinstance(event, End | StreamError):
             self.is_over = True
             self.stream.close()
@@ -127,15 +122,8 @@ class Engine:
 
     def pages(self, grant=None, **asked):
         """Yields each page's records, until one says that it is the last."""
-        caller = self.caller(grant)
-        dataset, granted = self.service.find(caller, "feed")
         while True:
-            query = parse_query(PageQuery, asked)
-            options = StreamOptions(
-                lambda: _native.NdjsonSink(False), query.page_size, look_ahead=True
-            )
-            plan = self.service.plans.get(caller.name, dataset, granted, query)
-            stream = self.service.open(caller, dataset, plan, options)
+            stream = open_page(self.service, self.caller(grant), "feed", asked)
             with contextlib.closing(stream):
                 page = read_page(stream)
             yield json.loads(page.json_array())

@@ -1,17 +1,15 @@
 """These helpers write small VCFs, and stream them through a grant with no server."""
 
-import json
 from dataclasses import dataclass
 
 from streamapi.config import make_config
 from streamapi.engine.events import Batch
 from streamapi.engine.formats import make_framing
-from streamapi.engine.pool import FairPool
 from streamapi.engine.prefetch import Workers
 from streamapi.engine.service import Service
-from streamapi.query.params import StreamQuery, parse_query
-
-_POOL = FairPool(2)
+from streamapi.query.params import StreamQuery
+from tests.support.engine import POOLS
+from tests.support.json_texts import strict_json
 
 
 def declare(kind, key, number, type, description="made up"):
@@ -25,20 +23,6 @@ def vcf_text(*records, meta=(), samples=(), version="4.3"):
         columns += ["FORMAT", *samples]
     head = [f"##fileformat=VCFv{version}", *meta, "\t".join(columns)]
     return "\n".join([*head, *(record.replace(" ", "\t") for record in records)]) + "\n"
-
-
-def _refuse_constant(name):
-    raise ValueError(f"{name} is not JSON")
-
-
-def _without_repeats(pairs):
-    assert len(dict(pairs)) == len(pairs)
-    return dict(pairs)
-
-
-def strict_json(line):
-    text = line.decode()
-    return json.loads(text, parse_constant=_refuse_constant, object_pairs_hook=_without_repeats)
 
 
 @dataclass
@@ -66,7 +50,7 @@ class Genomes:
         if families is not None:
             path.with_name("families.ped").write_bytes(families.encode())
             tables["datasets"]["g"]["families"] = "families.ped"
-        self.service = Service(make_config(tables, path.parent), Workers(_POOL, block_bytes))
+        self.service = Service(make_config(tables, path.parent), Workers(POOLS[2], block_bytes))
         self.caller = self.service.authenticate(None)
         self.dataset, self.grant = self.service.find(self.caller, "g")
 
@@ -74,14 +58,12 @@ class Genomes:
         return self.dataset.plan(self.grant, StreamQuery()).access.describe()
 
     def get(self, **options):
-        query = parse_query(StreamQuery, {"control": False, "on_error": "skip", **options})
-        plan = self.dataset.plan(self.grant, query)
-        output = make_framing("g", plan, query)
-        stream = self.service.open(self.caller, self.dataset, plan, output.options())
-        buffers, warnings = output.start(stream.position.cursor), []
+        asked = {"control": False, "on_error": "skip", **options}
+        framing, stream = self.service.open_stream(self.caller, "g", asked, make_framing)
+        buffers, warnings = framing.start(stream.first_cursor), []
         for event in stream:
             if isinstance(event, Batch):
-                buffers += output.batch(event)
+                buffers += framing.batch(event)
                 warnings += event.warnings
-        start = plan.access.start_facts(query)
+        start = stream.plan.access.start_facts(framing.query)
         return Reply(start, b"".join(buffers), warnings, stream.position.cursor)

@@ -1,4 +1,4 @@
-"""These helpers make random JSON, and spell it in the many ways that writers do."""
+"""These helpers read JSON strictly, and write it at random in the many ways that writers do."""
 
 import json
 
@@ -8,6 +8,19 @@ SCALARS = [
     *("{[,:]}", "v" * 31, "v" * 32, "v" * 33, "w" * 64 + '"', "w" * 200),
 ]
 KEYS = ["a", "b", "ab", "a.b", "", "é", 'k"', "k" * 27, "k" * 28, "k" * 40 + "1", "k" * 40 + "2"]
+
+
+def strict_json(line):
+    """Refuses NaN and the like, and a key that comes twice."""
+
+    def refuse(constant):
+        raise ValueError(f"{constant} is not JSON")
+
+    def without_repeats(pairs):
+        assert len(dict(pairs)) == len(pairs)
+        return dict(pairs)
+
+    return json.loads(line.decode(), parse_constant=refuse, object_pairs_hook=without_repeats)
 
 
 def random_value(rng, keys=KEYS, scalars=SCALARS, depth=3):

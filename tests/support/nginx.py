@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from tests.support.ports import free_ports, is_listening
 from tests.support.server import wait_until
+from tests.support.sockets import make_certificate
 
 SITE = Path(__file__).resolve().parents[2] / "docs" / "nginx.conf"
 _MAIN = """
@@ -49,11 +50,7 @@ def running_nginx(folder, replica_ports):
         site = site.replace(written, used)
     (folder / "site.conf").write_text(site)
     (folder / "nginx.conf").write_text(_MAIN)
-    certify = (
-        "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test "
-        "-addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out cert.pem"
-    )
-    subprocess.run(certify.split(), cwd=folder, check=True, capture_output=True)
+    make_certificate(folder)
     process = subprocess.Popen(["nginx", "-p", folder, "-c", "nginx.conf", "-e", "main.log"])
     try:
         wait_until(lambda: process.poll() is not None or is_listening(port))

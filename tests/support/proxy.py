@@ -1,15 +1,15 @@
 """This TCP proxy on loopback breaks connections at chosen bytes."""
 
 import socket
-import socketserver
 import threading
 from contextlib import suppress
 from urllib.parse import urlsplit
 
+from tests.support.loopback import LoopbackServer
 from tests.support.ports import readable
 
 
-class CuttingProxy(socketserver.ThreadingTCPServer):
+class CuttingProxy(LoopbackServer):
     """Forwards to the server at `url`; use as a context manager and talk to `.url`.
 
     Each connection takes the next number from `budgets`, and is cut once that many bytes of the
@@ -18,23 +18,12 @@ class CuttingProxy(socketserver.ThreadingTCPServer):
     """
 
     def __init__(self, url, budgets, *, stall=False):
-        super().__init__(("127.0.0.1", 0), None)
-        self.url = f"http://127.0.0.1:{self.server_address[1]}"
+        super().__init__()
         self.cuts = 0
         self._upstream = ("127.0.0.1", urlsplit(url).port)
         self._budgets = iter(budgets)
         self._stall = stall
         self._lock = threading.Lock()
-        self._stopping = threading.Event()
-
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
-        return self
-
-    def __exit__(self, *exc_info):
-        self._stopping.set()
-        self.shutdown()
-        self.server_close()
 
     def _pass_request(self, data, server):
         server.sendall(data)
@@ -43,7 +32,7 @@ class CuttingProxy(socketserver.ThreadingTCPServer):
         with self._lock:
             budget = next(self._budgets, float("inf"))
         with suppress(OSError), socket.create_connection(self._upstream) as server:
-            while not self._stopping.is_set():
+            while not self.stopping.is_set():
                 for source in readable([client, server], 0.05):
                     if not (data := source.recv(1 << 16)):
                         return
@@ -57,7 +46,7 @@ class CuttingProxy(socketserver.ThreadingTCPServer):
                             self.cuts += 1
                         client.sendall(data[:budget])
                         if self._stall:
-                            self._stopping.wait()
+                            self.stopping.wait()
                         return
 
 

@@ -4,11 +4,10 @@ import contextlib
 import fcntl
 import os
 import socket
-import socketserver
-import threading
 import time
 from urllib.parse import urlsplit
 
+from tests.support.loopback import LoopbackServer
 from tests.support.ports import readable
 
 _PIPE_BYTES = 1 << 20
@@ -22,7 +21,7 @@ def refusal(status, code, message=""):
 SLOW_DOWN = refusal(503, "SlowDown")
 
 
-class S3Proxy(socketserver.ThreadingTCPServer):
+class S3Proxy(LoopbackServer):
     """`fault` is given each request's text. It returns None, a whole reply to send instead, or the
     number of bytes after which to cut the real one.
     """
@@ -31,24 +30,14 @@ class S3Proxy(socketserver.ThreadingTCPServer):
     request_queue_size = 128
 
     def __init__(self, endpoint, delay=0.0):
-        super().__init__(("127.0.0.1", 0), None)
-        self.endpoint = f"http://127.0.0.1:{self.server_address[1]}"
+        super().__init__()
+        self.endpoint = self.url
         self.delay = delay
         self.fault = lambda request: None
         self.requests = []
         self.most_at_once = 0
         self._delayed = set()
         self._upstream = ("127.0.0.1", urlsplit(endpoint).port)
-        self._stopping = threading.Event()
-
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
-        return self
-
-    def __exit__(self, *exc_info):
-        self._stopping.set()
-        self.shutdown()
-        self.server_close()
 
     def finish_request(self, client, address):
         with (
@@ -58,7 +47,7 @@ class S3Proxy(socketserver.ThreadingTCPServer):
         ):
             client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             budget = None
-            while not self._stopping.is_set() and budget != 0:
+            while not self.stopping.is_set() and budget != 0:
                 ready = readable([client, server], 0.2)
                 if client in ready:
                     # No request has a body, so each comes in one piece.

@@ -10,6 +10,8 @@ from urllib.parse import urlencode
 from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect
 
+from tests.support.json_texts import strict_json
+
 TLS = 'tls_cert = "cert.pem"\ntls_key = "key.pem"\n'
 WEBSOCKET = "[server.websocket]\nport = 0\n"
 
@@ -83,13 +85,8 @@ class Firehose:
             *lines, rest = (rest + data).split(b"\n")
             for line in lines:
                 assert len(line) < 1 << 16
-                message = json.loads(line, object_pairs_hook=_without_repeats)
+                message = strict_json(line)
                 if message["type"] != "error":
                     assert str(int(message["pitr"])) == message["pitr"]
                 yield message
         assert not rest, "the last line was cut"
-
-
-def _without_repeats(pairs):
-    assert len(dict(pairs)) == len(pairs)
-    return dict(pairs)

@@ -7,11 +7,9 @@ import orjson
 from streamapi.config import make_config
 from streamapi.engine.events import Batch
 from streamapi.engine.local import open_local
-from streamapi.engine.pool import FairPool
 from streamapi.engine.prefetch import Workers
-from streamapi.engine.service import Caller, Service
-
-_POOL = FairPool(2)
+from streamapi.engine.service import Service
+from tests.support.engine import POOLS
 
 
 class Result(NamedTuple):
@@ -28,10 +26,9 @@ class Served:
             "users": {} if grant is None else {"anonymous": {"grants": {"d": grant}}},
         }
         config = make_config(tables, path.parent)
-        self.service = Service(config, Workers(_POOL, block_bytes))
+        self.service = Service(config, Workers(POOLS[2], block_bytes))
         self.source = self.service.datasets["d"].source
-        user = config.users.get("anonymous")
-        self._caller = Caller("anonymous", user) if user else self.service.owner()
+        self._caller = self.service.authenticate(None)
 
     def read(self, **query):
         _, stream = open_local(self.service, self._caller, "d", query)

@@ -8,7 +8,8 @@ import urllib3
 from click.testing import CliRunner
 
 from streamapi.cli import main
-from tests.support.genomes import declare, strict_json, vcf_text
+from tests.support.genomes import declare, vcf_text
+from tests.support.json_texts import strict_json
 from tests.support.proxy import CuttingProxy
 from tests.support.server import user
 

@@ -1,12 +1,17 @@
 """A page is a short stream, gathered."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
+from streamapi import _native
 from streamapi.engine.events import Batch, End
+from streamapi.engine.options import StreamOptions
+from streamapi.engine.service import Caller, Service
 from streamapi.engine.stream import Stream
-from streamapi.errors import StreamWarning
+from streamapi.errors import StreamError, StreamWarning
+from streamapi.query.params import PageQuery, parse_query
 
 # A page is held in memory, so it also ends early at either of these.
 _MOST_BYTES = 32 << 20
@@ -27,6 +32,19 @@ class Page:
 
     def json_array(self) -> bytes:
         return b"".join((b"[", memoryview(self.lines.replace(b"\n", b","))[:-1], b"]"))
+
+
+def open_page(service: Service, caller: Caller, name: str, parameters: Mapping[str, Any]) -> Stream:
+    """Opens the stream that `read_page` gathers into a page of records."""
+    dataset, grant = service.find(caller, name)
+    query = parse_query(PageQuery, parameters)
+    if query.page_size > service.limits.page_size:
+        raise StreamError("bad_query", f"page_size: at most {service.limits.page_size}")
+    options = StreamOptions(
+        lambda: _native.NdjsonSink(query.cursors), query.page_size, look_ahead=True
+    )
+    plan = service.plans.get(caller.name, dataset, grant, query)
+    return service.open(caller, dataset, plan, options)
 
 
 def read_page(stream: Stream, is_abandoned: Callable[[], bool] = lambda: False) -> Page:

@@ -5,15 +5,13 @@ from typing import Any
 
 import orjson
 
-from streamapi import _native
 from streamapi.engine.dataset import Dataset
 from streamapi.engine.feed_fields import sample_fields
 from streamapi.engine.formats import Buffer, negotiate
-from streamapi.engine.options import StreamOptions
-from streamapi.engine.pages import read_page
+from streamapi.engine.pages import open_page, read_page
 from streamapi.engine.publish import publish as publish_batch
 from streamapi.errors import StreamError
-from streamapi.query.params import PageQuery, Query, parse_query
+from streamapi.query.params import Query
 from streamapi.server.compression import choose_coding
 from streamapi.server.delivery import Delivery
 from streamapi.server.exchange import Request, Response
@@ -98,16 +96,7 @@ def stream(request: Request, name: str) -> Response:
 
 
 def records(request: Request, name: str) -> Response:
-    service = request.service
-    dataset, grant = service.find(request.caller, name)
-    query = parse_query(PageQuery, request.parameters())
-    if query.page_size > service.limits.page_size:
-        raise StreamError("bad_query", f"page_size: at most {service.limits.page_size}")
-    options = StreamOptions(
-        lambda: _native.NdjsonSink(query.cursors), query.page_size, look_ahead=True
-    )
-    plan = service.plans.get(request.caller.name, dataset, grant, query)
-    opened = service.open(request.caller, dataset, plan, options)
+    opened = open_page(request.service, request.caller, name, request.parameters())
     page = read_page(request.hold(opened), request.wire.has_left)
     return request.json_response(
         {
