@@ -1,6 +1,7 @@
 """An outlet writes a response's body without blocking and without copying."""
 
 import contextlib
+import itertools
 import math
 import os
 import select
@@ -20,6 +21,7 @@ from streamapi.server.send_buffer import limit_unsent, unsent_share
 # How long a reader has to take its last bytes once its stream is interrupted.
 GRACE_SECONDS = 0.4
 GONE = select.POLLRDHUP | select.POLLHUP | select.POLLERR
+_MOST_BUFFERS = os.sysconf("SC_IOV_MAX")  # in one system call
 _JOIN_BELOW = 32 << 10
 _POLL_SECONDS = 0.35
 
@@ -166,7 +168,7 @@ class Channel(Outlet):
                 if len(backlog) == 1 or isinstance(self.socket, ssl.SSLSocket):
                     count = self.socket.send(backlog[0])
                 else:
-                    count = self.socket.sendmsg(backlog)
+                    count = self.socket.sendmsg(itertools.islice(backlog, _MOST_BUFFERS))
                 while backlog and count >= len(backlog[0]):
                     count -= len(backlog.popleft())
                 if backlog:
