@@ -20,6 +20,7 @@ from streamapi.errors import StreamError
 from streamapi.server.segments import ZSTD_WINDOW_LOG, Segment, deflate_segment, zstd_segment
 from streamapi.sources.zstd import zstd
 
+DEFLATE_STATE_BYTES = 273 << 10  # of a zlib-ng compressor at memLevel 5
 _LONGEST_OFFER = 512  # CherryPy splits a header in quadratic time.
 _WORTH_THE_POOL = 96 << 10  # bytes in a batch
 _MOST_IN_FLIGHT = 16
@@ -119,7 +120,7 @@ class _Zstd(Compressor):
 
 class _Gzip(Compressor):
     name = "gzip"
-    small_bytes = 273 << 10
+    small_bytes = DEFLATE_STATE_BYTES
     _state: Any
     _make_segment = staticmethod(deflate_segment)
 

@@ -330,3 +330,24 @@ def test_a_range_that_is_cut_does_not_look_complete(serve, tmp_path, cause):
     with pytest.raises(ConnectionResetError):
         asyncio.run(read())
     assert [int(json.loads(line)["n"]) for line in lines] == list(range(len(lines)))
+
+
+def test_compressors_count_towards_buffer_bytes(serve, tmp_path):
+    append(tmp_path / "f.tsv", FLIGHTS[:1])
+    context = make_certificate(tmp_path)
+    server = serve(
+        f"[server.limits]\nbuffer_bytes = {1 << 20}\n"
+        + firehose_settings("f")
+        + '[datasets.f]\nkind = "feed"\npath = "f.tsv"\nlive = true\ntime = "_c"\n'
+    )
+    command = "pitr 0 user u password k compression gzip"
+    with contextlib.ExitStack() as stack:
+        clients, firsts = [], []
+        for _ in range(4):  # Three compressors fit.
+            clients.append(stack.enter_context(Firehose(server, context, command)))
+            firsts += clients[-1].take(1)
+        append(tmp_path / "f.tsv", FLIGHTS[1:2])
+        lasts = [next(iter(client), first) for client, first in zip(clients, firsts, strict=True)]
+    assert lasts.count(as_message(FLIGHTS[1])) == 3
+    assert [last["code"] for last in lasts if "code" in last] == ["server_stream_limit"]
+    wait_until(lambda: metric(server, "streamapi_open_streams") == 0)

@@ -1,15 +1,18 @@
 """What is particular to WebSocket. test_parity.py holds its records to those of HTTP."""
 
+import contextlib
 import itertools
 import json
 import signal
 import socket
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from websockets.exceptions import InvalidStatus
 from websockets.extensions.permessage_deflate import ClientPerMessageDeflateFactory
 
+from streamapi.server.compression import DEFLATE_STATE_BYTES
 from tests.server.site import FEED, append, audit, flights, metric, read_to_end, write_large_feed
 from tests.support.server import user, wait_until
 from tests.support.sockets import WEBSOCKET, lines_of, messages_of, websocket
@@ -205,3 +208,22 @@ def test_keys_limits_revocation_and_audit(serve, tmp_path):
     (line,) = wait_until(lambda: audit(server))
     assert (line["user"], line["records"], line["ended"]) == ("u", 3, "unauthorized")
     assert "s3cret" not in server.log.read_text() and "wr0ng" not in server.log.read_text()
+
+
+def test_messages_go_uncompressed_once_compressors_would_crowd_the_memory(serve, tmp_path):
+    append(tmp_path / "f.tsv", flights(3))
+    server = serve(f"[server.limits]\nbuffer_bytes = {2 << 20}\n{WEBSOCKET}{FEED}")
+    room = (1 << 20) // DEFLATE_STATE_BYTES
+    with contextlib.ExitStack() as stack:
+        followers = []
+        for _ in range(room + 2):
+            connection = stack.enter_context(websocket(server, "f", follow="true", cursor="now"))
+            [deflate] = connection.protocol.extensions
+            followers.append((caught_up(connection), deflate, deflate.decoder))
+        for _, deflate, decoder in followers:
+            deflate.decoder = mock.Mock(wraps=decoder, unconsumed_tail=b"")
+        append(tmp_path / "f.tsv", flights(1, 3))
+        for lines, _, _ in followers:
+            assert next(line for line in lines if "_stream" not in line) == flights(1, 3)[0]
+        inflated = [deflate.decoder.decompress.called for _, deflate, _ in followers]
+    assert inflated == [True] * room + [False] * 2

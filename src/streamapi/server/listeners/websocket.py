@@ -24,6 +24,7 @@ from streamapi.errors import STATUS_OF_CODE, StreamError, error_record
 from streamapi.server import endpoints
 from streamapi.server.audit import refusals
 from streamapi.server.channel import GONE, Outlet
+from streamapi.server.compression import DEFLATE_STATE_BYTES
 from streamapi.server.delivery import Delivery
 from streamapi.server.exchange import RequestHead
 from streamapi.server.http_syntax import HEADERS_BYTES, to_origin_form
@@ -215,6 +216,8 @@ class WebSocketListener(SocketListener):
         framing, stream = self.service.open_stream(
             head.caller, arguments["name"], head.parameters(), make_framing
         )
+        if protocol.extensions and not stream.afford("compressor", DEFLATE_STATE_BYTES):
+            protocol.extensions = []  # Any message may go uncompressed; RFC 7692, section 6.
         return _Messages(stream, framing, protocol)
 
 

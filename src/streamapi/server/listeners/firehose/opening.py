@@ -15,6 +15,7 @@ from streamapi.engine.service import Service
 from streamapi.engine.stream import Stream
 from streamapi.errors import StreamError
 from streamapi.query.plan import Plan
+from streamapi.server.compression import DEFLATE_STATE_BYTES
 from streamapi.server.delivery import Delivery
 from streamapi.server.listeners.firehose.channel import FirehoseChannel
 from streamapi.server.listeners.firehose.command import Command
@@ -109,7 +110,14 @@ class Opening:
             stages=[feed],
             is_costly=self._command.is_costly,
         )
-        return self._service.open(self._caller, self._dataset, plan, options)
+        stream = self._service.open(self._caller, self._dataset, plan, options)
+        if self._command.compression:  # Its client can read nothing else.
+            try:
+                stream.keep("compressor", DEFLATE_STATE_BYTES)
+            except StreamError:
+                stream.close()
+                raise
+        return stream
 
     def _seek(self, start: float) -> Position:
         """Finds the first record that reaches `start`. Alone, `since` would drop late ones."""
