@@ -73,6 +73,12 @@ def test_records_keep_their_cursors_on_request(client):
     assert list(client.stream("feed", cursor=first["_cursor"], limit=1)) == RECORDS[1:2]
 
 
+@pytest.mark.parametrize(("word", "is_kept"), [("true", True), ("false", False)])
+def test_cursors_may_be_a_word_as_in_a_url(client, word, is_kept):
+    (first,) = client.stream("feed", cursors=word, limit=1)
+    assert ("_cursor" in first) == is_kept
+
+
 @pytest.mark.parametrize("limit", [None, 7001])
 def test_resumable_through_cuts(Client, server, limit):
     with CuttingProxy(server.url, budgets(1, 600_000)) as proxy, Client(proxy.url) as client:

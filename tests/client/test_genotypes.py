@@ -91,3 +91,15 @@ def test_a_bad_param_is_refused(server, tmp_path, option, text, message):
     result = get(server, "--param", option.format(tmp_path / "list"))
     assert result.exit_code == 1
     assert message in result.stderr
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [['?fields=id,"Price, EUR"', "--param=limit=1"], ["", '--param=fields=id,"Price, EUR"']],
+)
+def test_get_takes_a_quoted_name_with_a_comma(serve, tmp_path, arguments):
+    (tmp_path / "t.csv").write_text('id,"Price, EUR",other\na,2,x\n')
+    server = serve('datasets.t = { kind = "table", path = "t.csv" }')
+    query, option = arguments
+    result = CliRunner().invoke(main, ["get", f"{server.url}/v1/datasets/t/stream{query}", option])
+    assert result.output == '{"id":"a","Price, EUR":"2"}\n'

@@ -8,11 +8,11 @@ from typing import Any, get_args
 
 import click
 
+from streamapi.commas import split_commas
 from streamapi.config import Kind
 from streamapi.config.datasets import TimeUnit
 from streamapi.engine.local import file_settings, files_config
 from streamapi.errors import Error
-from streamapi.query.params import split_commas
 from streamapi.sources.sniff import choose_kind
 
 config_option = click.option(

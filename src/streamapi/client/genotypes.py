@@ -7,6 +7,7 @@ from typing import Any
 from streamapi import extras
 from streamapi.client.link import Query
 from streamapi.client.records import Record
+from streamapi.commas import split_commas
 from streamapi.errors import StreamError
 
 _SITE_FIELDS = ("chrom", "pos", "ref", "alt")
@@ -40,7 +41,7 @@ def genotype_query(query: Query) -> Query:
     if query.get("follow") in (True, "true") and query.get("limit") is None:
         raise StreamError("bad_query", "a matrix with follow needs a limit, or it never ends")
     more = query.get("fields") or []
-    more = [name.strip() for name in more.split(",")] if isinstance(more, str) else more
+    more = split_commas(more) if isinstance(more, str) else more
     return {**query, "fields": list(dict.fromkeys([*_SITE_FIELDS, *more, "calls.GT"]))}
 
 

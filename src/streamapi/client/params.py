@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from urllib.parse import parse_qs
 
+from streamapi.commas import split_commas
 from streamapi.errors import ConfigError
 from streamapi.list_files import Form, ListFile
 
@@ -36,7 +37,7 @@ def from_options(in_url: Params, options: Iterable[str]) -> Params:
 def _items(name: str, texts: list[str]) -> list[str]:
     if name not in COMMA_SEPARATED:
         return list(texts)
-    return [item.strip() for text in texts for item in text.split(",")]
+    return [item for text in texts for item in split_commas(text)]
 
 
 def _listed(name: str, path: str) -> list[str]:

@@ -19,7 +19,7 @@ Record = dict[str, Any]
 class BaseStream:
     def __init__(self, transport: Transport, query: Query, build_request: RequestBuilder) -> None:
         self._transport, self._build_request = transport, build_request
-        self._keeps_cursors = bool(query.get("cursors"))
+        self._keeps_cursors = query.get("cursors") not in (None, False, "false")
         self._link = Link(transport, {**query, "cursors": True}, build_request)
         self._table_link: Link | None = None
 

@@ -11,6 +11,7 @@ import pydantic
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from streamapi import _native
+from streamapi.commas import split_commas
 from streamapi.config import (
     Count,
     DatasetSettings,
@@ -28,7 +29,6 @@ _MOST_TOPIC_WORDS = 10_000  # A follower's patterns join the trie that all follo
 _MOST_SECONDS = 1e11 - 1  # in the year 5138
 _LAST_SPREADSHEET_DAY = 2_958_465
 _REPEATABLE = frozenset({"where", "region", "versus"})
-_LISTED_NAME = re.compile(r'(?:\s*+"((?:[^"\\,]|\\.)*+,(?:[^"\\]|\\.)*+)"\s*+|([^,]*+)),')
 MEASURES = ("distinct", "top", "histogram", "repeats", "overlap")
 COMMA_SEPARATED = frozenset({"fields", "samples", "topics", *MEASURES})
 
@@ -62,14 +62,6 @@ def _within_seconds(seconds: float) -> float:
 def epoch_seconds(number: float) -> float:
     """A large number counts milliseconds, microseconds or nanoseconds, as in the data."""
     return _within_seconds(cast(float, _native.parse_time(repr(number))))
-
-
-def split_commas(text: str) -> list[str]:
-    """A name that holds a comma may be in quotes, as in an expression."""
-    return [
-        re.sub(r'\\(["\\])', r"\1", quoted) if quoted else bare.strip()
-        for quoted, bare in _LISTED_NAME.findall(text + ",")
-    ]
 
 
 def _split_commas(given: object) -> object:
