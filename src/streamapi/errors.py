@@ -1,4 +1,4 @@
-"""The one exception tree. Each code that a caller can meet is listed here."""
+"""All exceptions are in one tree, and each code that a caller can meet is listed here."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -38,7 +38,7 @@ def _sendable(detail: str) -> str:
 
 
 class Error(Exception):
-    """Base of everything that streamapi raises."""
+    """Everything that streamapi raises derives from this."""
 
 
 class ConfigError(Error):
@@ -86,8 +86,13 @@ class StreamWarning(UserWarning):
         return self.detail
 
 
+def copy_of(error: StreamError) -> StreamError:
+    """Returns it without its traceback, which holds open files, and without its cursor."""
+    return StreamError(error.code, error.detail, retry=error.retry, retry_after=error.retry_after)
+
+
 def error_record(error: StreamError) -> dict[str, Any]:
-    """The control record that reports a fault in a stream."""
+    """Returns the control record that reports a fault in a stream."""
     return {
         "_stream": "error",
         "code": error.code,

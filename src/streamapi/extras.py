@@ -1,4 +1,4 @@
-"""The parts that an installation may lack: heavy dependencies, and off Linux the server."""
+"""An installation may lack the heavy dependencies and, off Linux, the server."""
 
 import importlib.util
 

@@ -1,4 +1,4 @@
-"""Files of one value a line, and BED files, as people save them."""
+"""Files of one value a line, and BED files, are read as people save them."""
 
 import csv
 import re
@@ -28,7 +28,7 @@ def is_sample_header(text: str) -> bool:
 
 
 class ListFile:
-    """A list's file as it was when read. Its use decides how its lines are understood."""
+    """It holds a list's file as it was when read. Its use decides how its lines are understood."""
 
     def __init__(self, path: Path) -> None:
         self.path = path

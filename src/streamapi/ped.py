@@ -1,4 +1,4 @@
-"""The lines of a PED file, which says who is whose child."""
+"""A PED file says who is whose child."""
 
 from typing import NamedTuple
 

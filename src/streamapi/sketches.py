@@ -1,4 +1,4 @@
-"""Small, fixed-size stand-ins for big sets and counts. See docs/python.md."""
+"""Sketches are small, fixed-size stand-ins for big sets and counts. See docs/python.md."""
 
 from streamapi import extras
 

@@ -81,7 +81,7 @@ def test_a_stored_users_own_grant_needs_its_var_too(tmp_path):
     site = Shop(tmp_path, DATASET).service.site
     stored = User.model_validate({"grants": {"f": {"where": "op != $airline"}}})
     assert site.check_user(stored) == ("grants.f: not granted, as it needs the var 'airline'",)
-    assert site.directory.plans.account(stored, time.time()).user.grants == {}
+    assert site.directory.binder.account(stored, time.time()).user.grants == {}
 
 
 def test_vars_give_samples_and_regions(tmp_path):

@@ -110,7 +110,7 @@ def test_a_quota_renews_at_the_turn_of_the_month_in_utc(connect, monkeypatch):
     meter.add("a", "f", 1, 1, 60)
     meter.save()
     meter.add("a", "f", 1, 1, 40)
-    assert (meter.overdraft("a", 101), meter.overdraft("a", 100).retry_after) == (None, 10)
+    assert (meter.quota_error("a", 101), meter.quota_error("a", 100).retry_after) == (None, 10)
     now += 10
     meter.add("a", "f", 1, 1, 7)
     meter.save()

@@ -1,1 +1,1 @@
-"""Who a caller is, what they hold, and what they have used."""
+"""Accounts say who a caller is, what they hold, and what they have used."""

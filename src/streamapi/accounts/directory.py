@@ -1,4 +1,4 @@
-"""Who a key belongs to: a user of the file, a stored user, or the bearer of a token."""
+"""A key belongs to a user of the file, a stored user, or the bearer of a token."""
 
 import hashlib
 import math
@@ -11,8 +11,8 @@ import orjson
 import pydantic
 
 from streamapi.accounts import tokens
+from streamapi.accounts.binding import Account, Binder
 from streamapi.accounts.lists import Lists
-from streamapi.accounts.plans import Account, Plans
 from streamapi.accounts.stored import StoredUsers
 from streamapi.accounts.tokens import SignIn, Token, TokenRequest, TokenSeal
 from streamapi.config import ANONYMOUS, Config, User, explain
@@ -57,7 +57,7 @@ class Directory:
         self, config: Config, stored: StoredUsers | None, previous: "Directory | None" = None
     ) -> None:
         self.lists: Lists = Lists(config, previous.lists if previous else None)
-        self.plans = Plans(config, self.lists)
+        self.binder = Binder(config, self.lists)
         self.stored = stored
         self.provider: Provider | None = _provider_for(config, previous)
         self._config = config
@@ -88,7 +88,7 @@ class Directory:
         return self._by_sign_in(credential) if credential else self._by_key(digest, may_wait)
 
     @property
-    def standing(self) -> object:
+    def trust_state(self) -> object:
         """When this value changes, callers who were admitted may have to be turned away."""
         outages = [each.refresher.outage for each in (self.stored, self.provider) if each]
         signers = list(self.provider.keys) if self.provider else []
@@ -116,8 +116,10 @@ class Directory:
         ends = [time.time() + asked.ttl, getattr(maker.credential, "expires_at", math.inf)]
         expires_at = min(*ends, maker.user.expires.timestamp() if maker.user.expires else math.inf)
         fields = None if asked.fields is None else tuple(asked.fields)
-        terms = asked.dataset, tuple(asked.where), fields
-        return self._seal.write(Token(maker.name, maker.credential, expires_at, *terms)), expires_at
+        limits = asked.dataset, tuple(asked.where), fields
+        return self._seal.write(
+            Token(maker.name, maker.credential, expires_at, *limits)
+        ), expires_at
 
     def _owner_of(self, digest: str) -> str | None:
         if name := self._owners.get(digest):
@@ -151,7 +153,7 @@ class Directory:
             raise _refused("the token's sub cannot be a user's name")
         plan = claims.get(self.provider.settings.plan_claim)
         plan = plan if isinstance(plan, str) and plan in self._config.plans else None
-        used = sorted(self.plans.variables_of(plan)) if plan else ()
+        used = sorted(self.binder.variables_of(plan)) if plan else ()
         variables = {each: claims[each] for each in used if is_variable(claims.get(each))}
         settings = orjson.dumps({"plan": plan, "vars": variables}).decode()
         return SignIn(name, settings, signer, self._realm, float(claims["exp"]))
@@ -204,7 +206,7 @@ class Directory:
         account, now = self._accounts.get((name,)), time.time()
         if account and now < account.changes_at:
             return account
-        account = self.plans.account(self._config.users[name], now, is_in_file=True)
+        account = self.binder.account(self._config.users[name], now, is_in_file=True)
         return _remember(self._accounts, (name,), account)
 
     def _account_from(self, settings: str) -> Account:
@@ -213,7 +215,7 @@ class Directory:
         if account and now < account.changes_at:
             return account
         try:
-            account = self.plans.account(User.model_validate(orjson.loads(settings)), now)
+            account = self.binder.account(User.model_validate(orjson.loads(settings)), now)
         except pydantic.ValidationError as error:  # A later release may have stored it.
             account = Account(User(disabled=True), (explain(error),), (), math.inf)
         return _remember(self._accounts, settings, account)

@@ -1,4 +1,4 @@
-"""Where usage is kept: in the store, or without one in memory."""
+"""Usage is kept in the store or, without one, in memory."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ class UsageRow(NamedTuple):
 
 
 class UsageUpdate(NamedTuple):
-    """Usage to add. Its writer repeats it, under the same number, until it is known to be saved."""
+    """This is usage to add. Its writer repeats it, under one number, until it is surely saved."""
 
     writer: str
     number: int

@@ -1,4 +1,4 @@
-"""The shared lists of one configuration."""
+"""A configuration's lists are read once, and shared by all of its grants."""
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path

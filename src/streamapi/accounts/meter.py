@@ -1,4 +1,4 @@
-"""Counts what users take, saves it, and holds them to their quotas."""
+"""The meter counts what users take, saves it, and holds them to their quotas."""
 
 import secrets
 import threading
@@ -45,7 +45,7 @@ class Meter:
             self._today()
             return self._saved.get(user, 0) + self._unsaved[user]
 
-    def overdraft(self, user: str, quota: int | None) -> StreamError | None:
+    def quota_error(self, user: str, quota: int | None) -> StreamError | None:
         if quota is None or self.bytes_this_month(user) < quota:
             return None
         now = datetime.fromtimestamp(time.time(), UTC)
@@ -54,7 +54,7 @@ class Meter:
         return StreamError("quota", detail, retry_after=(renewal - now).total_seconds())
 
     def save(self) -> None:
-        """Also learns what other processes have saved. What fails is kept for the next call."""
+        """It also learns what other processes have saved. What fails is kept for the next call."""
         with self._saving:
             if self._update:
                 self._exchange()

@@ -1,4 +1,4 @@
-"""Whether something that the server depends on is down, and for how long it has been."""
+"""Something that the server depends on may be down, and known users then get a time of grace."""
 
 import logging
 import math

@@ -1,4 +1,4 @@
-"""Sign-in with the JWTs of an OpenID Connect provider."""
+"""Users can sign in with the JWTs of an OpenID Connect provider."""
 
 import contextlib
 import hashlib

@@ -1,4 +1,4 @@
-"""requests_per_minute, as a bucket that holds a minute's requests and refills evenly."""
+"""requests_per_minute is a bucket that holds a minute's requests and refills evenly."""
 
 import mmap
 import threading

@@ -1,4 +1,4 @@
-"""A thread that keeps a copy of something remote fresh."""
+"""A thread keeps a copy of something remote fresh."""
 
 import math
 import threading

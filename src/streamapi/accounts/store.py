@@ -1,4 +1,4 @@
-"""The database of users, key hashes and usage, on SQLite or PostgreSQL.
+"""The store is a database of users, key hashes and usage, on SQLite or PostgreSQL.
 
 Each write first increments a counter in the one row of `streamapi_state`, and marks its rows with
 the new number. That row's lock puts writers in order, so a reader who asks for the rows past the

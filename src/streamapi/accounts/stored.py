@@ -1,4 +1,4 @@
-"""This process's copy of the stored users, so that no request waits for the database."""
+"""Each process has a copy of the stored users, so that no request waits for the database."""
 
 from collections.abc import Callable, Set
 from typing import TYPE_CHECKING

@@ -1,4 +1,4 @@
-"""Finds the stored users whom a change of the plans has left without their grants."""
+"""A change to [plans] can leave stored users without their grants."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -23,6 +23,6 @@ def stranded_users(config: Config, directory: Directory) -> Iterator[str]:
         if plan not in config.plans:
             hint = suggest(plan, config.plans)
             yield f"there is no plan {plan!r}, so {users} get nothing{hint}"
-        for name in sorted(directory.plans.variables_of(plan) - given[plan]):
+        for name in sorted(directory.binder.variables_of(plan) - given[plan]):
             hint = suggest(name, given[plan])
             yield f"plans.{plan}: none of {users} has the var {name!r}{hint}"

@@ -1,4 +1,4 @@
-"""The tokens of POST /v1/tokens. No server remembers one: it carries its terms, encrypted."""
+"""POST /v1/tokens makes tokens. No server remembers one: it carries its limits, encrypted."""
 
 import base64
 import hashlib
@@ -31,7 +31,7 @@ class TokenRequest(Section):
 
 
 class SignIn(NamedTuple):
-    """What is needed of a JWT that has been verified."""
+    """This is what is needed of a JWT that has been verified."""
 
     name: str
     settings: str  # its plan and vars, as a user's JSON

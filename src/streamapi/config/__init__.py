@@ -1,4 +1,4 @@
-"""The configuration file's shape. docs/configuration.md describes each setting."""
+"""These models give the configuration file its shape. docs/configuration.md has each setting."""
 
 from streamapi.config.base import (
     Count,

@@ -1,4 +1,4 @@
-"""What every table of settings, and every query, is built from."""
+"""Every table of settings, and every query, is built from these parts."""
 
 import difflib
 import functools
@@ -13,7 +13,7 @@ _SECONDS_IN = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 
 
 def parse_duration(text: object) -> object:
-    """Seconds from "90s", "5m", "24h", "7d" or "2w". Anything but text is left to pydantic."""
+    """Turns "90s", "5m", "24h", "7d" or "2w" into seconds, and leaves all but text to pydantic."""
     if not isinstance(text, str):
         return text
     match = re.fullmatch(r"(\d+(?:\.\d+)?) ?([smhdw])", text)
@@ -23,14 +23,14 @@ def parse_duration(text: object) -> object:
 
 
 def suggest(name: str, known: Iterable[str]) -> str:
-    """The end of a message about an unknown name."""
+    """Returns the end of a message about an unknown name."""
     by_lower_case = {candidate.lower(): candidate for candidate in known}
     nearest = difflib.get_close_matches(name[:200].lower(), by_lower_case, n=1)
     return f"; did you mean {by_lower_case[nearest[0]]!r}?" if nearest else ""
 
 
 def suggest_field(name: str, known: Collection[str], taken: Collection[str] = ()) -> str:
-    """As `suggest`, where `known` has the dotted name of every member. It offers none `taken`."""
+    """Suggests a field that is not `taken`. `known` has the dotted name of every member."""
     words = re.split(r"\s*[,;]\s*", name[:1000])
     if len(words) > 1 and any(word in known for word in words):
         return "; it is read as one name, so give several as a list"
@@ -45,7 +45,7 @@ def suggest_field(name: str, known: Collection[str], taken: Collection[str] = ()
 
 
 def suggest_subject(name: str, known: Iterable[str]) -> str:
-    """As `suggest`, where a name may stand for a person, so that its neighbour is somebody else.
+    """Suggests a name that may stand for a person, whose neighbour would be somebody else.
 
     Names that differ in a number, or in just some of their words, are such neighbours.
     """
@@ -62,7 +62,7 @@ def suggest_subject(name: str, known: Iterable[str]) -> str:
 
 
 def explain(error: pydantic.ValidationError) -> str:
-    """Each fault with its place, and without the value, which may be a secret."""
+    """Returns each fault with its place, and without the value, which may be a secret."""
     faults = []
     for fault in error.errors():
         place = ".".join(str(part) for part in fault["loc"] if part != "[key]")
@@ -98,7 +98,7 @@ def _names_in(model: type[pydantic.BaseModel]) -> dict[str, None]:
 
 
 class Section(pydantic.BaseModel):
-    """A table in which an unknown key is an error."""
+    """A section is a table in which an unknown key is an error."""
 
     model_config = pydantic.ConfigDict(frozen=True, extra="forbid", defer_build=True)
 

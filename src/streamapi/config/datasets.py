@@ -1,4 +1,4 @@
-"""[datasets.NAME]."""
+"""These are the settings under [datasets.NAME]."""
 
 import codecs
 import re
@@ -114,7 +114,7 @@ class DatasetSettings(Section):
 
     @property
     def extracts(self) -> dict[str, tuple[str, int]]:
-        """Each extracted field's origin and word number."""
+        """Returns each extracted field's origin and word number."""
         parts = {field: rule.rpartition(":") for field, rule in self.extract.items()}
         return {field: (origin, int(word)) for field, (origin, _, word) in parts.items()}
 
@@ -123,7 +123,7 @@ class DatasetSettings(Section):
         return [name for name, declared in self.types.items() if declared == "json"]
 
     def json_root(self, name: str) -> str | None:
-        """The outermost field typed as json that a dotted name reaches into, if any."""
+        """Returns the outermost field typed as json that a dotted name reaches into, if any."""
         roots = (
             (root for root in self.json_fields if name.startswith(f"{root}."))
             if "." in name
@@ -132,7 +132,7 @@ class DatasetSettings(Section):
         return min(roots, key=len, default=None)
 
     def holds_text(self, name: str) -> bool:
-        """Whether a field is one text, which the line spells just as it is."""
+        """Says whether a field is one text, which the line spells just as it is."""
         is_cell = not (self.kind.is_typed or self.kind.is_variants or self.json_root(name))
         return is_cell and self.types.get(name, "string") == "string"
 
@@ -150,7 +150,7 @@ class DatasetSettings(Section):
 
     @property
     def trusts_last_line(self) -> bool:
-        """Whether a last line with no newline is a record. Elsewhere it may be torn."""
+        """Says whether a last line with no newline is a record. Elsewhere it may be torn."""
         return not self.live and self.sources is None
 
     @model_validator(mode="before")

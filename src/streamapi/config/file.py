@@ -1,4 +1,4 @@
-"""The whole file, and what its tables must agree on."""
+"""The file is read as a whole, and its tables must agree."""
 
 import tomllib
 from collections.abc import Iterator, Mapping
@@ -35,12 +35,12 @@ class Config(Section):
 
     @property
     def folder(self) -> Path:
-        """What paths are relative to."""
+        """Paths in the file are relative to this."""
         return self._folder
 
     @property
     def has_users(self) -> bool:
-        """Whether there are any in the file, or may be from elsewhere."""
+        """Says whether there are any in the file, or may be from elsewhere."""
         return bool(self.users or self.server.store or self.server.jwt)
 
     def each_grant(self) -> Iterator[PlacedGrant]:

@@ -1,4 +1,4 @@
-"""The kinds of data, and what the rest of the code may ask about each."""
+"""Each kind of data has traits, which are all that the rest of the code may ask about it."""
 
 from collections.abc import Callable
 from enum import StrEnum
@@ -44,7 +44,7 @@ class Kind(StrEnum):
 
     @property
     def has_header(self) -> bool:
-        """Whether a file lists its fields, so that no record can bring another."""
+        """Says whether a file lists its fields, so that no record can bring another."""
         return self.traits.line_format is None
 
     @property

@@ -1,4 +1,4 @@
-"""[lists.NAME]: files of values, samples or regions, which are read once for all users."""
+"""[lists.NAME] names a file of values, samples or regions, which is read once for all users."""
 
 from collections.abc import Iterable, Iterator
 from functools import cached_property
@@ -19,7 +19,7 @@ class ListSettings(Section):
 
 
 class Values(tuple[str, ...]):
-    """Texts that many grants share, so that they are hashed and compiled only once."""
+    """Many grants share these texts, so that they are hashed and compiled only once."""
 
     @cached_property
     def membership(self) -> _native.Membership:

@@ -1,4 +1,4 @@
-"""[server] and its tables."""
+"""These are the settings under [server], and its tables."""
 
 import ipaddress
 from pathlib import Path
@@ -32,7 +32,7 @@ def is_loopback(host: str) -> bool:
 
 
 def is_private_channel(url: str) -> bool:
-    """Whether nobody on the way can change what the URL answers."""
+    """Says whether nobody on the way can change what the URL answers."""
     parts = urlsplit(url)
     return parts.scheme == "https" or (parts.scheme == "http" and is_loopback(parts.hostname or ""))
 
@@ -75,7 +75,7 @@ class _Address(Section):
 
 
 class ListenerSettings(_Address):
-    """A further port on the server's host. With no tls_cert of its own, it has the server's."""
+    """It is a further port on the server's host. With no tls_cert, it uses the server's."""
 
 
 class FirehoseSettings(ListenerSettings):
@@ -98,7 +98,7 @@ class ServerSettings(_Address):
 
     @property
     def listeners(self) -> dict[str, ListenerSettings]:
-        """Those that are switched on."""
+        """Returns those that are switched on."""
         return {name: value for name, value in self if isinstance(value, ListenerSettings)}
 
     @model_validator(mode="after")

@@ -1,4 +1,4 @@
-"""How a dataset's paths name a bucket, and the `storage` table that says how to reach it."""
+"""A dataset's paths can name a bucket, and its `storage` table says how to reach that."""
 
 import re
 from typing import Annotated, Self

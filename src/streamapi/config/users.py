@@ -1,4 +1,4 @@
-"""[users.NAME], [plans.NAME] and their grants."""
+"""These are the settings under [users.NAME] and [plans.NAME], and their grants."""
 
 import math
 from collections.abc import Mapping
@@ -42,7 +42,7 @@ def _in_utc(moment: datetime) -> datetime:
 
 
 def is_user_name(name: object) -> bool:
-    """Whether a user who is not in the file can be called so."""
+    """Says whether a user who is not in the file can be called so."""
     is_text = isinstance(name, str) and name.isprintable() and name == name.strip()
     return is_text and 0 < len(str(name)) <= 255 and name != ANONYMOUS
 
@@ -65,14 +65,14 @@ Expiry = Annotated[datetime, BeforeValidator(_as_moment), AfterValidator(_in_utc
 
 
 class Narrowing(NamedTuple):
-    """What a token adds to a grant. It is judged as a query of its maker's would be."""
+    """A token adds this to a grant. It is judged as a query of its maker's would be."""
 
     makers_grant: "Grant"
     where: tuple[str, ...]
 
 
 class Grant(Section):
-    """An immutable value, which is cheap to hash and compare however long its lists are."""
+    """A grant is immutable, and cheap to hash and compare however long its lists are."""
 
     sources: Texts | None = None
     where: str | None = None
@@ -97,7 +97,7 @@ class Grant(Section):
 
     @property
     def bindings(self) -> tuple[tuple[str, Bound], ...]:
-        """What each `@NAME` and `$NAME` stands for, in its own rules and in its dataset's."""
+        """Returns what each `@NAME` and `$NAME` stands for, in its own rules and its dataset's."""
         return self._private["_bindings"]  # type: ignore[no-any-return]
 
     @property
@@ -106,7 +106,7 @@ class Grant(Section):
 
     @property
     def rules(self) -> set[str]:
-        """The settings that differ from their defaults."""
+        """Returns the settings that differ from their defaults."""
         declared = type(self).__pydantic_fields__
         return {name for name, value in vars(self).items() if value != declared[name].default}
 
@@ -168,7 +168,7 @@ class Grant(Section):
 
 
 class PlanSettings(Section):
-    """What a plan holds, and a user may also set for itself."""
+    """A customer's plan holds these, and a user may also set them for itself."""
 
     max_streams: Count | None = None
     requests_per_minute: Count | None = None

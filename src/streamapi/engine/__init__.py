@@ -1,1 +1,1 @@
-"""Takes blocks through plans, in order, for any transport."""
+"""The engine turns a request into a stream of events, whatever the transport."""

@@ -1,4 +1,4 @@
-"""Holds requests and streams to their users' limits, and counts them as usage."""
+"""Requests and streams are held to their users' limits, and counted as usage."""
 
 import threading
 import time
@@ -20,15 +20,15 @@ _PAUSE_SECONDS = 0.0005
 
 
 @dataclass(slots=True)
-class _Tab:
-    """How much of what a stream has sent the meter has been told."""
+class _Metered:
+    """This is how much of what a stream has sent the meter has been told."""
 
     user: str
     dataset: str
     quota: int | None
     records: int = 0
     bytes: int = 0
-    is_void: bool = False
+    is_refunded: bool = False
 
 
 class Accounting:
@@ -39,7 +39,7 @@ class Accounting:
         self.saver = Refresher("saving usage", self._save, _SAVE_SECONDS, _GAP_SECONDS)
         self._rates = Rates()
         self._lock = threading.Lock()
-        self._tabs: dict[Stream, _Tab] = {}
+        self._metered: dict[Stream, _Metered] = {}
 
     def start(self) -> None:
         self.saver.start()
@@ -55,8 +55,8 @@ class Accounting:
 
     def check_quota(self, caller: Caller) -> None:
         quota = caller.user.monthly_bytes if caller.requester else None
-        if overdraft := self.meter.overdraft(caller.name, quota):
-            raise overdraft
+        if error := self.meter.quota_error(caller.name, quota):
+            raise error
 
     def count_request(self, caller: Caller, dataset: str) -> None:
         """A request counts once, however many streams it takes to answer."""
@@ -64,48 +64,48 @@ class Accounting:
             requester.is_counted = True
             self.meter.add(caller.name, dataset, 1, 0, 0)
 
-    def open_tab(self, caller: Caller, dataset: str, stream: Stream) -> None:
+    def start_metering(self, caller: Caller, dataset: str, stream: Stream) -> None:
         if caller.requester:
-            self._tabs[stream] = _Tab(caller.name, dataset, caller.user.monthly_bytes)
+            self._metered[stream] = _Metered(caller.name, dataset, caller.user.monthly_bytes)
 
     def set_quota(self, stream: Stream, quota: int | None) -> None:
-        if tab := self._tabs.get(stream):
-            tab.quota = quota
+        if metered := self._metered.get(stream):
+            metered.quota = quota
 
     def charge(self, stream: Stream) -> None:
         """Counts what the stream has sent since the last call, and ends it past its quota."""
-        if tab := self._tabs.get(stream):
-            self._carry_over(stream, tab)
-            if overdraft := self.meter.overdraft(tab.user, tab.quota):
-                stream.interrupt(overdraft)
+        if metered := self._metered.get(stream):
+            self._carry_over(stream, metered)
+            if error := self.meter.quota_error(metered.user, metered.quota):
+                stream.interrupt(error)
 
-    def close_tab(self, stream: Stream) -> None:
-        if tab := self._tabs.pop(stream, None):
-            self._carry_over(stream, tab)
+    def stop_metering(self, stream: Stream) -> None:
+        if metered := self._metered.pop(stream, None):
+            self._carry_over(stream, metered)
 
-    def void_tab(self, stream: Stream) -> None:
+    def refund(self, stream: Stream) -> None:
         """A page that fails delivers nothing of what it had read, and will be asked for again."""
-        if tab := self._tabs.pop(stream, None):
+        if metered := self._metered.pop(stream, None):
             with self._lock:
-                tab.is_void = True
-            self.meter.add(tab.user, tab.dataset, 0, -tab.records, -tab.bytes)
+                metered.is_refunded = True
+            self.meter.add(metered.user, metered.dataset, 0, -metered.records, -metered.bytes)
 
     def usage(self, month: str | None, user: str | None) -> list[UsageRow]:
         self.saver.hurry(_PATIENCE_SECONDS)
         return self.meter.ledger.usage(month or self.meter.month, user)
 
-    def _carry_over(self, stream: Stream, tab: _Tab) -> None:
+    def _carry_over(self, stream: Stream, metered: _Metered) -> None:
         with self._lock:
-            if tab.is_void:
+            if metered.is_refunded:
                 return
             sent = stream.counts.totals()
-            records, size = sent["records"] - tab.records, sent["bytes"] - tab.bytes
-            tab.records, tab.bytes = sent["records"], sent["bytes"]
+            records, size = sent["records"] - metered.records, sent["bytes"] - metered.bytes
+            metered.records, metered.bytes = sent["records"], sent["bytes"]
         if records or size:
-            self.meter.add(tab.user, tab.dataset, 0, records, size)
+            self.meter.add(metered.user, metered.dataset, 0, records, size)
 
     def _save(self) -> None:
-        for count, stream in enumerate(list(self._tabs), 1):
+        for count, stream in enumerate(list(self._metered), 1):
             self.charge(stream)
             if count % _STREAMS_BETWEEN_PAUSES == 0:
                 time.sleep(_PAUSE_SECONDS)

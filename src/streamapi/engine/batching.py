@@ -1,4 +1,4 @@
-"""Where one batch ends and the next begins.
+"""A batcher decides where one batch ends and the next begins.
 
 Blocks are cut by the source's bytes, so a batch for each pass would tell how much is hidden between
 the records that are sent. Under a grant that withholds anything, passes are therefore regrouped: a
@@ -39,11 +39,11 @@ class Batcher:
         return bool(self.records or self.warnings)
 
     def is_due(self) -> bool:
-        """Asked after each pass, and after each move that needed none."""
+        """The stream asks this after each pass, and after each move that needed none."""
         return self._sends_empty or bool(self)
 
     def open_sink(self) -> tuple[_native.Sink, int] | None:
-        """The sink that the next pass must add to, if any, and how many records it has room for."""
+        """Returns the sink that the next pass must add to, if any, and its room in records."""
         return None
 
     def add(self, outcome: _native.Outcome, data: Any, warnings: list[Placed]) -> Iterator[int]:
@@ -52,7 +52,7 @@ class Batcher:
         return iter(())
 
     def take(self) -> tuple[list[Any], int, list[StreamWarning]]:
-        """The buffers, the number of records in them, and the warnings."""
+        """Returns the buffers, the number of records in them, and the warnings."""
         taken = self._buffers, self.records, [*self.losses, *self.warnings]
         self._buffers, self.records, self.warnings, self.losses = [], 0, [], ()
         return taken
@@ -92,7 +92,7 @@ class _Regrouper(Batcher):
 
 
 class LineRegrouper(_Regrouper):
-    """For output that can be cut and joined between any two records, so that passes run ahead."""
+    """This is for output that can be cut and joined between any two records."""
 
     def add(self, outcome: _native.Outcome, data: Any, warnings: list[Placed]) -> Iterator[int]:
         view = memoryview(data) if len(data) >= _WORTH_PINNING else bytes(data)
@@ -118,7 +118,7 @@ class LineRegrouper(_Regrouper):
 
 
 class SinkRegrouper(_Regrouper):
-    """For output that cannot be cut: one sink takes pass after pass, until the batch is full."""
+    """Where output cannot be cut, one sink takes pass after pass until the batch is full."""
 
     def __init__(
         self, batch_bytes: Callable[[], int], make_sink: Callable[[], _native.Sink]

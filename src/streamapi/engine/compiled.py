@@ -1,4 +1,4 @@
-"""The plans that were used lately, so that a query is compiled once for all of its pages."""
+"""Recent plans are kept, so that a query is compiled once for all of its pages."""
 
 import threading
 from collections import OrderedDict

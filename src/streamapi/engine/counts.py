@@ -1,4 +1,4 @@
-"""What a stream has sent, for its end record, its audit line and the metrics."""
+"""A stream counts what it has sent, for its end record, its audit line and the metrics."""
 
 import threading
 
@@ -27,7 +27,7 @@ class Counts:
             }
 
     def shared_at(self) -> float:
-        """When the fan-out last sent anything to the stream's present audience."""
+        """Returns when the fan-out last sent anything to the stream's present audience."""
         return self._tally.sent_at if self._tally else 0
 
     def share(self, tally: _native.Tally) -> None:

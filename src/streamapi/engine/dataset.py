@@ -1,4 +1,4 @@
-"""A configured dataset, opened."""
+"""A dataset joins its settings to its open source, its tails and its appender."""
 
 import logging
 import threading
@@ -9,7 +9,7 @@ from streamapi import _native
 from streamapi.config import DatasetSettings, Grant, Limits
 from streamapi.engine.delayed_tail import DelayedTail
 from streamapi.engine.tail import Tail
-from streamapi.errors import ConfigError, StreamError
+from streamapi.errors import ConfigError, StreamError, copy_of
 from streamapi.query.params import Query
 from streamapi.query.plan import Plan, full_grant
 from streamapi.sources import make_source
@@ -49,11 +49,11 @@ class Dataset:
             else:
                 self.source.end()
         except StreamError as error:
-            return StreamError(error.code, error.detail)
+            return copy_of(error)
         return None
 
     def probe(self) -> StreamError | None:
-        """As `fault`, for callers with no key: at most one at a time waits for a slow source."""
+        """Returns `fault` for callers with no key: only one at a time waits for a slow source."""
         if self._probing.acquire(blocking=False):
             try:
                 self._last_fault = self.fault()
@@ -62,7 +62,7 @@ class Dataset:
         return self._last_fault
 
     def fault_in_files(self) -> str | None:
-        """As `fault`, for the operator, who may see whole paths. It waits for no broker."""
+        """Returns `fault` for the operator, who may see whole paths. It waits for no broker."""
         if not (isinstance(self.source, FileSource) and (fault := self.fault())):
             return None
         snapshot = self.source.catalog.latest
@@ -89,15 +89,15 @@ class Dataset:
         try:
             return self._plan(self.settings, self.source.layout(), grant, query)
         except StreamError as error:
-            raise self._as_told(error, grant) from None
+            raise self._redacted(error, grant) from None
 
     def layout_for(self, grant: Grant) -> Layout:
         try:
             return self.source.layout()
         except StreamError as error:
-            raise self._as_told(error, grant) from None
+            raise self._redacted(error, grant) from None
 
-    def _as_told(self, fault: StreamError, grant: Grant) -> StreamError:
+    def _redacted(self, fault: StreamError, grant: Grant) -> StreamError:
         return unnamed(fault) if grant.samples is not None or self.settings.withdrawn else fault
 
     def _topic_plan(self) -> _native.Plan:

@@ -1,4 +1,4 @@
-"""The tail of the followers with one delay, whose reader gives out lines as they fall due.
+"""Followers with the same delay share a tail, whose reader gives out lines as they fall due.
 
 It knows no grant, and is not what keeps a record from anyone: each stream and audience still has
 its own stage. It sees to it that these seldom have to wait.

@@ -1,4 +1,4 @@
-"""What a delayed user may know of a source.
+"""An embargo limits what a delayed user may know of a source.
 
 Their data ends just after the last due record that precedes the first of their own which is not
 due. A line with no usable time might be of any age, so it lies within that end only once a due
@@ -21,8 +21,10 @@ from streamapi.sources.cursor import BEGINNING, Position, interleaved
 _FRESH_SECONDS = 0.02
 
 
-def present_end(source: Source, tail: Tail, plan: Plan, heed: Callable[[], None]) -> Position:
-    """Returns where the data now ends for this plan's user. `heed` may raise, to end the search."""
+def present_end(
+    source: Source, tail: Tail, plan: Plan, check_interrupt: Callable[[], None]
+) -> Position:
+    """Returns where the data now ends for this plan's user."""
     if not plan.grant.delay:
         return source.end()
     # A tail has the answer at hand, which matters when thousands connect at once.
@@ -31,7 +33,7 @@ def present_end(source: Source, tail: Tail, plan: Plan, heed: Callable[[], None]
     step_aside()
     if (end := source.end()).is_interleaved:
         raise interleaved("your grant's delay")
-    embargo = Embargo(source, plan, plan.grant.delay, heed)
+    embargo = Embargo(source, plan, plan.grant.delay, check_interrupt)
     return look_back(lambda: embargo.end_before(end))
 
 
@@ -39,9 +41,9 @@ class Embargo:
     """Keeps one stream's cursors and warnings within its user's data, as its replay reads."""
 
     def __init__(
-        self, source: Source, plan: Plan, seconds: float, heed: Callable[[], None]
+        self, source: Source, plan: Plan, seconds: float, check_interrupt: Callable[[], None]
     ) -> None:
-        self._heed = heed
+        self._check_interrupt = check_interrupt
         self.read_to = BEGINNING
         self.has_skipped = False  # since the last due record
         self._source, self._plan, self._seconds = source, plan, seconds
@@ -87,7 +89,7 @@ class Embargo:
         """Returns where the user's data would end if the source ended at `stop`."""
         while stop != BEGINNING:
             moment = time.time() - self._seconds - self._plan.settings.max_lateness
-            start = older_than(moment, self._source, self._plan.native, stop, self._heed)
+            start = older_than(moment, self._source, self._plan.native, stop, self._check_interrupt)
             end = None
             for block, after in blocks_between(self._source, start, stop):
                 admitted, is_held = self._judge(block)
@@ -122,7 +124,7 @@ class Embargo:
         admitted, begin, plan = 0, block.begin, self._plan.native.copy()
         plan.query.where = None  # It has no say in what is due, and may be dear.
         while begin < block.end:
-            self._heed()
+            self._check_interrupt()
             sink = _native.Sink()
             outcome = _native.select(plan, block, sink, begin, stages=self._stages)
             admitted, begin = outcome.admitted or admitted, outcome.consumed

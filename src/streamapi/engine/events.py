@@ -1,4 +1,4 @@
-"""What a stream yields to whoever drives it."""
+"""A stream yields these events to whoever drives it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from streamapi.sources.cursor import Position
 
 @dataclass(slots=True)
 class Batch:
-    """Records, perhaps none, and the position after them."""
+    """A batch is encoded records, perhaps none, and the position after them."""
 
     buffers: Sequence[Any]  # what the sinks gave; several only where that is lines of text
     records: int
@@ -27,7 +27,7 @@ class Batch:
 
 @dataclass(slots=True)
 class Idle:
-    """Nothing to do until `wake` is called, or time.monotonic() reaches the deadline."""
+    """There is nothing to do until the stream is woken, or time.monotonic() is at the deadline."""
 
     deadline: float
 

@@ -1,10 +1,10 @@
-"""What a caller is told of a fault of ours: words that quote no data and no path."""
+"""A caller is told of a fault of ours in words that quote no data and no path."""
 
 import errno
 import logging
 import os
 
-from streamapi.errors import StreamError
+from streamapi.errors import StreamError, copy_of
 
 log = logging.getLogger("streamapi")
 
@@ -26,9 +26,9 @@ def internal(error: Exception, what: str) -> StreamError:
 
 
 def reading_fault(error: Exception, what: str) -> StreamError:
-    """A new error, since the traceback of the old one holds the open files."""
+    """Returns a new error, since the traceback of the old one holds the open files."""
     if isinstance(error, StreamError):
-        return StreamError(error.code, error.detail, retry=error.retry)
+        return copy_of(error)
     if isinstance(error, OSError):
         return StreamError("unavailable", f"the data cannot be read: {error.strerror}")
     return internal(error, what)

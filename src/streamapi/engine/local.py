@@ -1,4 +1,4 @@
-"""Reading files with no server: `streamapi.read` and `streamapi cat`."""
+"""`streamapi.read` and `streamapi cat` read files with no server."""
 
 import logging
 import os
@@ -28,7 +28,7 @@ _NAME = "files"
 
 
 def file_settings(paths: Sequence[AnyPath], kind: str | None, **settings: Any) -> dict[str, Any]:
-    """The dataset table for files named outside any configuration."""
+    """Returns the dataset table for files named outside any configuration."""
     if not paths:
         raise ConfigError("name at least one file")
     whole = [str(path if "://" in str(path) else Path(path).absolute()) for path in paths]
@@ -55,7 +55,7 @@ def open_local(
     options: dict[str, Any],
     make_framing: MakeFraming = make_framing,
 ) -> tuple[Framing, Stream]:
-    """A stream with no control records, which warns of a malformed line and goes on."""
+    """Opens a stream with no control records, which warns of a malformed line and goes on."""
     parameters = {"on_error": "skip", **options, "control": False}
     return service.open_stream(caller, name, parameters, make_framing)
 
@@ -77,7 +77,7 @@ def open_files(
 def read(
     path: AnyPath | Sequence[AnyPath], kind: str | None = None, **options: Any
 ) -> Iterator[dict[str, Any]]:
-    """The records of a file, a glob or a list of them, as dicts.
+    """Yields the records of a file, a glob or a list of them, as dicts.
 
     `options` are a stream's parameters (`where`, `fields`, `since`, ...) and a dataset's settings
     (`time`, `types`, `extract`, ...). What is skipped or mended is reported as a StreamWarning.

@@ -1,4 +1,4 @@
-"""Reading that is not the stream's own, of data which retention may remove at any moment.
+"""A stream may search data other than what it sends, and retention may remove that at any moment.
 
 Such a loss is not the client's, so it must never be told of one. If its own cursor has gone too,
 it finds that out when it resumes.

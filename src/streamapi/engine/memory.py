@@ -1,4 +1,4 @@
-"""The memory that a process's streams, pages and summaries hold together.
+"""A process's streams, pages and summaries share one budget of memory.
 
 Each has a `Holding`, to which it reports what it holds. What can be done with less, such as
 reading ahead, keeps within the holding's `allowance`, which shrinks as the room does. What cannot
@@ -10,7 +10,7 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from streamapi.errors import StreamError
+from streamapi.errors import StreamError, copy_of
 
 # This much of the room is kept from the heaviest user's new requests.
 _RESERVED_SHARE = 1 / 8
@@ -20,7 +20,7 @@ _SPARE_SHARE = 1 / 2
 
 @dataclass(slots=True)
 class _Account:
-    """One user's holdings that are not empty."""
+    """This has those of one user's holdings that are not empty."""
 
     size: int = 0
     holdings: set["Holding"] = field(default_factory=set)
@@ -80,7 +80,7 @@ class MemoryBudget:
 
 
 class Holding:
-    """One stream's part of the `MemoryBudget`. Only the stream's owner calls it."""
+    """This is one stream's part of the `MemoryBudget`. Only the stream's owner calls it."""
 
     __slots__ = ("_evict", "_memory", "_passing", "is_closed", "kept", "owner", "refusal", "size")
 
@@ -102,7 +102,7 @@ class Holding:
 
     @property
     def allowance(self) -> int:
-        """A fair part of the free room: by user first, and then by stream."""
+        """Returns a fair part of the free room: by user first, and then by stream."""
         memory = self._memory
         account, users = memory._accounts.get(self.owner), len(memory._accounts)
         sharers = users * (len(account.holdings) + (not self.size)) if account else users + 1
@@ -112,7 +112,7 @@ class Holding:
         """Sets the size of some state that the stream cannot do without. Raises if refused."""
         self._set(self.kept, purpose, size)
         if self.refusal and size:
-            raise StreamError(self.refusal.code, self.refusal.detail)
+            raise copy_of(self.refusal)
 
     def afford(self, purpose: str, size: int) -> bool:
         """Takes on something that it could do without, but only while there is room to spare."""

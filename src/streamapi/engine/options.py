@@ -1,4 +1,4 @@
-"""How a stream is to be delivered. What it holds is up to its plan."""
+"""A stream's options say how it is to be delivered. What it holds is up to its plan."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""One stream's calls into the core, and the state that runs from each to the next."""
+"""A pass is one call into the core. Some of a stream's state runs from each to the next."""
 
 import functools
 import re
@@ -46,7 +46,7 @@ class Passes:
         return write_cursor(position, self.seal, is_salted=self.is_restricted)
 
     def run_ahead(self, block: _native.Block) -> Pass | None:
-        """A pass on a pool thread, where no rule needs the blocks before to be done."""
+        """Runs a pass on a pool thread, unless a rule needs the blocks before to be done."""
         shares_sink = self.is_restricted and self._options.batches == "whole"
         return None if self.stages.is_ordered or shares_sink else self.run(block, block.begin, 0)
 
@@ -58,7 +58,7 @@ class Passes:
         done: Pass | None = None,
         into: tuple[_native.Sink, int] | None = None,
     ) -> Pass:
-        """The pass from `begin`. One that ran ahead stands, unless the limit falls within it.
+        """Runs the pass from `begin`. One that ran ahead stands, unless the limit falls within it.
 
         `into` is a sink that stays open, and its room. The pass then gives no data.
         """
@@ -102,7 +102,7 @@ class Passes:
 
     @property
     def is_costly(self) -> bool:
-        """Whether its passes would hold up others, on a thread that they share or with the GIL."""
+        """Says whether its passes would hold up others, on a shared thread or with the GIL."""
         return self.is_long or (self._costly_until > 0 and time.monotonic() < self._costly_until)
 
     @functools.cached_property
@@ -110,7 +110,7 @@ class Passes:
         return Exclusions(self._settings, self._grant)
 
     def is_withheld(self, notice: _native.Notice) -> bool:
-        """Whether it is of a malformed line that shows itself to be outside the grant."""
+        """Says whether it is of a malformed line that shows itself to be outside the grant."""
         return notice.code == "malformed_line" and self._exclusions.rule_out_line(notice.line)
 
     def warnings(
@@ -140,7 +140,7 @@ class Passes:
     def loss_warnings(
         self, outcome: _native.Outcome, chunk: Chunk, block: _native.Block
     ) -> list[StreamWarning]:
-        """Of all that the sink has taken, in this pass and before."""
+        """Returns what the sink has lost of all that it has taken, in this pass and before."""
         warnings = []
         losses = outcome.losses  # by field
         for offset, field, count, cause in losses if self.is_restricted else sorted(losses):

@@ -1,4 +1,4 @@
-"""The threads that run blocks through the core."""
+"""A pool of threads runs blocks through the core."""
 
 import itertools
 import os
@@ -48,16 +48,18 @@ class FairPool:
             self._call_thread()
         return future
 
-    def run(self, owner: str, task: Callable[[], T], heed: Callable[[], None] = lambda: None) -> T:
-        return self.wait(self.submit(owner, task), heed)
+    def run(
+        self, owner: str, task: Callable[[], T], check_interrupt: Callable[[], None] = lambda: None
+    ) -> T:
+        return self.wait(self.submit(owner, task), check_interrupt)
 
-    def wait(self, future: Future[T], heed: Callable[[], None] = lambda: None) -> T:
-        """Calls `heed` now and then. If that raises, the task is given up."""
+    def wait(self, future: Future[T], check_interrupt: Callable[[], None] = lambda: None) -> T:
+        """Calls `check_interrupt` now and then. If that raises, the task is given up."""
         step_aside()
         seconds = _OVERRUN_SECONDS
         try:
             while not _has_ended(future, seconds):
-                heed()
+                check_interrupt()
                 with self._changed:
                     self._call_thread()
                 seconds = min(2 * seconds, _LONGEST_LOOK_SECONDS)
@@ -75,7 +77,7 @@ class FairPool:
         self._changed.notify()
 
     def _next_owner(self) -> str | None:
-        """Whose task may start now."""
+        """Returns whose task may start now."""
         if (excess := len(self._started) - self.threads) >= 0:
             # More tasks than the excess must have overrun.
             started = next(itertools.islice(self._started.values(), excess, None))

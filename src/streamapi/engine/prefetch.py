@@ -1,4 +1,4 @@
-"""Keeps a few of a reader's blocks in work ahead of the one being sent."""
+"""A few of a reader's blocks are kept in work ahead of the one being sent."""
 
 import functools
 from collections import deque
@@ -34,11 +34,11 @@ class Workers:
 
     @property
     def depth(self) -> int:
-        """How many blocks one stream needs in work, to keep the pool busy."""
+        """Returns how many blocks one stream needs in work, to keep the pool busy."""
         return min(self.pool.threads + 2, _MOST_IN_FLIGHT)
 
     def fitting_bytes(self, allowance: int, scale: int = 1) -> int:
-        """The size of block with which a stream at full depth keeps within the allowance."""
+        """Returns the block size at which a stream at full depth keeps within the allowance."""
         fitting = max(allowance // (_SWELL * (self.depth + 2)), _SMALLEST_BLOCK_BYTES)
         # Buffers come in powers of two.
         return min(1 << (fitting.bit_length() - 1), self.block_bytes * scale)
@@ -86,11 +86,11 @@ class Prefetch:
         work: Callable[[PendingChunk, bool], Loaded],
         workers: Workers,
         holding: Holding,
-        heed: Callable[[], None] = lambda: None,
+        check_interrupt: Callable[[], None] = lambda: None,
         first_sizes: Sequence[int] = (_FIRST_BLOCK_BYTES,),
     ) -> None:
         self.reader = reader
-        self._heed = heed
+        self._check_interrupt = check_interrupt
         self._first_sizes = first_sizes
         self._work, self._workers, self._holding = work, workers, holding
         self._jobs: deque[_Job] = deque()
@@ -183,7 +183,9 @@ class Prefetch:
     def _take(self) -> Loaded:
         job = self._jobs.popleft()
         job.is_awaited = True
-        while not (job.future and (loaded := self._workers.pool.wait(job.future, self._heed))):
+        while not (
+            job.future and (loaded := self._workers.pool.wait(job.future, self._check_interrupt))
+        ):
             self._submit(job)
         job.future = None
         return loaded

@@ -1,4 +1,4 @@
-"""Turns published NDJSON into lines, refusing whatever would not come back as it was sent."""
+"""Published NDJSON becomes lines. Whatever would not come back as it was sent is refused."""
 
 import hashlib
 import json

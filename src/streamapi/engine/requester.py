@@ -1,4 +1,4 @@
-"""Where a request came from, for the audit log."""
+"""The audit log says where each request came from."""
 
 import random
 from collections.abc import Callable

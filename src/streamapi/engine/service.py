@@ -1,4 +1,4 @@
-"""The current site and its open streams: what every transport is an adapter to."""
+"""The service holds the current site and its open streams. Every transport is an adapter to it."""
 
 import functools
 import logging
@@ -24,7 +24,7 @@ from streamapi.engine.requester import Requester
 from streamapi.engine.site import Caller, Site, hash_key
 from streamapi.engine.slots import Slots
 from streamapi.engine.stream import Stream
-from streamapi.errors import StreamError
+from streamapi.errors import StreamError, copy_of
 from streamapi.query.params import StreamQuery, parse_query
 from streamapi.query.plan import Plan
 from streamapi.sources.file_source import FileSource
@@ -39,7 +39,7 @@ AnyFraming = TypeVar("AnyFraming", bound=Framing)
 
 @dataclass(frozen=True, eq=False)
 class Session:
-    """An open stream, and on what terms it was opened."""
+    """A session is an open stream, with who opened it and on which dataset."""
 
     caller: Caller
     dataset: Dataset
@@ -67,7 +67,7 @@ class Service:
         self._has_reloaded = False
         self._is_started = False
         self._expiries: dict[Session, float] = {}
-        self._standing = self.site.directory.standing
+        self._trust_state = self.site.directory.trust_state
 
     @property
     def config(self) -> Config:
@@ -107,7 +107,7 @@ class Service:
         parameters: Mapping[str, Any],
         make_framing: Callable[[str, Plan, StreamQuery], AnyFraming],
     ) -> tuple[AnyFraming, Stream]:
-        """From a request to its framing and its stream: all that a transport needs."""
+        """Turns a request into its framing and its stream, which are all that a transport needs."""
         dataset, grant = self.find(caller, name)
         query = parse_query(StreamQuery, parameters)
         plan = self.plans.get(caller.name, dataset, grant, query)
@@ -116,7 +116,7 @@ class Service:
         return framing, self.open(caller, dataset, plan, framing.options())
 
     def open(self, caller: Caller, dataset: Dataset, plan: Plan, options: StreamOptions) -> Stream:
-        """A stream that counts against the limits until it is closed. Pages count too."""
+        """Opens a stream that counts against the limits until it is closed. Pages count too."""
         accounting = self.accounting
         accounting.check_quota(caller)
         self.slots.take(caller.name, caller.user.max_streams, self.limits.max_streams)
@@ -140,7 +140,7 @@ class Service:
             session = self._sessions[stream] = Session(caller, dataset, stream)
         accounting.count_request(caller, dataset.name)
         if options.batches != "unseen":  # A summary sends none of the records that it reads.
-            accounting.open_tab(caller, dataset.name, stream)
+            accounting.start_metering(caller, dataset.name, stream)
         # A stop, reload or revocation may have come since the caller was identified.
         if self._refusal:
             stream.interrupt(self._refusal)
@@ -151,7 +151,7 @@ class Service:
     def _check_awaited(self, caller: Caller, dataset: Dataset, grant: Grant) -> None:
         """A stream that is still searching for its start has no driver, and is no session yet."""
         if self._refusal:
-            raise StreamError(self._refusal.code, self._refusal.detail)
+            raise copy_of(self._refusal)
         if caller.requester and caller.requester.has_left():
             raise StreamError("bad_request", "the client closed its side of the connection")
         if self._has_reloaded or caller.identity:
@@ -201,8 +201,8 @@ class Service:
 
     def end_expired(self) -> None:
         """Call it several times a second."""
-        last, self._standing = self._standing, self.site.directory.standing
-        if last != self._standing:
+        last, self._trust_state = self._trust_state, self.site.directory.trust_state
+        if last != self._trust_state:
             self._review(self.sessions())
         with self._lock:
             now, expiries = time.time(), self._expiries
@@ -228,7 +228,7 @@ class Service:
                 self.accounting.set_quota(stream, current.user.monthly_bytes)
                 changes_at = current.changes_at
             except StreamError as error:
-                stream.interrupt(StreamError(error.code, error.detail))
+                stream.interrupt(copy_of(error))
             with self._lock:
                 if changes_at < math.inf and stream in self._sessions:
                     self._expiries[session] = changes_at
@@ -239,7 +239,7 @@ class Service:
         with self._lock:
             session = self._sessions.pop(stream)
             self._expiries.pop(session, None)
-        self.accounting.close_tab(stream)
+        self.accounting.stop_metering(stream)
         try:
             self.on_session_end(session)
         except OSError as error:  # Its slot and its connection must be freed all the same.

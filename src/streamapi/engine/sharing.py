@@ -1,4 +1,4 @@
-"""What lets the followers of a window be served together."""
+"""Followers of a window that are owed the same bytes can be served together."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -18,7 +18,7 @@ _PERSONAL = {"cursor", "heartbeat", "speed", "latest", "last"}
 
 @dataclass(frozen=True, slots=True)
 class PlanKey:
-    """Everything that a plan of one dataset is made from."""
+    """This has everything that a plan of one dataset is made from."""
 
     grant: Grant
     layout: object = field(hash=False)
@@ -47,6 +47,6 @@ class Sharing:
     def checkpoint(
         self, frame: Callable[[Batch], Sequence[bytes | memoryview]], position: Position
     ) -> bytes:
-        """What follows a round's records."""
+        """Returns what follows a round's records."""
         cursor = write_cursor(position, self.seal, is_salted=self.is_restricted)
         return b"".join(frame(Batch((), 0, (), position, cursor, progress=1, live=True)))

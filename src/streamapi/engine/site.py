@@ -1,4 +1,4 @@
-"""One configuration, opened: its datasets, and who may have what of them."""
+"""A site is one configuration, opened: its datasets, and who may have what of them."""
 
 import contextlib
 import functools
@@ -7,8 +7,8 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from streamapi.accounts.binding import LacksVariable, variables_in_file
 from streamapi.accounts.directory import Directory, Identity, hash_key
-from streamapi.accounts.plans import LacksVariable, variables_in_file
 from streamapi.accounts.stored import StoredUsers
 from streamapi.accounts.tokens import TokenRequest
 from streamapi.checks.consent import unknown_samples
@@ -16,7 +16,7 @@ from streamapi.config import ANONYMOUS, Config, Grant, PlacedGrant, User, sugges
 from streamapi.engine.dataset import Dataset
 from streamapi.engine.field_search import glance_at_fields
 from streamapi.engine.requester import Requester
-from streamapi.errors import ConfigError, StreamError
+from streamapi.errors import ConfigError, StreamError, copy_of
 from streamapi.query.consent import withdrawn_under
 from streamapi.query.params import Query
 from streamapi.query.plan import full_grant
@@ -36,7 +36,7 @@ class Caller:
 
     @property
     def changes_at(self) -> float:
-        """When its key, its user or one of its grants expires."""
+        """Returns when its key, its user or one of its grants expires."""
         return self.identity.changes_at if self.identity else math.inf
 
 
@@ -49,7 +49,7 @@ def _at(place: str) -> Iterator[None]:
 
 
 class Site:
-    """Never changes; a reload makes another, which takes over the datasets that are the same."""
+    """It never changes. A reload makes another, which takes over the datasets that are the same."""
 
     def __init__(
         self, config: Config, previous: "Site | None" = None, stored: StoredUsers | None = None
@@ -63,11 +63,11 @@ class Site:
         self.datasets: dict[str, Dataset] = {}
         limits = config.server.limits
         faults: dict[str, str] = {}
-        wholes: dict[str, Grant] = {}
+        full_grants: dict[str, Grant] = {}
         layout = functools.cache(Dataset.layout_if_any)
         for name, settings in config.datasets.items():
             with _at(f"datasets.{name}"):
-                wholes[name] = self.directory.plans.bound(name, full_grant(settings), {})
+                full_grants[name] = self.directory.binder.bound(name, full_grant(settings), {})
             dataset = previous.datasets.get(name) if previous else None
             if not dataset or (dataset.settings, dataset.limits) != (settings, limits):
                 with _at(f"datasets.{name}"):
@@ -76,7 +76,7 @@ class Site:
                     faults[name] = f"datasets.{name}: {fault}"
                     if previous and previous.config.datasets.get(name) != settings:
                         raise ConfigError(faults[name])
-                dataset.check(layout(dataset), wholes[name], f"datasets.{name}")
+                dataset.check(layout(dataset), full_grants[name], f"datasets.{name}")
             self.datasets[name] = dataset
         if faults and len(faults) == len(self.datasets) and not previous:
             raise ConfigError(next(iter(faults.values())))
@@ -91,7 +91,7 @@ class Site:
                 dataset.check(layout(dataset), grant, place)
             self._checked.add(pair)
         # Whoever has the files at hand needs no grant.
-        self.owner = Caller(ANONYMOUS, User(grants=wholes, metrics=True))
+        self.owner = Caller(ANONYMOUS, User(grants=full_grants, metrics=True))
 
     def identify(self, key: str | None, *, may_wait: bool = True) -> Caller:
         """It may wait a little for the store or the provider, if the key is new to it."""
@@ -107,7 +107,7 @@ class Site:
         return self.datasets[name], caller.user.grants[name]
 
     def confirm(self, caller: Caller, dataset: Dataset, grant: Grant) -> Caller:
-        """Returns the caller as of now. Raises if what began on these terms may not go on."""
+        """Returns the caller as of now. Raises if what began under this grant may not go on."""
         current = self.identify(caller.key, may_wait=False)
         if (current.name, *self.find(current, dataset.name)) != (caller.name, dataset, grant):
             raise StreamError("reconfigured", "your grant or the dataset has changed; resume")
@@ -115,7 +115,7 @@ class Site:
 
     def check_user(self, user: User) -> tuple[str, ...]:
         """Raises ConfigError for a user who would not get what was meant. Returns warnings."""
-        account = self.directory.plans.account(user, now=-math.inf)
+        account = self.directory.binder.account(user, now=-math.inf)
         if account.faults:
             raise ConfigError("; ".join(account.faults))
         warnings = list(account.lacks)
@@ -144,9 +144,9 @@ class Site:
                 plan = dataset.plan(grant, Query(where=asked.where, fields=fields))
                 dataset.plan(self.find(narrowed, name)[1], Query())
             except StreamError as error:
-                refusals.append(StreamError(error.code, error.detail))
+                refusals.append(copy_of(error))
                 continue
-            # Only its maker can be told, since its bearer may not read its terms.
+            # Only its maker can be told, since its bearer may not read its filter.
             if not (details := glance_at_fields(dataset.source, plan)):
                 return *made, []
             doubts += [f"{name}: {detail}" for detail in details]
@@ -155,16 +155,16 @@ class Site:
         raise refusals[0] if refusals else StreamError("not_found", "you have no dataset")
 
     def _grants_in_file(self) -> Iterator[PlacedGrant]:
-        """A plan's grant is bound for no user in particular."""
-        plans = self.directory.plans
+        """The grants under [plans] are bound for no user in particular."""
+        binder = self.directory.binder
         for plan_name, plan in self.config.plans.items():
             for name, grant in plan.grants.items():
                 place = f"plans.{plan_name}.grants.{name}"
                 with _at(place):
-                    yield PlacedGrant(place, name, plans.specimen(name, grant))
+                    yield PlacedGrant(place, name, binder.bound_for_anyone(name, grant))
         for user_name, user in self.config.users.items():
             for name, grant in user.grants.items():
                 place = f"users.{user_name}.grants.{name}"
                 with _at(place), contextlib.suppress(LacksVariable):
-                    bound = plans.bound(name, grant, variables_in_file(user))
+                    bound = binder.bound(name, grant, variables_in_file(user))
                     yield PlacedGrant(place, name, bound)

@@ -1,4 +1,4 @@
-"""Counts of open streams, held to the user's limit and the server's."""
+"""Open streams are counted, and held to the user's limit and the server's."""
 
 import contextlib
 import fcntl
@@ -32,7 +32,7 @@ class Slots:
                 )
 
     def release(self, user: str) -> None:
-        """Never fails. If the others cannot be told, they learn of it with the next change."""
+        """It never fails. If the others cannot be told, they learn of it with the next change."""
         with self._lock:
             try:
                 with self._changing(user, -1):

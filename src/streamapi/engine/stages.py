@@ -1,4 +1,4 @@
-"""One stream's stages: the rules that depend on earlier records, or on the clock."""
+"""Stages are the rules that depend on earlier records, or on the clock."""
 
 import math
 import time

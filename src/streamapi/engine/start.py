@@ -60,33 +60,33 @@ class Start:
         passes: Passes,
         workers: Workers,
         holding: Holding,
-        heed: Callable[[], None],
+        check_interrupt: Callable[[], None],
     ) -> None:
         self.stop: Position | None = None  # how far a survey read, unless the stream is to follow
         self._source, self._plan, self._options, self._passes = source, plan, options, passes
-        self._holding, self._heed = holding, heed
-        self._survey = Survey(source, plan, workers, holding, heed)
+        self._holding, self._check_interrupt = holding, check_interrupt
+        self._survey = Survey(source, plan, workers, holding, check_interrupt)
 
     def open(self, tail: Tail, check_awaited: Callable[[], None]) -> None:
         """`check_awaited` raises to end a long search that nobody is waiting for any more."""
         source, plan, cursor = self._source, self._plan, self._plan.query.cursor or ""
         patient_until = time.monotonic() + _SHORT_SEARCH_SECONDS
 
-        def heed() -> None:
-            self._heed()
+        def check_interrupt() -> None:
+            self._check_interrupt()
             if time.monotonic() > patient_until:
                 step_aside()
                 check_awaited()
 
         if self._options.refuses_unknown_columns:
-            refuse_unknown_columns(source, plan, heed)
+            refuse_unknown_columns(source, plan, check_interrupt)
         is_given = cursor not in ("", "now")
         origin = given = read_cursor(cursor, self._passes.seal) if is_given else BEGINNING
 
         def search() -> tuple[Position, Reader]:
-            found = present_end(source, tail, plan, heed) if cursor == "now" else given
+            found = present_end(source, tail, plan, check_interrupt) if cursor == "now" else given
             if plan.query.last is not None:
-                found = self._find_last(found, plan.query.last, tail, heed)
+                found = self._find_last(found, plan.query.last, tail, check_interrupt)
             return found, self._open_at(found)
 
         is_searched = cursor == "now" or plan.query.last is not None
@@ -124,9 +124,11 @@ class Start:
         return self._source.open(position, self._plan.hints, follow=self._options.follow)
 
     def _find_last(
-        self, start: Position, count: int, tail: Tail, heed: Callable[[], None]
+        self, start: Position, count: int, tail: Tail, check_interrupt: Callable[[], None]
     ) -> Position:
-        require_order(self._plan, end := present_end(self._source, tail, self._plan, heed))
+        require_order(
+            self._plan, end := present_end(self._source, tail, self._plan, check_interrupt)
+        )
         if self._plan.query.latest:
             search = self._survey.find_last_of_latest(start, count, self._passes.unknown)
         else:
@@ -135,7 +137,7 @@ class Start:
             with contextlib.closing(search):
                 while True:
                     next(search)
-                    heed()
+                    check_interrupt()
         except StopIteration as done:
             return self._keep_to(done.value)
         except OSError as error:

@@ -1,4 +1,4 @@
-"""One request's way through a source: a state machine that never waits for its client."""
+"""A stream takes one request through a source. It is a state machine, and never waits to send."""
 
 import functools
 import math
@@ -97,9 +97,11 @@ class Stream:
         self._batcher = self._make_batcher()
 
         delay = plan.grant.delay
-        self._embargo = Embargo(source, plan, delay, self._heed) if delay else None
+        self._embargo = Embargo(source, plan, delay, self._check_interrupt) if delay else None
         self._due_at = math.inf  # when the record that a stage has stopped it at falls due
-        start = Start(source, plan, options, self._passes, workers, self._holding, self._heed)
+        start = Start(
+            source, plan, options, self._passes, workers, self._holding, self._check_interrupt
+        )
         try:
             start.open(tail, check_awaited)
         except BaseException:
@@ -130,7 +132,7 @@ class Stream:
         if self._next_heartbeat == math.inf:
             self._next_heartbeat = time.monotonic() + self._options.heartbeat
         try:
-            self._heed()
+            self._check_interrupt()
             return next(self._events)
         except Exception as error:
             fault = reading_fault(error, "a stream")
@@ -193,7 +195,7 @@ class Stream:
 
     @property
     def allowance(self) -> int:
-        """How many bytes it may fairly hold."""
+        """Returns how many bytes it may fairly hold."""
         return self._holding.allowance
 
     def keep(self, purpose: str, size: int) -> None:
@@ -201,7 +203,7 @@ class Stream:
         self._holding.keep(purpose, size)
 
     def afford(self, purpose: str, size: int) -> bool:
-        """As `keep`, for what its driver can do without. Returns whether there was room."""
+        """Counts what its driver can do without, if there is room. Returns whether there was."""
         return self._holding.afford(purpose, size)
 
     def note_backlog(self, size: int, stalled_seconds: float) -> None:
@@ -236,7 +238,7 @@ class Stream:
             self.close()
 
     def interrupt(self, error: StreamError) -> None:
-        """From any thread: the next step raises `error`."""
+        """Makes the next step raise `error`. Any thread may call it."""
         self.interruption = self.interruption or error
         if self.ending == "client_left":
             self.ending = error.code
@@ -252,7 +254,7 @@ class Stream:
         if on_close:
             on_close(self)
 
-    def _heed(self) -> None:
+    def _check_interrupt(self) -> None:
         if self.interruption:
             raise self.interruption
 
@@ -304,7 +306,7 @@ class Stream:
     def _read_ahead(self, reader: Reader, stop: Position | None = None) -> Prefetch:
         work = functools.partial(load, self._source, self._passes, stop)
         sizes = first_sizes(self._options.limit, is_filtered=bool(self.plan.query.where))
-        return Prefetch(reader, work, self._workers, self._holding, self._heed, sizes)
+        return Prefetch(reader, work, self._workers, self._holding, self._check_interrupt, sizes)
 
     def _replay(self, prefetch: Prefetch) -> Iterator[Event]:
         self._prefetch = prefetch
@@ -312,7 +314,7 @@ class Stream:
             self._embargo.read_to = prefetch.reader.start
         try:
             for chunk, done in prefetch:
-                yield from self._send(chunk, chunk.block.begin if chunk.block else 0, done)
+                yield from self._send(chunk, done=done)
                 if chunk.fault:
                     raise chunk.fault
                 if chunk.is_last:
@@ -369,12 +371,13 @@ class Stream:
             ):
                 yield from self._send(taken, taken.block.offset_after(self.position.address))
             else:
-                yield from self._send(taken, 0)
+                yield from self._send(taken)
             is_first = False
         self._is_live, self._batcher = False, in_replay
         self._passes.set_live(False)
 
-    def _send(self, chunk: Chunk, begin: int, done: Pass | None = None) -> Iterator[Event]:
+    def _send(self, chunk: Chunk, begin: int = 0, done: Pass | None = None) -> Iterator[Event]:
+        """Sends a chunk from an offset in its block. `done` is its pass, if that ran ahead."""
         batcher, passes = self._batcher, self._passes
         if not (self._is_live or passes.is_restricted):
             self._progress = chunk.progress or self._progress
@@ -392,6 +395,7 @@ class Stream:
             batcher.warnings += warnings
             stays = block or (embargo and not warnings)
             yield from self._arrive(self._reached if stays else end)
+        begin = max(begin, block.begin) if block else 0
         while block:
             sent = self.counts.records + batcher.records
             run = functools.partial(passes.run, block, begin, sent, done, batcher.open_sink())
@@ -408,17 +412,13 @@ class Stream:
             if stop == "malformed" and passes.is_withheld(notice := outcome.notices[-1]):
                 stop, consumed = "full", consumed + len(notice.line)
             reached = None
-            if consumed > max(begin, block.begin) or stop == "block_end":
+            if consumed > begin or stop == "block_end":
                 reached = end if stop == "block_end" else position_after(block, consumed, end)
             if embargo:
                 is_known, is_end = embargo.note_pass(reached or embargo.read_to, outcome, placed)
                 stop, known = "end" if is_end else stop, min(consumed, outcome.admitted)
                 if not is_known and known < block.end:
-                    reached = (
-                        position_after(block, known, end)
-                        if known > max(begin, block.begin)
-                        else None
-                    )
+                    reached = position_after(block, known, end) if known > begin else None
             fault = placed.pop()[1] if stop == "malformed" else None
             for line_end in batcher.add(outcome, data, placed):
                 self._reached = position_after(block, line_end, end)
@@ -437,13 +437,13 @@ class Stream:
             if stop in ("wait", "end"):
                 yield from self._flush()
                 yield from self._wait_until(passes.stages.when_due(outcome))
-            self._heed()
+            self._check_interrupt()
             begin = consumed
 
     def _in_turn(self, run: Callable[[], T], is_large: bool = False) -> T:
         """A pass that could not run ahead still waits its turn on the pool, unless it is light."""
         if is_large or self._passes.is_long:
-            return self._workers.pool.run(self._owner, run, self._heed)
+            return self._workers.pool.run(self._owner, run, self._check_interrupt)
         return run()
 
     def _wait_until(self, moment: float) -> Iterator[Event]:

@@ -1,4 +1,4 @@
-"""Reading a stretch of a source, between two positions."""
+"""A stretch is the part of a source between two positions."""
 
 import dataclasses
 from collections.abc import Callable, Iterator
@@ -79,12 +79,12 @@ def older_than(
     source: Source,
     plan: _native.Plan,
     stop: Position,
-    heed: Callable[[], None] = lambda: None,
+    check_interrupt: Callable[[], None] = lambda: None,
 ) -> Position:
     """Returns a position before `stop` at which the typical record is older than the moment."""
 
     def if_old_enough(distance: int) -> Position | None:
-        heed()
+        check_interrupt()
         if (start := source.before(stop, distance)) == BEGINNING:
             return start
         typical = typical_time(source, plan, start, stop)

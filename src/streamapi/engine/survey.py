@@ -1,4 +1,4 @@
-"""The reading that `latest` and `last` need before a stream can send anything.
+"""`latest` and `last` need a survey of the data before a stream can send anything.
 
 A survey runs the stream's own plan and stages, so that it counts exactly what would be sent. It
 keeps only positions.
@@ -34,7 +34,7 @@ _MOST_SHARE = 7 / 8  # of buffer_bytes, for keys; blocks need the rest
 
 
 class _Step(NamedTuple):
-    """A pass, or a move that needed none."""
+    """A step is a pass, or a move that needed none."""
 
     start: Position
     end: Position
@@ -49,7 +49,7 @@ class _Step(NamedTuple):
 
 
 class _Counted(NamedTuple):
-    """A pass that chose some records."""
+    """This is a pass that chose some records."""
 
     start: Position
     end: Position
@@ -58,7 +58,7 @@ class _Counted(NamedTuple):
 
 
 class Extent(NamedTuple):
-    """What a survey has found. Nothing before `start` is to be sent, and it read up to `end`."""
+    """A survey found that nothing before `start` is to be sent, and it read up to `end`."""
 
     start: Position
     end: Position
@@ -72,9 +72,9 @@ class Survey:
         plan: Plan,
         workers: Workers,
         holding: Holding,
-        heed: Callable[[], None],
+        check_interrupt: Callable[[], None],
     ) -> None:
-        self._heed = heed
+        self._check_interrupt = check_interrupt
         self._source, self._plan, self._workers, self._holding = source, plan, workers, holding
 
     def find_latest(
@@ -153,7 +153,7 @@ class Survey:
         self._holding.keep("survey", size)
 
     def _on_pool(self, task: Callable[[], T]) -> T:
-        return self._workers.pool.run(self._holding.owner, task, self._heed)
+        return self._workers.pool.run(self._holding.owner, task, self._check_interrupt)
 
     def _read(
         self,
@@ -171,7 +171,7 @@ class Survey:
 
         work = functools.partial(load, source, passes, stop)
         reader = source.open(start, plan.hints)
-        for chunk, done in Prefetch(reader, work, self._workers, holding, self._heed):
+        for chunk, done in Prefetch(reader, work, self._workers, holding, self._check_interrupt):
             block, end = chunk.block, chunk.end or start
             if chunk.warnings or not block:
                 yield _Step(start, start if block else end, bool(chunk.warnings))

@@ -1,4 +1,4 @@
-"""The end of a live dataset, read and parsed once for all who follow it.
+"""A tail reads and parses the end of a live dataset once, for all who follow it.
 
 One thread does the reading, and holds no lock meanwhile, so a slow mount stalls only this tail's
 followers. It numbers the chunks and keeps the latest in a window. A stream takes those that concern
@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from streamapi import _native
 from streamapi.engine.faults import reading_fault
-from streamapi.errors import StreamError
+from streamapi.errors import StreamError, copy_of
 from streamapi.sources.base import Chunk, Hints, Reader, RemoteReader, Source
 from streamapi.sources.cursor import BEGINNING, Position
 
@@ -30,7 +30,7 @@ _LONGEST_WAIT_SECONDS = 0.5
 
 
 class Mark(NamedTuple):
-    """A place between two chunks of a window."""
+    """A mark is a place between two chunks of a window."""
 
     serial: int  # of the next chunk
     position: Position
@@ -65,7 +65,7 @@ class Tap:
 
 
 class Window:
-    """The latest chunks of one reader. It closes for good at a fault, or when all have left."""
+    """A window holds a reader's latest chunks. It closes for good at a fault, or when all leave."""
 
     def __init__(self, start: Position, topic_plan: _native.Plan) -> None:
         self.topic_plan = topic_plan
@@ -104,16 +104,17 @@ class Window:
                 self._wanted.notify()
 
     def take(self, subscription: Subscription) -> Chunk | Position | None:
-        """The next chunk that concerns it; if none does, the position that it has reached.
+        """Returns the next chunk that concerns it or, if none does, the position it has reached.
 
-        None once it has fallen behind what is kept. A fault comes after what was read before it.
+        It returns None once that has fallen behind what is kept. A fault comes after what was read
+        before it.
         """
         with self._lock:
             pending = subscription.pending
             if pending and pending[0] in self._kept:
                 return self._kept[pending.popleft()].chunk
             if self._fault:
-                raise StreamError(self._fault.code, self._fault.detail, retry=self._fault.retry)
+                raise copy_of(self._fault)
             return None if pending else self.head.position
 
     def suspend(self, subscription: Subscription, mark: Mark) -> bool:
@@ -139,7 +140,7 @@ class Window:
             self._wanted.notify()
 
     def peek(self, tap: Tap) -> tuple[list[Chunk] | None, Mark]:
-        """The chunks after the tap's mark, or None if any is gone; and the mark after them."""
+        """Returns the chunks after the tap's mark (None if any is gone), and the next mark."""
         with self._lock:
             serials = range(tap.mark.serial, self.head.serial)
             if serials and serials[0] not in self._kept:
@@ -269,21 +270,21 @@ class Tail:
 
     @property
     def position(self) -> Position:
-        """How far it has read. A follower can join here, for as long as the chunks are kept."""
+        """Returns how far it has read. A follower can join here while the chunks are kept."""
         return self._latest.head.position if self._latest else BEGINNING
 
     def is_behind(self, moment: float) -> bool:
-        """Whether it may yet have to read what the source held at this time.monotonic()."""
+        """Says whether it may yet have to read what the source held at this time.monotonic()."""
         window = self._open_window()
         return window is not None and window.at_end_since < moment
 
     def position_if_current(self, moment: float) -> Position | None:
-        """Its position, if it has been at the present end since this time.monotonic()."""
+        """Returns its position, if it has been at the present end since this time.monotonic()."""
         window = self._open_window()
         return window.head.position if window and window.at_end_since >= moment else None
 
     def is_worth_awaiting(self, position: Position, moment: float) -> bool:
-        """Whether it may soon reach the position at which a stream ended at that moment."""
+        """Says whether it may soon reach the position at which a stream ended at that moment."""
         return self.is_behind(moment) and time.monotonic() < moment + _LONGEST_WAIT_SECONDS
 
     def join(

@@ -1,4 +1,4 @@
-"""The stages of `every`, and how a resumed stream gets their state back."""
+"""`every` is done by throttles, whose state a resumed stream must get back."""
 
 import functools
 import math

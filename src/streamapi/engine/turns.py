@@ -1,4 +1,4 @@
-"""How code that is about to wait lets the requests behind it go on.
+"""Code that is about to wait lets the requests behind it go on.
 
 A server may run short requests one after another on one thread (`server/turns.py`). Whatever can
 take long calls `step_aside` first, and another thread then takes over the queue.

@@ -1,1 +1,1 @@
-"""Queries and grants, and the one place where they meet: plan.py."""
+"""Queries are parsed here, and meet grants in `plan`."""

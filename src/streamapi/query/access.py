@@ -1,4 +1,4 @@
-"""Which fields of a dataset one grant shows."""
+"""A grant shows some of a dataset's fields, and a query may use only those."""
 
 from typing import Any, Protocol
 
@@ -17,43 +17,43 @@ from streamapi.sources.variants.vcf_header import VcfLayout
 
 
 class Access(Protocol):
-    """The part of a plan that depends on the kind of data."""
+    """This is the part of a plan that depends on the kind of data."""
 
     def check_visible(self, field: str) -> None:
-        """403 for a hidden field, whether or not it exists; else as `check_exists`."""
+        """Raises `forbidden` for a hidden field, even an absent one, or as `check_exists` does."""
 
     def shows_all_of(self, field: str) -> bool:
-        """Whether it is shown, with every member that it may have."""
+        """Says whether it is shown, with every member that it may have."""
 
     def check_exists(self, field: str) -> None:
-        """400 for a field that the data cannot have."""
+        """Raises `bad_query` for a field that the data cannot have."""
 
     def declares(self, field: str) -> bool:
-        """Whether a header or a setting names a field, so that no record need show it."""
+        """Says whether a header or a setting names a field, so that no record need show it."""
 
     def suggest(self, field: str) -> str:
-        """The end of a message about an unknown field, from those that the grant shows."""
+        """Returns the end of a message about an unknown field, from those that the grant shows."""
 
     def interpret(self, test: Test) -> Test:
-        """What a test means for this data; 400 where it can mean nothing that was intended."""
+        """Returns what a test means for this data, or raises `bad_query` if that is nonsense."""
 
     def arrange(self, node: Node, *, is_asked: bool) -> Node:
         """Readies an interpreted condition's lists. `is_asked` is for the query's own `where`."""
 
     def dead_ends(self, test: Test) -> list[str]:
-        """Messages for an interpreted test whose values are unlikely to be in the data."""
+        """Returns messages for an interpreted test whose values are unlikely to be in the data."""
 
     def misses_regions(self) -> bool:
-        """Whether all the regions that `restrict` was asked for lie outside the grant's."""
+        """Says whether all the regions that `restrict` was asked for lie outside the grant's."""
 
     def restrict(self, plan: _native.Plan, query: Query, hints: Hints) -> Hints:
         """Adds masking, projection and this kind's own rules; returns the hints with its own."""
 
     def start_facts(self, query: Query) -> dict[str, Any]:
-        """What the start record says besides the dataset and the cursor."""
+        """Returns what the start record says besides the dataset and the cursor."""
 
     def describe(self) -> dict[str, Any]:
-        """For /v1/datasets/{name}."""
+        """Returns what /v1/datasets/{name} says of the fields."""
 
 
 def forbidden(field: str) -> StreamError:
@@ -71,7 +71,7 @@ def _with_stored_times(test: Test, *, is_zoned: bool) -> Test:
 
 
 class CellAccess:
-    """For every kind but variants."""
+    """This serves every kind but variants."""
 
     def __init__(self, settings: DatasetSettings, grant: Grant, layout: Layout) -> None:
         self._layout = layout
@@ -97,7 +97,7 @@ class CellAccess:
         self._mask = _native.Mask(names, projects=False)
 
     def _root(self, field: str) -> str | None:
-        """Where a field may be nested, the start of its name in which a dot means nothing."""
+        """Returns, for a field that may be nested, the start of its name that no dot divides."""
         if self._settings.kind.is_typed:
             return ""
         if self._types.get(field) == "json" and not self._settings.json_root(field):
@@ -155,7 +155,7 @@ class CellAccess:
             raise StreamError("bad_query", f"there is no column {field[:80]!r}{hint}")
 
     def _is_in_open_column(self, field: str) -> bool:
-        """Whether it lies in a stored value whose members only the rows can tell."""
+        """Says whether it lies in a stored value whose members only the rows can tell."""
         flat = {name for name, stored in self._layout.columns.items() if not stored.num_fields}
         return any(
             kind == "map" or (name in flat and self._types[name] == "json")

@@ -1,4 +1,4 @@
-"""Whether a condition can hold in a stretch of data, given its least and greatest values."""
+"""The least and greatest values of a stretch of data can show that a condition fails there."""
 
 from collections.abc import Callable
 

@@ -1,4 +1,4 @@
-"""Whose data a grant on variants covers, and what is taken out of each line for the others."""
+"""A grant on variants covers some people's data, and the others' is taken out of each line."""
 
 import functools
 import hashlib

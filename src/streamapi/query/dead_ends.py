@@ -1,4 +1,4 @@
-"""Parts of a query that are well formed, and yet are unlikely to match what was meant."""
+"""A query can be well formed, and yet unlikely to match what was meant."""
 
 import time
 from collections.abc import Iterator

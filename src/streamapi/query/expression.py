@@ -1,4 +1,4 @@
-"""The `where` language: text to a tree, and a tree to the core's form."""
+"""The `where` language is parsed into a tree, and the tree is compiled for the core."""
 
 import functools
 import re
@@ -72,7 +72,7 @@ _SPOKEN = {
 
 
 class Symbol(str):
-    """An unquoted word with `@` or `$` in it, which the configuration may give a meaning."""
+    """The configuration may give a meaning to such an unquoted word with `@` or `$` in it."""
 
 
 class ItemName(str):
@@ -131,7 +131,7 @@ def _text(token: "lark.Token") -> str:
 
 
 class _Builder:
-    """One method for each rule of the grammar."""
+    """It has one method for each rule of the grammar."""
 
     def any(self, terms: list[Node]) -> Node:
         return Combination("or", tuple(terms))
@@ -288,7 +288,7 @@ def with_tests(node: Node, change: Callable[[Test], Test]) -> Node:
 
 
 def check_numeric_bound(test: Test) -> None:
-    """For a field that holds numbers, where `30000ft` would order as text and pass 379."""
+    """Refuses a bound such as `30000ft` on numbers, which would order as text and pass 379."""
     if test.operator in ORDERINGS and not test.is_quoted:
         bound = test.literals[0]
         if not NUMBER.fullmatch(bound):

@@ -1,4 +1,4 @@
-"""The samples and trios that `any`, `all` and `count` go through."""
+"""`any`, `all` and `count` go through lists of samples and trios."""
 
 from collections.abc import Sequence
 

@@ -22,7 +22,7 @@ def key_test(condition: Node, settings: DatasetSettings) -> Node | None:
 
 
 def required_values(node: Node, field: str) -> frozenset[str] | None:
-    """Texts of which `field` must equal one for the expression to pass, if it says so."""
+    """Returns texts of which `field` must equal one for the expression to pass, if it says so."""
     if isinstance(node, Test):
         if isinstance(node.literals, Bound) and len(node.literals) > _MOST_LISTED_KEYS:
             return None

@@ -1,4 +1,4 @@
-"""Texts that a feed's line must hold to pass a filter, so that the core need not parse the rest."""
+"""A needle is a text that a feed's line must hold to pass a filter. The core parses no other."""
 
 import re
 
@@ -63,7 +63,7 @@ def _needle_in_field(node: Node, settings: DatasetSettings) -> tuple[str, str]:
 
 
 def _can_skim(field: str, settings: DatasetSettings) -> bool:
-    """Whether a field is just the text that follows its name in a line."""
+    """Says whether a field is just the text that follows its name in a line."""
     is_plain = settings.holds_text(field) and field not in settings.extract
     return is_plain and field.isprintable() and 0 < len(field.encode()) <= _LONGEST_SKIMMED_KEY
 

@@ -1,4 +1,4 @@
-"""A request's parameters, from a URL, a JSON body or keyword arguments."""
+"""A request's parameters come from a URL, a JSON body or keyword arguments."""
 
 import math
 import re
@@ -112,7 +112,7 @@ NameList = Annotated[CommaList, AfterValidator(_refuse_empty_names)]
 
 
 class Query(Section):
-    """Which records, and which parts of them."""
+    """A query says which records to send, and which parts of them."""
 
     model_config = pydantic.ConfigDict(use_attribute_docstrings=True)
 
@@ -212,7 +212,7 @@ def parse_query(model: type[Model], given: Mapping[str, Any]) -> Model:
 
 
 def gather(pairs: Iterable[tuple[str, str]]) -> dict[str, Any]:
-    """A URL's pairs, in the shape of a JSON body."""
+    """Returns a URL's pairs, in the shape of a JSON body."""
     values: dict[str, list[str]] = {}
     for name, value in pairs:
         values.setdefault(name, []).append(value)

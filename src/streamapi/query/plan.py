@@ -1,4 +1,4 @@
-"""Where a grant and a query meet. No record leaves except through a Plan made here."""
+"""A grant and a query compile into a Plan, and no record leaves except through one."""
 
 import contextlib
 import copy
@@ -41,7 +41,7 @@ _PLACES = {"cursor", "since", "until"}
 
 
 def full_grant(settings: DatasetSettings) -> Grant:
-    """What everybody holds where there are no users."""
+    """Returns what everybody holds where there are no users."""
     sources = None if settings.sources is None else tuple(settings.sources)
     return Grant(sources=sources, publish=settings.is_publishable)
 
@@ -118,13 +118,13 @@ class Plan:
 
     @property
     def waking_topics(self) -> Sequence[str]:
-        """Patterns outside which no record can reach this plan's output or its throttles."""
+        """Returns patterns outside which no record can reach its output or its throttles."""
         if self.query.topics is not None and self.grant.every is None:
             return Exclusions(self.settings, self.grant).possible_patterns(self.query.topics)
         return ["#"] if self.grant.topics is None else self.grant.topics
 
     def describe(self) -> dict[str, Any]:
-        """The dataset, as far as the grant shows it."""
+        """Returns the dataset, as far as the grant shows it."""
         facts = self.access.describe()
         for setting in ("time", "key", "topic"):
             with contextlib.suppress(StreamError):
@@ -155,7 +155,7 @@ class Plan:
         return names
 
     def dead_ends(self) -> Iterator[str]:
-        """The parts of the query that no record can match, as far as is known without reading."""
+        """Yields the parts of the query that are known, without reading, to match nothing."""
         query, template = self.query, self.settings.topic
         yield from dead_ends.in_period(query, self.grant)
         if self.access.misses_regions():
@@ -171,7 +171,7 @@ class Plan:
         return self.native.add_field(name, raw=False)
 
     def named_field(self, name: str) -> int:
-        """As `visible_field`, for a name that the user typed."""
+        """Does as `visible_field`, for a name that the user typed and may have misspelt."""
         field = self.visible_field(name)
         if not self.access.declares(name):
             self.undeclared[field] = name
@@ -321,7 +321,7 @@ class Plan:
             self.native.skimmed = [self.visible_field(field), *map(self._raw_field, tested)]
 
     def require(self, parameter: str, *settings: str) -> None:
-        """The dataset has these settings, and the user may see the fields that they name."""
+        """Checks that the dataset has these settings, and that the user sees their fields."""
         for setting in settings:
             value = getattr(self.settings, setting)
             if value is None:

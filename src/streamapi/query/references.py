@@ -1,4 +1,4 @@
-"""`@NAME` and `$NAME` in the configuration: which a rule has, and the rule with them bound."""
+"""A configured rule can refer to a list as `@NAME`, and to a user's var as `$NAME`."""
 
 import functools
 import re

@@ -1,4 +1,4 @@
-"""Regions as users write them, and the contigs that they mean."""
+"""Regions are parsed as users write them, and matched to the contigs that they mean."""
 
 import functools
 import itertools
@@ -20,7 +20,7 @@ _BOUNDED = re.compile(rf"(.+):{_NUMBER}(?:(-){_NUMBER}?)?", re.DOTALL)
 
 
 class Region(NamedTuple):
-    """1-based and inclusive. POS 0 marks a telomere, so a whole contig starts there."""
+    """Its bounds are 1-based and inclusive. POS 0 marks a telomere, where a whole contig starts."""
 
     contig: str
     first: int = 0
@@ -28,7 +28,7 @@ class Region(NamedTuple):
 
 
 def spellings(contig: str, known: Container[str]) -> list[str]:
-    """With and without `chr`, and M as MT. Two that the files both have are two contigs."""
+    """Returns it with and without `chr`, and M as MT, but for a name that the files keep apart."""
     other = contig.removeprefix("chr") if contig.startswith("chr") else f"chr{contig}"
     others = _MITOCHONDRION if contig in _MITOCHONDRION else [other] if other else []
     return [
@@ -38,7 +38,7 @@ def spellings(contig: str, known: Container[str]) -> list[str]:
 
 
 def parse_region(text: str, known: Container[str]) -> Region:
-    """`22`, `22:100`, `22:100-` or `22:100-200`.
+    """Takes `22`, `22:100`, `22:100-` or `22:100-200`.
 
     A name may hold colons. Text that is a known contig's name is that contig, and braces, as in
     `{HLA-A*01}:1`, settle it the other way.
@@ -66,7 +66,7 @@ def _without_braces(contig: str) -> str:
 
 
 class RegionSet:
-    """Regions in every spelling of their contigs, arranged for the core and for indexes."""
+    """It has regions under every name of their contigs, arranged for the core and for indexes."""
 
     def __init__(self, regions: Iterable[Region], known: Container[str]) -> None:
         exact: list[tuple[str, int, int]] = []
@@ -118,9 +118,9 @@ def granted_regions(texts: tuple[str, ...], known: frozenset[str]) -> RegionSet:
 
 
 def worth_reading(demands: Sequence[RegionSet]) -> list[Region]:
-    """Regions that hold every variant which overlaps a region of each demand.
+    """Returns regions that hold every variant which overlaps a region of each demand.
 
-    Not their intersection: a long deletion can overlap two regions that lie apart.
+    They are not the intersection, since a long deletion can overlap two regions that lie apart.
     """
     return [
         region

@@ -1,4 +1,4 @@
-"""The parameters of a summary."""
+"""A summary takes a query's parameters, and says what to measure."""
 
 from typing import Literal, Self
 

@@ -1,4 +1,4 @@
-"""What can be said of topic patterns and a dataset's topic template without reading a record."""
+"""Some things can be told from a topic pattern and a dataset's template, with no record."""
 
 import re
 from collections.abc import Iterable, Sequence

@@ -1,4 +1,4 @@
-"""Warns of fields that a query names, and that neither a header, a setting nor a record has,
+"""A stream warns of fields that its query names and that no header, setting or record has,
 and of the other parts of a query that can match nothing.
 
 Only *witnesses* count: records that the grant lets through, in the query's period and regions and
@@ -21,14 +21,14 @@ _ENOUGH_WITNESSES = 1000
 
 
 class Search(NamedTuple):
-    """What is left of a follower's search."""
+    """This is what is left of a follower's search."""
 
     fields: tuple[int, ...] = ()
     enough: int = 0  # further witnesses, for a warning
 
 
 class UnknownFields:
-    """One stream's search for them. Passes look for `watched`, at no cost once it is empty."""
+    """This is one stream's search. Passes look for `watched`, at no cost once it is empty."""
 
     def __init__(self, plan: Plan) -> None:
         self._plan = plan

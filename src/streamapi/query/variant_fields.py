@@ -1,4 +1,4 @@
-"""Which fields of a variant a grant shows, and which of those a query sends."""
+"""A grant shows some of a variant's fields, and a query sends some of those."""
 
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
@@ -19,7 +19,7 @@ _GIVEN_AWAY_BY = {
 
 
 class KeySet(NamedTuple):
-    """INFO or FORMAT keys: those listed, or all but those."""
+    """It holds INFO or FORMAT keys: those listed, or all but those."""
 
     is_all_but: bool
     listed: frozenset[str] = frozenset()
@@ -52,7 +52,7 @@ class FieldSet(NamedTuple):
         return member in self.members and (not key or self.keys[member].has(key))
 
     def only(self, fields: Collection[str]) -> "FieldSet":
-        """In the order of `fields`."""
+        """The members come in the order of `fields`."""
         named = dict.fromkeys(field.partition(".")[0] for field in fields)
         return FieldSet(
             tuple(member for member in named if member in self.members),

@@ -1,4 +1,4 @@
-"""The header of `format=vcf`: what the records need, and nothing that the grant hides."""
+"""The header of `format=vcf` has what the records need, and nothing that the grant hides."""
 
 from collections.abc import Iterator
 
@@ -16,7 +16,7 @@ _REDACTED_FILTER = '##FILTER=<ID=redacted,Description="A filter whose name is wi
 
 
 def visible_lines(access: VariantAccess, sent: FieldSet) -> list[MetaLine]:
-    """The ## lines, but for ##fileformat, that go with these fields."""
+    """Returns the ## lines, but for ##fileformat, that go with these fields."""
     lines = list(_describing(access, sent))
     if access.shown == EVERYTHING and not access.consent.is_subset:
         return lines
@@ -81,7 +81,7 @@ def _without_telling_ids(lines: list[MetaLine], access: VariantAccess) -> list[M
 
 
 def _bare(line: MetaLine) -> MetaLine:
-    """A declaration without its free text."""
+    """Returns a declaration without its free text."""
     kept = {n: v for n, v in line.attributes.items() if n in ("ID", "Number", "Type", "length")}
     parts = [f"{name}={value}" for name, value in kept.items()]
     if line.kind != "contig":

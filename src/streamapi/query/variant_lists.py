@@ -1,4 +1,4 @@
-"""What the names inside `any`, `all` and `count` mean for a variant's calls and trios."""
+"""Names inside `any`, `all` and `count` have their own meaning for a variant's calls and trios."""
 
 import functools
 import operator
@@ -27,7 +27,7 @@ class CallName(NamedTuple):
 
     @property
     def source(self) -> str:
-        """The field that a grant must show."""
+        """Returns the field that a grant must show."""
         if self.is_trait:
             return "calls.GT" if self.name == "zygosity" else "calls"
         return f"calls.{self.name}"
@@ -75,7 +75,7 @@ def with_sample_lists(node: Node, scope: str) -> Node:
 
 
 def _settled_cases(node: Node) -> tuple[int, int]:
-    """The cases in which a condition is surely true, and surely false, as bits.
+    """Returns the cases in which a condition is surely true, and surely false, as bits.
 
     A case is the child's zygosity, plus 4 times the mother's, plus 16 times the father's.
     """

@@ -1,4 +1,4 @@
-"""Which variants, samples and fields one grant shows, and which of them a query gets."""
+"""A grant shows some variants, samples and fields, and a query gets some of those."""
 
 import dataclasses
 import functools
@@ -33,7 +33,7 @@ from streamapi.sources.variants.vcf_header import MEMBERS, MetaLine, VcfLayout
 
 
 def _source_of(field: str) -> str:
-    """The field of the record from which a list, or a name inside one, is read."""
+    """Returns the field of the record from which a list, or a name inside one, is read."""
     if isinstance(field, ListName):
         return "calls" if field.written == "trios" else field.written
     if call := call_name(field):
@@ -77,12 +77,12 @@ class VariantAccess:
 
     @property
     def samples(self) -> list[str]:
-        """Those whose names and calls the grant shows, in the files' order."""
+        """Returns those whose names and calls the grant shows, in the files' order."""
         return list(self.consent.named)
 
     @property
     def contigs(self) -> dict[str, int | None]:
-        """Those of the headers and indexes that the grant touches, with their lengths."""
+        """Returns those of the headers and indexes that the grant touches, with their lengths."""
         if not self.shown.has("chrom"):
             return {}
         return {name: size for name, size in self.layout.contigs.items() if self.touches(name)}
@@ -96,7 +96,7 @@ class VariantAccess:
         }
 
     def chosen_samples(self, query: Query) -> list[str]:
-        """The order of the lists under `calls`."""
+        """Returns them in the order of the lists under `calls`."""
         if not self.sent(query).has("calls"):
             return []
         return self.samples if query.samples is None else list(dict.fromkeys(query.samples))
@@ -224,7 +224,7 @@ class VariantAccess:
         return dataclasses.replace(hints, regions=regions, needless_files=needless_files)
 
     def audit_fields(self, query: Query) -> dict[str, Any]:
-        """Whose calls a stream sends and, where there are others, whose data it draws on."""
+        """Says whose calls a stream sends and, where there are others, whose data it draws on."""
         consent, chosen = self.consent, self.chosen_samples(query)
         if len(chosen) == len(consent.permitted):
             return {"samples": consent.fingerprint}

@@ -1,4 +1,4 @@
-"""What a grant keeps from its holder."""
+"""What a grant keeps from its holder can often be told without a whole record."""
 
 import sys
 from collections.abc import Mapping, Sequence
@@ -22,7 +22,7 @@ _TRUE, _FALSE = Combination("and", ()), Combination("or", ())
 
 
 def withholds(settings: DatasetSettings, grant: Grant) -> bool:
-    """Whether any record, field or sample may lie outside the grant."""
+    """Says whether any record, field or sample may lie outside the grant."""
     if grant.narrowing or settings.withdrawn or (settings.where is not None and not grant.exempt):
         return True
     rules = grant.rules - _WITHHOLD_NOTHING
@@ -79,7 +79,7 @@ class Exclusions:
         return self.rule_out(values)
 
     def rule_out_line(self, line: bytes) -> bool:
-        """For a malformed line of a feed. Its last cell may be cut short, and is not trusted."""
+        """Judges a feed's malformed line. Its last cell may be cut short, and is not trusted."""
         if not self._tested or self._settings.kind is not Kind.FEED:
             return False
         cells = line.decode(errors="surrogateescape").split("\t")
@@ -115,7 +115,7 @@ class Exclusions:
 
 
 def _at_best(node: Node, known: frozenset[str], is_negated: bool = False) -> Node:
-    """With each test of another field replaced by the answer that favours the record."""
+    """Replaces each test of another field by the answer that favours the record."""
     if isinstance(node, Test) and node.field in known:
         return node
     if isinstance(node, Test | Quantifier):

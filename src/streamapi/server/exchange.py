@@ -127,7 +127,7 @@ class Request(RequestHead):
         if (stream := self._held) is None:
             return
         if response.status >= HTTPStatus.BAD_REQUEST:
-            self.service.accounting.void_tab(stream)
+            self.service.accounting.refund(stream)
         if not isinstance(text := response.body, bytes) or len(text) <= SENT_WITH_HEAD_BYTES:
             stream.close()
             return

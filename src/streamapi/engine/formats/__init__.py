@@ -1,4 +1,4 @@
-"""The values of `format`: how records and control records become bytes."""
+"""Each value of `format` has a framing, which turns a stream's events into bytes."""
 
 from collections.abc import Mapping
 from typing import Any

@@ -1,4 +1,4 @@
-"""`format=arrow`: an IPC stream. The core fills the columns, and pyarrow frames them.
+"""`format=arrow` is an IPC stream. The core fills the columns, and pyarrow frames them.
 
 Control records travel as NDJSON under one metadata key: `start` on the schema, the others on the
 batch that they follow.

@@ -1,4 +1,4 @@
-"""`format=protobuf`, `flatbuffers` and `thrift`: the Events of the files in `schemas`."""
+"""`format=protobuf`, `flatbuffers` and `thrift` send the Events of the files in `schemas`."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""Which columns an Arrow stream has, and of what types."""
+"""Arrow and CSV have fixed columns, whose names and types come from the plan."""
 
 import re
 from collections.abc import Iterator
@@ -25,7 +25,7 @@ class MapOf(NamedTuple):
 
 
 class Stored(NamedTuple):
-    """A scalar with the type of pyarrow's that a file stores it as."""
+    """This scalar keeps the pyarrow type that a file stores it as."""
 
     type: Any
 
@@ -48,7 +48,7 @@ _RECOUNTED: dict[str, Shape] = {"AC": ListOf("integer"), "AN": "integer", "AF": 
 
 
 def columns_of(plan: Plan) -> dict[str, Shape]:
-    """Only what the grant shows and the query asks for."""
+    """Returns only what the grant shows and the query asks for."""
     if len(plan.query.fields or ()) > _MOST_NAMED_FIELDS:
         raise StreamError("bad_query", f"fields: format=arrow takes at most {_MOST_NAMED_FIELDS}")
     if isinstance(plan.access, VariantAccess):
@@ -89,13 +89,13 @@ def field_names(plan: Plan, format: str) -> list[str]:
 
 
 def _stored_columns(plan: Plan) -> dict[str, Shape]:
-    """The files' own types, less each member that does not go out."""
+    """Returns the files' own types, less each member that does not go out."""
     import pyarrow
 
     settings, mask = plan.settings, _native.Mask(plan.native, projects=True)
 
     def shape_of(stored: Any, path: str, is_keyed: bool = False) -> Shape | None:
-        """What `is_keyed` lies in a map, where a member's path depends on the data."""
+        """With `is_keyed` it lies in a map, where a member's path depends on the data."""
         sight = _native.Sight.whole if is_keyed else mask.sight(path, 0)
         if sight == _native.Sight.nothing:
             return None

@@ -1,4 +1,4 @@
-"""`format=csv`."""
+"""`format=csv` follows RFC 4180."""
 
 import dataclasses
 from collections.abc import Iterator
@@ -16,7 +16,7 @@ _MOST_COLUMNS = 1 << 20  # Each costs every row a comma.
 
 
 class Csv(Framing):
-    """RFC 4180. Quotes are doubled, so only a control line can start with `{"_stream"`."""
+    """Quotes are doubled, so only a control line can start with `{"_stream"`."""
 
     media_type = "text/csv; charset=utf-8; header=present"
     is_text = True

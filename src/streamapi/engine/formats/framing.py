@@ -1,4 +1,4 @@
-"""How a stream's events become the bytes of a body."""
+"""A framing turns a stream's events into the bytes of a body."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Mapping
@@ -20,7 +20,7 @@ Negotiated = tuple[Mapping[str, Any], Callable[[str, Plan, StreamQuery], "Framin
 
 
 def dump_json(value: object) -> bytes:
-    """As the core writes it, with no character that a line reader might split at."""
+    """Writes JSON as the core does, with no character that a line reader might split at."""
     text = orjson.dumps(value)
     if not text.isascii():
         for character in "\x85\u2028\u2029":
@@ -49,7 +49,7 @@ class Framing(ABC):
 
     @classmethod
     def negotiate(cls, given: Mapping[str, Any], header: Header) -> Negotiated | None:
-        """What an HTTP request asks for with its headers too. None if it has had everything."""
+        """Adds what an HTTP request's headers ask for. Returns None if it has had everything."""
         return given, cls
 
     @property
@@ -62,7 +62,7 @@ class Framing(ABC):
         return self.has_control
 
     def check_resumption(self, cursor: str) -> None:  # noqa: B027
-        """Raises StreamError if the cursor, as it was given, tells of a stream on other terms."""
+        """Raises StreamError if the cursor, as it was given, is of a stream that differed."""
 
     @abstractmethod
     def make_sink(self) -> _native.Sink: ...

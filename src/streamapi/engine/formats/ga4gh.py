@@ -1,4 +1,4 @@
-"""Variants as GA4GH's messages, and the ids in them."""
+"""`format=ga4gh` sends variants as GA4GH's messages, whose ids are made and read here."""
 
 import base64
 from collections.abc import Callable
@@ -22,7 +22,7 @@ def call_set_id(dataset: str, sample: str) -> str:
 
 
 def locate_variant(variant_id: str) -> tuple[str, int]:
-    """Its contig and POS."""
+    """Returns its contig and POS."""
     prefix = parse_cursor(variant_id.rpartition(":")[2].partition(".")[0]).prefix
     return prefix[_POS.stop :].decode(errors="replace"), int.from_bytes(prefix[_POS])
 

@@ -1,4 +1,4 @@
-"""`format=ndjson`."""
+"""`format=ndjson` sends each record, and each control record, as a line of JSON."""
 
 from streamapi import _native
 from streamapi.engine.formats.framing import Framing

@@ -1,4 +1,4 @@
-"""`format=sse`."""
+"""`format=sse` sends server-sent events, which a browser resumes by itself."""
 
 import functools
 import hashlib

@@ -1,4 +1,4 @@
-"""`format=vcf`."""
+"""`format=vcf` sends a whole VCF file."""
 
 from streamapi import _native
 from streamapi.engine.formats.framing import Framing
@@ -10,7 +10,7 @@ from streamapi.query.variants import VariantAccess
 
 
 class Vcf(Framing):
-    """A whole VCF file. Control lines, where asked for, are the only ones to start with a brace."""
+    """Control lines, where asked for, are the only ones to start with a brace."""
 
     media_type = "text/x-vcf; charset=utf-8"
     has_control_by_default = False

@@ -1,4 +1,4 @@
-"""`format=vcf.gz`."""
+"""`format=vcf.gz` is the text of `format=vcf` in BGZF."""
 
 from isal import isal_zlib
 
@@ -12,7 +12,7 @@ _LEVEL = 2
 
 
 class VcfGz(Vcf):
-    """This is the text of `format=vcf` in BGZF. Only a complete one has the end block."""
+    """Only a complete stream has the end block."""
 
     media_type = "application/gzip"
     is_shareable = False

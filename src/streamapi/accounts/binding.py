@@ -1,4 +1,4 @@
-"""From a user as written to what they hold: the plan applied, and lists and vars bound."""
+"""A user as written becomes an account once their plan is applied, and lists and vars are bound."""
 
 import functools
 import math
@@ -42,7 +42,7 @@ class Account:
     changes_at: float  # when the user or the first of its grants expires
 
 
-class Plans:
+class Binder:
     """Users whose grants come out the same share one value."""
 
     def __init__(self, config: Config, lists: Lists) -> None:
@@ -85,7 +85,7 @@ class Plans:
             values.append((name, _as_values(given[name[1:]])))
         return self._bind(dataset, grant, tuple(values))
 
-    def specimen(self, dataset: str, grant: Grant) -> Grant:
+    def bound_for_anyone(self, dataset: str, grant: Grant) -> Grant:
         """Binds a plan's grant for no user in particular, so that it can be checked."""
         wholes = [whole_reference(getattr(grant, rule)) for rule in WHOLE_VALUE_RULES]
         names = self._variables(grant)
