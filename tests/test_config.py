@@ -57,6 +57,12 @@ def start(tmp_path):
         (DATASET + 'time = "t"\n' + GRANT + "every = 5", ["every needs the dataset's key"]),
         (DATASET + GRANT + 'samples = ["HG1"]', ["samples is only for datasets of kind vcf"]),
         (DATASET + GRANT + "publish = true", ["publish needs a live feed"]),
+        (
+            DATASET.replace('"a.tsv"', '["old/*", "a.tsv"]\nlive = true')
+            + GRANT
+            + "publish = true",
+            ["publish needs one path on disk", "a second dataset"],
+        ),
         (DATASET + GRANT + "sources = []", ["sources needs the dataset's sources"]),
         (DATASET + 'sources = ["public"]\n' + GRANT, ["grants.flights", "sources is required"]),
         (DATASET + 'sources = ["public"]\n' + GRANT + 'sources = ["pubic"]', ["mean 'public'"]),

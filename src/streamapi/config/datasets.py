@@ -141,12 +141,22 @@ class DatasetSettings(Section):
         return [each for each in self.path if not is_in_bucket(each)]
 
     @property
-    def is_publishable(self) -> bool:
+    def obstacle_to_publishing(self) -> str | None:
+        """Names what publishing needs and this dataset lacks."""
         paths = self.paths_on_disk
-        is_in_one_folder = len(paths) == 1 and not re.search(r"[*?[].*/|\*\*", paths[0])
+        if self.kind.has_header or not self.live or not paths:
+            return "a live feed or JSON Lines dataset on disk"
+        if len(paths) > 1 or re.search(r"[*?[].*/|\*\*", paths[0]):
+            return (
+                "one path on disk, with no wildcard in its folders; "
+                "publish to a second dataset that has only the live folder"
+            )
         # An extracted pedigree would get past the check of what a publisher holds.
-        is_checkable = "pedigree" not in self.extract
-        return not self.kind.has_header and self.live and is_in_one_folder and is_checkable
+        return "a dataset with no pedigree in extract" if "pedigree" in self.extract else None
+
+    @property
+    def is_publishable(self) -> bool:
+        return self.obstacle_to_publishing is None
 
     @property
     def trusts_last_line(self) -> bool:

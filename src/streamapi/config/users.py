@@ -161,8 +161,8 @@ class Grant(Section):
         if not dataset.kind.is_variants:
             for rule in self.model_fields_set & _VARIANT_RULES:
                 raise ValueError(f"{rule} is only for datasets of kind vcf")
-        if self.publish and not dataset.is_publishable:
-            raise ValueError("publish needs a live feed in one folder, with no pedigree in extract")
+        if self.publish and (obstacle := dataset.obstacle_to_publishing):
+            raise ValueError(f"publish needs {obstacle}")
         if self.publish and dataset.encoding not in (None, "utf-8", "utf-8-sig"):
             raise ValueError("publish writes UTF-8, but the dataset has another encoding")
 
