@@ -3,7 +3,7 @@ import signal
 
 import pytest
 
-from streamapi.checks.names import misspelt_fields, unmatched_paths
+from streamapi.checks.names import missed_rotations, misspelt_fields, unmatched_paths
 from streamapi.config import make_config
 from streamapi.engine.service import Service
 from tests.support.server import wait_until
@@ -16,7 +16,8 @@ def warnings_of(folder, hide=(), grant=None, **settings):
     users = {"anonymous": {"grants": {"d": grant or {"hide": [*hide]}}}}
     config = make_config({"datasets": {"d": dataset | settings}, "users": users}, folder)
     catalogs = Service(config).catalogs()
-    return [*unmatched_paths(catalogs), *misspelt_fields(config, [*config.each_grant()], catalogs)]
+    paths = [*unmatched_paths(catalogs), *missed_rotations(config, catalogs)]
+    return [*paths, *misspelt_fields(config, [*config.each_grant()], catalogs)]
 
 
 @pytest.mark.parametrize(
@@ -47,6 +48,25 @@ def test_a_name_is_suspect_where_it_is_absent_and_a_near_one_goes_out(tmp_path, 
 def test_a_setting_that_would_silently_give_nothing_is_suspect(tmp_path, settings, places):
     (tmp_path / "a.tsv").write_text(LINE)
     assert [warning.split(":")[0] for warning in warnings_of(tmp_path, **settings)] == places
+
+
+@pytest.mark.parametrize(
+    ("neighbour", "settings", "is_missed"),
+    [
+        ("a.tsv.1", {"path": "*.tsv"}, True),
+        ("a.tsv-20260131.gz", {"path": "./a.tsv"}, True),
+        ("a.tsv.1", {"path": "./*.tsv*"}, False),
+        ("a.tsv.1", {"path": "../*/a.tsv*"}, False),
+        ("a.tsv.1", {"path": "*.tsv", "live": False}, False),
+        ("b.tsv.1", {"path": "*.tsv"}, False),
+    ],
+)
+def test_a_live_path_that_misses_rotated_files(tmp_path, neighbour, settings, is_missed):
+    (folder := tmp_path / "feed").mkdir()
+    (folder / "a.tsv").write_text(LINE)
+    (folder / neighbour).touch()
+    warnings = warnings_of(folder, **settings)
+    assert [f"{neighbour} looks like a rotation" in each for each in warnings] == [True] * is_missed
 
 
 def test_the_sample_gets_past_files_that_are_empty_or_broken(tmp_path):

@@ -4,17 +4,21 @@ A server asks at each start and reload. So this reads little, and starts no thre
 would lose. `streamapi check` reads all the data.
 """
 
+import contextlib
 import functools
 import itertools
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 
 from streamapi.config import Config, DatasetSettings, Limits, PlacedGrant, suggest_field
 from streamapi.errors import StreamError
 from streamapi.query.expression import fields_in
 from streamapi.query.references import parse_configured
 from streamapi.sources.files.catalog import Catalog
+from streamapi.sources.files.found import find_files
 from streamapi.sources.files.handle import Handle
+from streamapi.sources.files.order import is_rotation_of
 from streamapi.sources.tabular.encoding import read_head
 from streamapi.sources.tabular.line_fields import fields_of_line
 
@@ -69,6 +73,26 @@ def unmatched_paths(catalogs: Mapping[str, Catalog]) -> Iterator[str]:
     for name, catalog in catalogs.items():
         for pattern in catalog.unmatched_patterns() if catalog.settings.live else ():
             yield f"datasets.{name}.path: no file matches yet: {pattern}"
+
+
+def missed_rotations(config: Config, catalogs: Mapping[str, Catalog]) -> Iterator[str]:
+    """Each rotation takes a file out of a live dataset whose path misses the rotated names."""
+    for name, catalog in catalogs.items():
+        settings, newest = catalog.settings, catalog.latest.last
+        if not settings.live or not newest or newest.stored.storage.is_remote:
+            continue
+        active = Path(newest.stored.path)
+        with contextlib.suppress(OSError, StreamError):
+            beside = {str(each) for each in active.parent.iterdir()}
+            rotated = {each for each in beside if is_rotation_of(each, str(active))}
+            if rotated - {entry.stored.path for entry in catalog.latest.entries}:
+                matched = find_files(settings, config.folder, settings.paths_on_disk)
+                if missed := rotated - {file.path for file in matched}:
+                    yield (
+                        f"datasets.{name}.path: {Path(min(missed)).name} looks like a rotation of "
+                        f"{active.name}, but is not matched, so streams will break at each "
+                        f"rotation; add a pattern for it"
+                    )
 
 
 def misspelt_fields(

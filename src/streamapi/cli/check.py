@@ -7,7 +7,12 @@ import click
 
 from streamapi.checks.files import check_file
 from streamapi.checks.grants import idle_rules
-from streamapi.checks.names import configured_fields, settings_fields, unmatched_paths
+from streamapi.checks.names import (
+    configured_fields,
+    missed_rotations,
+    settings_fields,
+    unmatched_paths,
+)
 from streamapi.checks.secrets import missing_secrets
 from streamapi.cli.misspelt import find_absent
 from streamapi.cli.options import (
@@ -109,7 +114,7 @@ def _check_config(path: Path, chosen: tuple[str, ...], level: Level) -> Iterator
             if name in (chosen or config.datasets):
                 named = configured_fields(config, grants, name)
                 yield from _check_names(str(path), catalog.settings, config, named)
-        for warning in unmatched_paths(catalogs):
+        for warning in (*unmatched_paths(catalogs), *missed_rotations(config, catalogs)):
             click.echo(f"warning: {path}: {warning}", err=True)
     except Error as error:
         yield f"{path}: {error}"

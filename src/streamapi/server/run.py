@@ -11,7 +11,7 @@ from pathlib import Path
 
 from streamapi.accounts.stranded import stranded_users
 from streamapi.checks.grants import idle_rules, reinstated_samples
-from streamapi.checks.names import misspelt_fields, unmatched_paths
+from streamapi.checks.names import missed_rotations, misspelt_fields, unmatched_paths
 from streamapi.checks.secrets import missing_secrets
 from streamapi.config import Config, ServerSettings
 from streamapi.config.server import is_loopback
@@ -184,6 +184,7 @@ def _config_warnings(service: Service) -> Iterator[str]:
     for finding in sorted(findings, key=lambda each: not each.is_fault):
         yield finding.text
     yield from unmatched_paths(catalogs)
+    yield from missed_rotations(config, catalogs)
     yield from misspelt_fields(config, grants, catalogs)
     yield from missing_secrets(config, grants)
     holders = (*config.plans.values(), *config.users.values())
