@@ -44,13 +44,13 @@ class _Reply:
         self.status, self.reason = response.status_code, response.reason_phrase
         self.headers: Mapping[str, str] = response.headers
         self._response = response
-        self._pieces = response.aiter_bytes()
+        self._fragments = response.aiter_bytes()
         self._deadline: asyncio.Timeout | None = None
 
     async def read(self) -> bytes:
         try:
             async with asyncio.timeout(None) as self._deadline:
-                return await anext(self._pieces, b"")
+                return await anext(self._fragments, b"")
         finally:
             self._deadline = None
 

@@ -161,14 +161,14 @@ def _between_checkpoints(
     link: Link, blocks: Iterator[bytes]
 ) -> Iterator[tuple[bytes, tuple[StreamWarning, ...], dict[str, Any]]]:
     """What no checkpoint follows is dropped, since the next connection sends it again."""
-    pieces: list[memoryview] = []
+    fragments: list[memoryview] = []
     warnings: list[StreamWarning] = []
     for block in blocks:
         view, at = memoryview(block), 0
         while at < len(block):
             if not block.startswith(CONTROL, at):
                 end = block.find(b"\n" + CONTROL, at) + 1 or len(block)
-                pieces.append(view[at:end])
+                fragments.append(view[at:end])
             else:
                 end = block.index(b"\n", at) + 1
                 control = link.parse(block[at:end])
@@ -176,6 +176,6 @@ def _between_checkpoints(
                 if control["_stream"] == "warning":
                     warnings.append(StreamWarning(control["code"], control["detail"]))
                 elif control["_stream"] in ("checkpoint", "end"):
-                    yield b"".join(pieces), tuple(warnings), control
-                    pieces, warnings = [], []
+                    yield b"".join(fragments), tuple(warnings), control
+                    fragments, warnings = [], []
             at = end

@@ -84,14 +84,14 @@ class Link:
         it has handed out, and passes any StreamError to `recover`.
         """
         block, self._first_block = self._first_block, b""
-        pieces: list[bytes | memoryview] = [self._torn_line]
+        fragments: list[bytes | memoryview] = [self._torn_line]
         while not block:
             if not (self._reply and (data := await self._transport.read(self._reply))):
                 raise self._transport.broke_off("stream")
             if end := data.rfind(b"\n") + 1:
-                block = b"".join([*pieces, memoryview(data)[:end]])
+                block = b"".join([*fragments, memoryview(data)[:end]])
                 self._torn_line = data[end:]
-            pieces.append(data)
+            fragments.append(data)
         return block
 
     def note(self, control: dict[str, Any]) -> None:

@@ -49,8 +49,8 @@ class TableLink(Link):
             raise self._transport.unexpected("did not answer with an Arrow stream")
         data, fault = bytearray(), self._transport.broke_off("stream")
         try:
-            while piece := await self._transport.read(reply):
-                data += piece
+            while fragment := await self._transport.read(reply):
+                data += fragment
         except StreamError as error:
             fault = error
         self._reader = pyarrow.ipc.open_stream(_Body(data, fault))

@@ -119,7 +119,7 @@ def _span(line: bytes) -> tuple[bytes, int, int]:
 
 def _lines(file: BinaryIO) -> Iterator[tuple[bytes, int, int]]:
     """Gives each line with its virtual offset, and that of the next."""
-    pieces: list[bytes] = []
+    fragments: list[bytes] = []
     address = offset = 0
     while header := file.read(bgzf.HEADER.size):
         size = bgzf.HEADER.unpack(header)[1] + 1
@@ -127,7 +127,7 @@ def _lines(file: BinaryIO) -> Iterator[tuple[bytes, int, int]]:
         start = 0
         while end := text.find(b"\n", start) + 1:
             next_offset = address << 16 | end if end < len(text) else (address + size) << 16
-            yield b"".join([*pieces, text[start : end - 1]]), offset, next_offset
-            pieces, start, offset = [], end, next_offset
-        pieces.append(text[start:])
+            yield b"".join([*fragments, text[start : end - 1]]), offset, next_offset
+            fragments, start, offset = [], end, next_offset
+        fragments.append(text[start:])
         address += size

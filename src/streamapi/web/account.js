@@ -1,4 +1,4 @@
-/** A customer's plan, limits and usage. */
+/** This dialog shows a customer's plan, limits and usage. */
 
 import { StreamError } from "./client.js";
 import { find, make } from "./dom.js";

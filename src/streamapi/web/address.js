@@ -1,4 +1,4 @@
-/** The dataset and the query, in the address. They stand after the #, which no server's log sees. */
+/** The address holds the dataset and the query after its #, which no server's log sees. */
 
 import { listWord } from "./text.js";
 

@@ -1,4 +1,4 @@
-/** A record as one row of a table. */
+/** A record becomes one row of a table. */
 
 import { grouped } from "./text.js";
 import { Digits, parseRecord, textOf } from "./values.js";
@@ -26,7 +26,7 @@ export function isScalar(value) {
 }
 
 /**
- * An object's members under their dotted names.
+ * Yields an object's members under their dotted names.
  * @param {import("./values.js").Members} members @returns {Generator<[string, Value]>}
  */
 export function* flattened(members, prefix = "") {
@@ -58,7 +58,7 @@ export function cellsOf(line, samples) {
   return cells;
 }
 
-/** Each text with its count, the commonest first. @param {string[]} texts */
+/** Returns each text with its count, the commonest first. @param {string[]} texts */
 export function commonest(texts) {
   /** @type {Map<string, number>} */
   const counts = new Map();

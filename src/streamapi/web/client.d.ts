@@ -1,6 +1,6 @@
-/** The types of client.js. Every time is in seconds. */
+/** These are the types of client.js. Every time is in seconds. */
 
-/** The HTTP parameters, as in a JSON body. */
+/** These are the HTTP parameters, as in a JSON body. */
 export interface Query {
   where?: string | string[];
   fields?: string | string[];
@@ -25,7 +25,7 @@ export type OnRetry = (error: StreamError, seconds: number) => void;
 export interface CallOptions {
   signal?: AbortSignal;
   onRetry?: OnRetry;
-  /** For JSON.parse. */
+  /** It is passed to JSON.parse. */
   reviver?: (key: string, value: any, context: { source: string }) => any;
 }
 
@@ -51,7 +51,7 @@ export interface Dataset extends Listing {
   /** Only variants have these. */
   contigs?: string[];
   samples?: string[];
-  /** The names of the parts of such as info.CSQ. */
+  /** It names the parts of each annotation, such as info.CSQ. */
   annotations?: Record<string, string[]>;
 }
 
@@ -67,28 +67,28 @@ export interface Usage {
   account: Record<string, any>;
 }
 
-/** What came up to one checkpoint. */
+/** A batch is what came up to one checkpoint. */
 export interface Batch<Item = Record<string, any>> {
-  /** Each record's JSON as sent, with every digit. */
+  /** It holds each record's JSON as sent, with every digit. */
   lines: string[];
-  /** The lines, parsed when first asked for. */
+  /** The lines are parsed when this is first asked for. */
   readonly records: Item[];
   warnings: Warning[];
-  /** The position after this batch. */
+  /** This is the position after this batch. */
   cursor: string;
-  /** From 0 to 1. */
+  /** It runs from 0 to 1. */
   progress: number;
-  /** Whether a follower has caught up. */
+  /** It is true once a follower has caught up. */
   live: boolean;
 }
 
 /** Leaving the loop disconnects, and a new loop goes on from there. */
 export interface Stream<Item = Record<string, any>> extends AsyncIterable<Batch<Item>> {
-  /** The position after the last batch handed out. */
+  /** This is the position after the last batch handed out. */
   readonly cursor: string | undefined;
-  /** The first `start` record. */
+  /** This is the first `start` record. */
   readonly start: Record<string, any> | undefined;
-  /** The `end` record. Without it, there is more. */
+  /** This is the `end` record. Without it, there is more. */
   readonly end: Record<string, any> | undefined;
   /** Disconnects, and ends the loop that is reading. */
   close(): void;

@@ -1,5 +1,5 @@
 /**
- * A streamapi client for browsers and Node. It imports nothing, so it can be used alone.
+ * This client is for browsers and Node. It imports nothing, so it can be used alone.
  *
  * Records are handed out a checkpoint at a time. What a broken connection brought after its last
  * checkpoint is dropped and asked for again, so there is no gap and no repeat.
@@ -91,7 +91,7 @@ export class Client {
 }
 
 /**
- * An async iterable of batches. Leaving the loop disconnects, and a new loop goes on from there.
+ * A stream yields batches. Leaving the loop disconnects, and a new loop goes on from there.
  */
 class Stream {
   /** @type {string | undefined} The position after the last batch handed out. */
@@ -199,7 +199,7 @@ class Stream {
     throw transport.brokeOff();
   }
 
-  /** The query whose reply is exactly the rest of the stream. @returns {Query} */
+  /** Returns the query whose reply is exactly the rest of the stream. @returns {Query} */
   #rest() {
     const { limit } = this.#query;
     const left = this.#delivered && limit != null ? limit - this.#delivered : limit;
@@ -223,7 +223,7 @@ class Stream {
   }
 }
 
-/** One HTTP exchange, with every way that it can fail turned into a StreamError. */
+/** A transport makes HTTP requests, and turns every way that one can fail into a StreamError. */
 class Transport {
   #url;
   /** @type {string | undefined} */
@@ -293,7 +293,7 @@ class Transport {
   }
 
   /**
-   * The whole lines of a reply, as they arrive. A torn last line is dropped.
+   * Yields the whole lines of a reply, as they arrive. A torn last line is dropped.
    * @param {string} path @param {Query | undefined} query @param {AbortSignal} signal
    */
   async *lines(path, query, signal) {

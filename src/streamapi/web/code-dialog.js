@@ -1,4 +1,4 @@
-/** The dialog from which a query is copied. */
+/** A query is copied from this dialog. */
 
 import { find } from "./dom.js";
 import { asAsyncio, asCurl, asPython } from "./snippets.js";

@@ -1,4 +1,4 @@
-/** Variants along a contig, or records over time. Choosing a bar narrows the query to it. */
+/** This panel charts variants along a contig, or records over time. A bar narrows the query. */
 
 import { StreamError } from "./client.js";
 import { find, make } from "./dom.js";
@@ -141,7 +141,7 @@ export class Density {
     };
   }
 
-  /** The nearest bar that holds anything. @param {number} clientX */
+  /** Returns the nearest bar that holds anything. @param {number} clientX */
   #barAt(clientX) {
     const { left, width } = this.#plot.getBoundingClientRect();
     const place = ((clientX - left) / width) * this.#bars.length - 0.5;
@@ -196,7 +196,7 @@ const TIME = {
 };
 
 /**
- * Whole bins joined into at most `most` even bars, the empty ones too.
+ * Joins whole bins into at most `most` even bars, the empty ones too.
  * @param {{start: number, count: number}[]} bins @param {number} width @param {number} most
  * @returns {Bar[]}
  */

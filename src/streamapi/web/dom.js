@@ -1,7 +1,7 @@
-/** Finding and making elements. Text only ever enters the page as text nodes. */
+/** These helpers find and make elements. Text only ever enters the page as text nodes. */
 
 /**
- * An element that index.html is known to have.
+ * Finds an element that index.html is known to have.
  * @param {string} selector @param {ParentNode} [within] @returns {any}
  */
 export function find(selector, within = document) {
@@ -28,7 +28,7 @@ export function setText(node, text) {
 }
 
 /**
- * One row of a list of radio buttons.
+ * Makes one row of a list of radio buttons.
  * @param {string} group @param {string} value @param {string} remark
  */
 export function choice(group, value, remark) {

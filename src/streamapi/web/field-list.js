@@ -1,4 +1,4 @@
-/** The dataset's fields. Choosing one asks for its top values. */
+/** This panel lists the dataset's fields. Choosing one asks for its top values. */
 
 import { choice, find } from "./dom.js";
 import { grouped } from "./text.js";
@@ -47,14 +47,17 @@ export class FieldList {
     this.#draw();
   }
 
-  /** With the parts of annotations, which a query can name within any(). */
+  /** They include the parts of annotations, which a query can name within any(). */
   get names() {
     const annotations = Object.entries(this.#dataset?.annotations ?? {});
     const parts = annotations.flatMap(([name, each]) => each.map((part) => `${name}.${part}`));
     return [...new Set([...this.#names, ...parts])];
   }
 
-  /** Learns from a run's first records, and chooses a field with few values. @param {import("./run.js").Run} run */
+  /**
+   * Learns from a run's first records, and chooses a field with few values.
+   * @param {import("./run.js").Run} run
+   */
   meet(run) {
     const sample = run.held.entries.slice(0, SAMPLED_RECORDS);
     if (!run.dataset.contigs) for (const name of fieldsIn(sample, true)) this.#names.add(name);

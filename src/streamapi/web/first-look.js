@@ -1,4 +1,4 @@
-/** The query with which a dataset opens. It never downloads all of a big one. */
+/** A dataset opens with this query, which never downloads all of a big one. */
 
 import { StreamError } from "./client.js";
 

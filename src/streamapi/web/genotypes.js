@@ -1,4 +1,4 @@
-/** A variant's calls, as a table by sample. */
+/** A variant's calls are shown as a table by sample. */
 
 import { cell, commonest } from "./cells.js";
 import { StreamError } from "./client.js";
@@ -12,7 +12,10 @@ import { parseRecord, textOf } from "./values.js";
 const FEW_SAMPLES = 12;
 const MOST_COUNTED = 8;
 
-/** Where the query left the calls out, they are fetched for this variant. @param {Run} run @param {string} line */
+/**
+ * Where the query left the calls out, they are fetched for this variant.
+ * @param {Run} run @param {string} line
+ */
 export function genotypesOf(run, line) {
   const note = make("p", { className: "note" }, "Loading…");
   const section = make("section", { id: "genotypes" }, make("h3", {}, "Genotypes"), note);

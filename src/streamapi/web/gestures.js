@@ -1,4 +1,4 @@
-/** Dragging, the wheel and pinching, all as one kind of move. */
+/** Dragging, the wheel and pinching all become one kind of move. */
 
 const WHEEL_PIXELS_A_DOUBLING = 300;
 const PIXELS_A_LINE = 30;

@@ -1,4 +1,4 @@
-/** A table in a dialog. It shows its first rows, and more on request. */
+/** A table in a dialog shows its first rows, and more on request. */
 
 import { make } from "./dom.js";
 import { clipped, grouped } from "./text.js";

@@ -1,4 +1,4 @@
-/** The records that the page holds, as text. The table and the summaries both read these. */
+/** The page holds its records here, as text. The table and the summaries both read them. */
 
 import { textsIn } from "./values.js";
 
@@ -10,7 +10,7 @@ const MOST_CHARACTERS = 64 << 20;
 export class Held {
   /** @type {Entry[]} */
   entries = [];
-  /** How many came before the first entry. */
+  /** This many came before the first entry. */
   dropped = 0;
   /** It grows with every change. */
   version = 0;
@@ -32,7 +32,7 @@ export class Held {
     return this.entries.length >= MOST_RECORDS || this.#characters >= MOST_CHARACTERS;
   }
 
-  /** Whether the rows are the current state of each key. */
+  /** It is true if the rows are the current state of each key. */
   get isKeyed() {
     return this.#rows.size > 0;
   }

@@ -1,4 +1,4 @@
-/** The map's coastlines, where the server has them. */
+/** The map has coastlines where the server has them. */
 
 /** @typedef {{west: number, south: number, east: number, north: number, points: number[]}} Shore */
 

@@ -1,4 +1,4 @@
-/** The explorer: from a key and an address to a run. */
+/** The explorer goes from a key and an address to a run. */
 
 import { Account } from "./account.js";
 import { readAddress, writeAddress } from "./address.js";

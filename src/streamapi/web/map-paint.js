@@ -15,13 +15,13 @@ const MOST_LABELS = 40;
 const MOST_IN_DETAIL = 500;
 const MARGIN_PIXELS = 22;
 
-/** How much shorter a degree east is than a degree north. @param {number} lat */
+/** Returns how much shorter a degree east is than a degree north. @param {number} lat */
 export function squeeze(lat) {
   return Math.max(0.2, Math.cos((lat * Math.PI) / 180));
 }
 
 /**
- * The view that shows every track.
+ * Returns the view that shows every track.
  * @param {Track[]} tracks @param {number} width @param {number} height
  */
 export function fit(tracks, width, height) {
@@ -122,7 +122,7 @@ function bearing(degrees, positive, negative) {
 }
 
 /**
- * An arrowhead, or a dot where nothing has moved yet.
+ * Paints an arrowhead, or a dot where nothing has moved yet.
  * @param {CanvasRenderingContext2D} pen @param {number} x @param {number} y
  * @param {number} [course]
  */
@@ -144,7 +144,7 @@ function marker(pen, x, y, course) {
 }
 
 /**
- * Labels only where they cover nothing.
+ * Paints labels only where they cover nothing.
  * @param {CanvasRenderingContext2D} pen @param {{label: string, x: number, y: number}[]} heads
  * @param {number} width
  */

@@ -1,4 +1,4 @@
-/** How the stream stands: its state, count, rate, progress and warnings. */
+/** The meter shows a stream's state, count, rate, progress and warnings. */
 
 import { find, make, setText } from "./dom.js";
 import { counted, grouped, rounded } from "./text.js";
@@ -20,7 +20,7 @@ export class Meter {
   /** @type {number | undefined} */
   limit;
   #warnings = 0;
-  /** Records in each second of running; the last second is not over. */
+  /** It counts the records in each second of running; the last second is not over. */
   #seconds = [0];
   #secondBegan = performance.now();
   #changedAt = performance.now();
@@ -75,7 +75,7 @@ export class Meter {
     setText(find("#warnings summary"), counted(this.#warnings, "warning") + cut);
   }
 
-  /** That of the last few seconds; once it is complete, that of the whole run. */
+  /** It is that of the last few seconds or, once complete, of the whole run. */
   #rate() {
     if (this.state === "Complete") return this.count / Math.max(0.001, this.#ranFor / 1000);
     if (!this.isRunning) return 0;

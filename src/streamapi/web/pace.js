@@ -1,4 +1,4 @@
-/** Long work, cut so that the page stays usable. */
+/** Long work is cut up, so that the page stays usable. */
 
 const MILLISECONDS_BETWEEN_YIELDS = 10;
 

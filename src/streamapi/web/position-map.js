@@ -1,4 +1,4 @@
-/** The panel of moving positions, which fits them all until it is panned or zoomed. */
+/** This panel shows moving positions, and fits them all until it is panned or zoomed. */
 
 import { find, setText } from "./dom.js";
 import { onDragAndZoom } from "./gestures.js";
@@ -94,7 +94,9 @@ export class PositionMap {
     return key in MOVES || key === "0";
   }
 
-  /** Where the track in view lies that is nearest to their median, in pixels from the middle. */
+  /**
+   * Returns the place of the track nearest the median of those in view, in pixels from the middle.
+   */
   #crowd() {
     const { lat, lon, scale } = this.#currentView();
     const { clientWidth, clientHeight } = this.#canvas;

@@ -1,4 +1,4 @@
-/** The query's inputs, each named for its parameter. */
+/** Each of the query's inputs is named for its parameter. */
 
 import { Completion, inExpression, inList } from "./completion.js";
 import { find, setText } from "./dom.js";
@@ -88,7 +88,7 @@ export class QueryForm {
     return [...left];
   }
 
-  /** The query, which from now on counts as the one that is running. */
+  /** Returns the query, which from now on counts as the one that is running. */
   submit() {
     const query = this.read();
     this.#submitted = JSON.stringify(query);
@@ -111,7 +111,7 @@ export class QueryForm {
     this.set({ where: where ? `${before} and ${test}` : test });
   }
 
-  /** What differs from the server's defaults. @returns {Query} */
+  /** Returns what differs from the server's defaults. @returns {Query} */
   read() {
     /** @type {Query} */
     const query = {};

@@ -1,4 +1,4 @@
-/** The server's objections to a query, each beside its input and with its word marked. */
+/** The server's messages about a query stand beside their inputs, with the faulty word marked. */
 
 import { find, make } from "./dom.js";
 import { sentence } from "./text.js";
@@ -107,13 +107,16 @@ export class QueryMessages {
   }
 }
 
-/** Where it first stands as a whole word, or -1. @param {string | undefined} word @param {string} text */
+/**
+ * Returns where it first stands as a whole word, or -1.
+ * @param {string | undefined} word @param {string} text
+ */
 function placeOf(word, text) {
   if (!word) return -1;
   return text.search(new RegExp(`(?<![\\w])${word.replace(/\W/g, "\\$&")}(?![\\w])`));
 }
 
-/** The validator's phrases, as a person would say them. @param {string} detail */
+/** Rewrites the validator's phrases, as a person would say them. @param {string} detail */
 function plain(detail) {
   return detail
     .replace(/Input should be a valid integer[^;]*/g, "must be a whole number, such as 1000")

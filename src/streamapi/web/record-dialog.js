@@ -1,4 +1,4 @@
-/** One whole record. Its lists of objects, annotations and genotypes are tables. */
+/** This dialog shows a whole record. Its lists of objects, annotations and genotypes are tables. */
 
 import { cell, flattened } from "./cells.js";
 import { find, make } from "./dom.js";
@@ -49,7 +49,10 @@ export function showRecord(run, line, number) {
   find(".body", dialog).scrollTop = 0;
 }
 
-/** Items such as `A|missense_variant|BRCA1`, as objects. @param {Value} value @param {string[]} names */
+/**
+ * Turns items such as `A|missense_variant|BRCA1` into objects.
+ * @param {Value} value @param {string[]} names
+ */
 function annotated(value, names) {
   return (Array.isArray(value) ? value : textOf(value).split(",")).map((item) => {
     const parts = textOf(item).split("|");

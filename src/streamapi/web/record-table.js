@@ -1,4 +1,4 @@
-/** The records that are held. Only the rows in view are parsed and laid out. */
+/** The table shows the records that are held. Only the rows in view are parsed and laid out. */
 
 import { cellsOf } from "./cells.js";
 import { find, make, setText } from "./dom.js";

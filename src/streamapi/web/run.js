@@ -1,4 +1,4 @@
-/** One run of a query: reads its stream into the views, at a pace that leaves the page usable. */
+/** A run reads a query's stream into the views, at a pace that leaves the page usable. */
 
 import { StreamError } from "./client.js";
 import { find } from "./dom.js";
@@ -33,7 +33,7 @@ export class Run {
   #hasSummaries = false;
   /** @type {Promise<unknown>} */
   #lastRequest = Promise.resolve();
-  /** What the meter's button does while the stream stands still. */
+  /** The meter's button calls this while the stream stands still. */
   #goOn = () => {};
   /** @type {string[] | undefined} */
   #fields;
@@ -70,13 +70,13 @@ export class Run {
     return this.#meter.isRunning;
   }
 
-  /** Whether records match that the table does not hold, and is not about to. */
+  /** It is true if records match that the table does not hold, and is not about to. */
   get hasMore() {
     const isWhole = this.#stream.end?.reason === "complete" || this.isRunning;
     return this.held.dropped > 0 || !isWhole;
   }
 
-  /** The query's, or more once more have been asked for. */
+  /** It is the query's, or more once more have been asked for. */
   get limit() {
     return this.#meter.limit;
   }
@@ -86,7 +86,7 @@ export class Run {
     return this.#stream.start?.samples;
   }
 
-  /** The query from the same start as this run had, however much later it is asked. */
+  /** Returns the query from the same start as this run had, however much later it is asked. */
   get pinned() {
     const { follow, speed, last, ...query } = this.query;
     const { cursor, since, until } = this.#firstStart ?? this.#stream.start ?? {};
@@ -94,7 +94,7 @@ export class Run {
     return { ...query, since, until, cursor: query.cursor || last != null ? cursor : undefined };
   }
 
-  /** Whether the records have this field, if the data does. @param {string} field */
+  /** Tells whether the records have this field, if the data does. @param {string} field */
   sends(field) {
     if (this.query.calls === false && field.startsWith("calls.")) return false;
     // A part of an annotation is no member of the record.
@@ -157,7 +157,7 @@ export class Run {
     return true;
   }
 
-  /** Whether it is watched as it goes, so that old records give way to new ones. */
+  /** It is true if it is watched as it goes, so that old records give way to new ones. */
   get #rolls() {
     return Boolean(this.query.follow || this.query.speed);
   }

@@ -1,4 +1,4 @@
-/** The dialog in which samples are browsed and picked. */
+/** Samples are browsed and picked in this dialog. */
 
 import { find, make } from "./dom.js";
 import { grouped, listWord, namesIn } from "./text.js";

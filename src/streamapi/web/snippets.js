@@ -1,4 +1,4 @@
-/** A query as curl or Python. None is given the key: each reads it from the environment. */
+/** A query becomes curl or Python. No snippet holds the key: each reads it from the environment. */
 
 /**
  * @typedef {object} Request
@@ -11,7 +11,7 @@
 // A terminal acts on these when they are pasted, even inside quotes, or shows them misleadingly.
 const UNPRINTABLE = /[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu;
 
-/** For a POSIX shell. @param {Request} request */
+/** It is quoted for a POSIX shell. @param {Request} request */
 export function asCurl({ server, dataset, query, needsKey }) {
   const url = `${server}/v1/datasets/${encodeURIComponent(dataset)}/stream`;
   const parts = [`curl -sSNG --compressed ${shellWord(url)}`];
@@ -74,7 +74,7 @@ function loop({ server, dataset, query, needsKey }, client, prefix) {
   ];
 }
 
-/** For JSON. @param {string} character */
+/** Escapes it for JSON. @param {string} character */
 function escaped(character) {
   return character.replace(
     /[^]/g,

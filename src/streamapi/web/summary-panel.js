@@ -1,5 +1,5 @@
 /**
- * What the panels that draw a summary share. They count the records that the table holds, and ask
+ * The panels that draw a summary share this. They count the records that the table holds, and ask
  * the server only for what those cannot tell.
  */
 

@@ -1,4 +1,4 @@
-/** Summaries of the records that the page holds, in the shape of the server's. */
+/** A tally summarises the records that the page holds, in the shape of the server's summaries. */
 
 import { commonest } from "./cells.js";
 import { yieldToBrowser, shouldYield } from "./pace.js";

@@ -1,4 +1,4 @@
-/** Records, counts and messages as people read them. */
+/** These helpers write records, counts and messages as people read them. */
 
 const whole = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
@@ -29,7 +29,7 @@ export function sized(bytes) {
   return `${Number((bytes / 1000 ** power).toPrecision(3))} ${["B", "kB", "MB", "GB", "TB"][power]}`;
 }
 
-/** In the largest unit that divides it. @param {number} seconds */
+/** Writes it in the largest unit that divides it. @param {number} seconds */
 export function duration(seconds) {
   const units = Object.entries({ day: 86_400, hour: 3600, minute: 60 });
   const [unit, size] = units.find(([, each]) => seconds % each === 0) ?? ["second", 1];
@@ -42,18 +42,18 @@ export const withBreaksShown = (text) => text.replaceAll("\n", "␊").replaceAll
 /** @param {string} text */
 export const withBreaksRestored = (text) => text.replaceAll("␊", "\n").replaceAll("␍", "\r");
 
-/** The names in a list such as `id, "Price, EUR"`. @param {string} text */
+/** Returns the names in a list such as `id, "Price, EUR"`. @param {string} text */
 export function namesIn(text) {
   const items = `${text},`.matchAll(/\s*(?:"((?:[^"]|"")*)"\s*|([^,]*)),/g);
   return [...items].map(([, quoted, bare]) => quoted?.replaceAll('""', '"') ?? bare.trim());
 }
 
-/** A name as such a list must spell it. @param {string} name */
+/** Returns a name as such a list must spell it. @param {string} name */
 export function listWord(name) {
   return /^["\s]|,|\s$/.test(name) ? `"${name.replaceAll('"', '""')}"` : name;
 }
 
-/** A name or a value, as a `where` expression must spell it. @param {string} text */
+/** Returns a name or a value, as a `where` expression must spell it. @param {string} text */
 export function expressionWord(text) {
   const isBare = /^[\w.-]+$/.test(text) && !/^(and|or|not|in|has)$/i.test(text);
   return isBare ? text : `"${text.replace(/["\\]/g, "\\$&")}"`;

@@ -1,4 +1,4 @@
-/** A field's commonest values. Choosing one narrows the query to it. */
+/** This panel shows a field's commonest values. Choosing one narrows the query to it. */
 
 import { find, make, setText } from "./dom.js";
 import { SummaryPanel } from "./summary-panel.js";

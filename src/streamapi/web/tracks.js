@@ -1,4 +1,4 @@
-/** Where each entity is and has been, in bounded memory and time. */
+/** Tracks record where each entity is and has been, in bounded memory and time. */
 
 import { secondsOf, valuesIn } from "./values.js";
 

@@ -1,4 +1,4 @@
-/** A record's values as they were sent. JSON.parse would round numbers, and sort keys such as 2024. */
+/** A record's values stay as they were sent. JSON.parse would round numbers, and sort some keys. */
 
 /**
  * @typedef {string | boolean | null | Digits | any[] | Members} Value
@@ -9,7 +9,7 @@ const TOKEN = /[\s,:]*("[^"\\]*(?:\\.[^"\\]*)*"|[[\]{}]|[^\s,:[\]{}]+)/y;
 const WORDS = new Map(Object.entries({ true: true, false: false, null: null }));
 const RESERVED = /^_+(stream|cursor)$/;
 
-/** A number, as it was written. */
+/** It keeps a number, as it was written. */
 export class Digits {
   /** @param {string} text */
   constructor(text) {
@@ -39,13 +39,13 @@ export function parseRecord(line) {
   return read(next());
 }
 
-/** The name by which a query asks for a record's key. @param {string} key */
+/** Returns the name by which a query asks for a record's key. @param {string} key */
 export function asQueried(key) {
   return RESERVED.test(key) ? key.slice(1) : key;
 }
 
 /**
- * The dotted names of the values in some records, in the order in which they first come.
+ * Returns the dotted names of the values in some records, in the order in which they first come.
  * @param {{line: string}[]} entries @param {boolean} entersLists Whether a list's objects count.
  */
 export function fieldsIn(entries, entersLists) {
@@ -69,7 +69,7 @@ export function fieldsIn(entries, entersLists) {
 }
 
 /**
- * What a summary would count: each item of a list, and no null.
+ * Returns what a summary would count: each item of a list, and no null.
  * @param {any} record As either parser gives it. @param {string} field @returns {any[]}
  */
 export function valuesIn(record, field) {
@@ -94,7 +94,10 @@ export function valuesIn(record, field) {
   return found;
 }
 
-/** A field's values as texts. Only numbers need the slower parser. @param {string} line @param {string} field */
+/**
+ * Returns a field's values as texts. Only numbers need the slower parser.
+ * @param {string} line @param {string} field
+ */
 export function textsIn(line, field) {
   const values = valuesIn(JSON.parse(line), field);
   if (values.every((value) => typeof value === "string")) return /** @type {string[]} */ (values);
@@ -115,7 +118,7 @@ function jsonOf(value) {
 }
 
 /**
- * Epoch seconds, where the value can mean nothing else. Other spellings depend on settings.
+ * Returns epoch seconds, if the value can mean nothing else whatever the settings.
  * @param {unknown} value
  */
 export function secondsOf(value) {

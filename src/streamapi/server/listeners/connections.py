@@ -31,7 +31,7 @@ _MOST_LINGERING = 1024
 
 
 def whole_lines(text: bytes, size: int) -> Iterator[memoryview]:
-    """Yields pieces of at most `size` bytes, or of one line where that is longer."""
+    """Yields fragments of at most `size` bytes, or of one line where that is longer."""
     view, begin = memoryview(text), 0
     while begin < len(text):
         end = text.rfind(b"\n", begin, begin + size) + 1 or text.find(b"\n", begin) + 1 or len(text)

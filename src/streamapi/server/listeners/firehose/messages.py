@@ -10,9 +10,9 @@ from streamapi.errors import StreamError
 from streamapi.server.listeners.connections import whole_lines
 from streamapi.server.listeners.firehose.command import WINDOW_BITS
 
-# A piece fits one TLS record even where compression makes it grow. TLS drops a cut record, so a
+# A fragment fits one TLS record even where compression makes it grow. TLS drops a cut record, so a
 # connection that breaks does so between lines.
-_PIECE_BYTES = 16_000
+_FRAGMENT_BYTES = 16_000
 _KEEPALIVE_CYCLE = 60
 # Where no record's time is known: resuming from here loses nothing.
 EARLIEST_PITR = _KEEPALIVE_CYCLE
@@ -55,10 +55,12 @@ class Encoder:
 
     def pack(self, buffers: Sequence[Buffer], *, is_last: bool = False) -> list[Buffer]:
         self.has_ended |= is_last
-        pieces: list[Buffer] = list(whole_lines(b"".join(buffers), _PIECE_BYTES))
-        if pieces:
+        fragments: list[Buffer] = list(whole_lines(b"".join(buffers), _FRAGMENT_BYTES))
+        if fragments:
             self._sent_at = time.monotonic()
         if (zlib := self._zlib) is None:
-            return pieces
-        pieces = [zlib.compress(piece) + zlib.flush(zlib_ng.Z_SYNC_FLUSH) for piece in pieces]
-        return [*pieces, zlib.flush()] if is_last else pieces
+            return fragments
+        fragments = [
+            zlib.compress(fragment) + zlib.flush(zlib_ng.Z_SYNC_FLUSH) for fragment in fragments
+        ]
+        return [*fragments, zlib.flush()] if is_last else fragments
