@@ -59,5 +59,5 @@ class SlowSearchProxy(CuttingProxy):
 
     def _pass_request(self, data, server):
         if b"last" in data:
-            self._stopping.wait(self._seconds)
+            self.stopping.wait(self._seconds)
         server.sendall(data)
