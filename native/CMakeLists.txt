@@ -18,7 +18,7 @@ if(STREAMAPI_SANITIZE)
 endif()
 
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS
-     scan/*.cpp topics/*.cpp encode/*.cpp rules/*.cpp formats/*.cpp select/*.cpp stages/*.cpp
+     scan/*.cpp topics/*.cpp encode/*.cpp rules/*.cpp parsers/*.cpp select/*.cpp stages/*.cpp
      sketches/*.cpp sinks/*.cpp checks/*.cpp fanout/*.cpp)
 add_library(core OBJECT ${core_sources})
 target_include_directories(core PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})

@@ -11,7 +11,7 @@
 #include <thread>
 
 #include "bench/require.hpp"
-#include "formats/feed.hpp"
+#include "parsers/feed.hpp"
 #include "sinks/json_sinks.hpp"
 
 namespace streamapi::bench {
@@ -61,7 +61,7 @@ struct CountingSink final : NdjsonSink {
 std::unique_ptr<Block> parsed(std::string_view text) {
   auto buffer = std::make_shared<Buffer>(text.size());
   buffer->append(text);
-  auto block = std::make_unique<Block>(buffer, 0, text.size(), std::make_shared<FeedFormat>(),
+  auto block = std::make_unique<Block>(buffer, 0, text.size(), std::make_shared<FeedParser>(),
                                        Locator{"prefix", {{0, 0}}});
   block->parse_once();
   return block;
@@ -103,7 +103,7 @@ std::string wrapped(Envelope envelope, const std::string& body) {
 
 void test_envelopes() {
   const auto text = [](std::size_t size) { return std::string(size - 1, 'x') + '\n'; };
-  require(wrapped(Envelope::chunk, text(26)) == "1a\r\n" + text(26) + "\r\n", "a chunk");
+  require(wrapped(Envelope::chunked, text(26)) == "1a\r\n" + text(26) + "\r\n", "a chunk");
   const std::map<std::size_t, std::string> heads = {{125, "\x82\x7d"},
                                                     {126, "\x82\x7e\0\x7e"s},
                                                     {65535, "\x82\x7e\xff\xff"},
@@ -128,7 +128,7 @@ void test_sharing() {
   Pipe bare, chunked, leaver, narrow, asleep;
   rig.fanout.add_socket(0, leaver.server, Envelope::bare);
   rig.fanout.add_socket(0, bare.server, Envelope::bare);
-  rig.fanout.add_socket(0, chunked.server, Envelope::chunk);
+  rig.fanout.add_socket(0, chunked.server, Envelope::chunked);
   rig.fanout.add_socket(1, narrow.server, Envelope::bare);
   rig.fanout.add_socket(2, asleep.server, Envelope::bare);
   rig.fanout.remove_socket(0, leaver.server);
@@ -136,7 +136,7 @@ void test_sharing() {
 
   const RoundReport report = rig.run({"k\ta\n", "k\tb\n"});
   const std::string body = "{\"k\":\"a\"}\n{\"k\":\"b\"}\n.\n";
-  require(bare.read() == body && chunked.read() == wrapped(Envelope::chunk, body), "one write");
+  require(bare.read() == body && chunked.read() == wrapped(Envelope::chunked, body), "one write");
   require(report.relayed.size() == 1 && report.relayed[0].second == body, "the body is relayed");
   require(rig.sinks[0].added == 2, "an audience's records are encoded once");
   require(leaver.read().empty(), "a socket that has left gets nothing");
@@ -170,8 +170,8 @@ void test_shortfalls() {
   rig.add();
   Pipe full, gone;
   shutdown(gone.client, SHUT_RDWR);
-  rig.fanout.add_socket(0, gone.server, Envelope::chunk);
-  rig.fanout.add_socket(0, full.server, Envelope::chunk);
+  rig.fanout.add_socket(0, gone.server, Envelope::chunked);
+  rig.fanout.add_socket(0, full.server, Envelope::chunked);
   const int room = 4096;
   setsockopt(full.server, SOL_SOCKET, SO_SNDBUF, &room, sizeof room);
   const std::string value(100'000, 'x');
@@ -179,7 +179,7 @@ void test_shortfalls() {
   const auto& [wire, sockets] = report.shortfalls.at(0);
   require(sockets.size() == 2 && sockets[0] == std::pair(gone.server, std::size_t{0}), "both");
   require(full.read() + wire.substr(sockets[1].second) ==
-              wrapped(Envelope::chunk, "{\"k\":\"" + value + "\"}\n.\n"),
+              wrapped(Envelope::chunked, "{\"k\":\"" + value + "\"}\n.\n"),
           "what was taken and what is owed make the whole");
 }
 

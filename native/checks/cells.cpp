@@ -58,7 +58,7 @@ std::vector<Fault> check_cells(const CellChecks& checks, const Block& block,
                                std::vector<JsonValue>& opened) {
   Plan plan;
   for (const std::string& path : checks.paths) plan.add_field(path, /*raw=*/true);
-  const std::unique_ptr<Rows> rows = block.format->make_rows();
+  const std::unique_ptr<Rows> rows = block.parser->make_rows();
   const std::unique_ptr<Record> record = rows->bind(plan);
   std::vector<std::optional<KeyChecks>> keys;
   Buffer scratch;
@@ -74,7 +74,7 @@ std::vector<Fault> check_cells(const CellChecks& checks, const Block& block,
       }
     } else if (const char* fault = type_fault(value.text, key.type, scratch)) {
       faults.add(name, fault);
-    } else if (key.is_time && !parse_time(value.text, block.format->time_notation)) {
+    } else if (key.is_time && !parse_time(value.text, block.parser->time_notation)) {
       faults.add(name, "not a time");
     } else if (key.is_opened) {
       opened.push_back({faults.offset(), std::string(name), std::string(value.text)});

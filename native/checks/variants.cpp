@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <charconv>
 
-#include "formats/vcf/format.hpp"
+#include "parsers/vcf/parser.hpp"
 #include "scan/lanes.hpp"
 #include "scan/scalars.hpp"
 #include "scan/utf8.hpp"
@@ -251,7 +251,7 @@ class Checker {
 }  // namespace
 
 std::vector<Fault> check_variants(const VariantChecks& checks, const Block& block) {
-  const std::unique_ptr<Rows> made = block.format->make_rows();
+  const std::unique_ptr<Rows> made = block.parser->make_rows();
   auto& rows = dynamic_cast<vcf::VcfRows&>(*made);
   Faults faults;
   Checker checker(checks, faults);
@@ -260,7 +260,7 @@ std::vector<Fault> check_variants(const VariantChecks& checks, const Block& bloc
     const std::string_view text = block.text().substr(line.begin, line.end - line.begin);
     const bool is_ascii = !has_any(text, [](Lanes bytes) { return bytes < 0; });
     if (!is_ascii && !is_utf8(text)) faults.add("", "not UTF-8");
-    checker.check(rows.columns[row], rows.format.sample_count() != 0);
+    checker.check(rows.columns[row], rows.parser.sample_count() != 0);
   });
   return std::move(faults.found);
 }

@@ -32,7 +32,7 @@ void wrap(Envelope envelope, std::string_view body, std::string& wire) {
     case Envelope::bare:
       wire += body;
       return;
-    case Envelope::chunk: {
+    case Envelope::chunked: {
       char digits[2 * sizeof(std::size_t)];
       wire.append(digits, std::to_chars(digits, std::end(digits), body.size(), 16).ptr);
       wire.append("\r\n").append(body).append("\r\n");

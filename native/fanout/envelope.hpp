@@ -8,7 +8,7 @@ namespace streamapi {
 
 enum class Envelope {
   bare,
-  chunk,           // HTTP/1.1's chunked coding
+  chunked,         // HTTP/1.1's chunked coding
   text_message,    // WebSocket messages of whole lines
   binary_message,  // one WebSocket message
 };

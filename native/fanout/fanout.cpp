@@ -10,9 +10,9 @@ namespace {
 
 constexpr std::size_t kKeptScratch = 1 << 20;
 
-bool needs_warning(const Outcome& outcome, const AudienceTerms& terms) {
+bool needs_warning(const Outcome& outcome, const AudienceOptions& options) {
   return !outcome.losses.empty() || std::ranges::any_of(outcome.notices, [&](const Notice& notice) {
-    return std::ranges::count(terms.warned, std::pair(notice.kind, notice.detail)) == 0;
+    return std::ranges::count(options.warned, std::pair(notice.kind, notice.detail)) == 0;
   });
 }
 
@@ -23,14 +23,14 @@ struct Counts {
 };
 
 // Gives nothing where the members must each make these passes, and meet what happened in them.
-std::optional<Counts> select_all(const AudienceTerms& terms, const Round& round,
+std::optional<Counts> select_all(const AudienceOptions& options, const Round& round,
                                  const Search& search) try {
   Counts counts{.search = search};
-  Pass pass{.stages = terms.stages, .watched = search.unmet};
+  Pass pass{.stages = options.stages, .watched = search.unmet};
   for (const auto& [block, cursors] : round.blocks) {
-    terms.sink->sealed_cursors = cursors;
-    const Outcome outcome = select(*terms.plan, *block, pass, *terms.sink);
-    if (outcome.stop != Stop::block_end || needs_warning(outcome, terms)) return std::nullopt;
+    options.sink->sealed_cursors = cursors;
+    const Outcome outcome = select(*options.plan, *block, pass, *options.sink);
+    if (outcome.stop != Stop::block_end || needs_warning(outcome, options)) return std::nullopt;
     counts.records += outcome.records;
     counts.denied += outcome.denied;
     counts.search.witnesses += outcome.witnesses;
@@ -38,7 +38,7 @@ std::optional<Counts> select_all(const AudienceTerms& terms, const Round& round,
     if (!pass.watched.empty() && counts.search.witnesses >= search.enough) return std::nullopt;
   }
   counts.search.unmet = std::move(pass.watched);
-  terms.sink->flush();
+  options.sink->flush();
   return counts;
 } catch (const std::exception&) {
   return std::nullopt;
@@ -46,15 +46,15 @@ std::optional<Counts> select_all(const AudienceTerms& terms, const Round& round,
 
 }  // namespace
 
-std::shared_ptr<Tally> Fanout::add_audience(AudienceId id, AudienceTerms terms) {
+std::shared_ptr<Tally> Fanout::add_audience(AudienceId id, AudienceOptions options) {
   if (audiences_.contains(id)) throw std::invalid_argument("each audience has an id of its own");
-  for (const std::string& pattern : terms.patterns) matcher_.subscribe(pattern, id);
-  return audiences_.emplace(id, Audience{std::move(terms)}).first->second.tally;
+  for (const std::string& pattern : options.patterns) matcher_.subscribe(pattern, id);
+  return audiences_.emplace(id, Audience{std::move(options)}).first->second.tally;
 }
 
 void Fanout::remove_audience(AudienceId id) {
   const Audience& audience = audiences_.at(id);
-  for (const std::string& pattern : audience.terms.patterns) matcher_.unsubscribe(pattern, id);
+  for (const std::string& pattern : audience.options.patterns) matcher_.unsubscribe(pattern, id);
   for (const std::vector<int>& sockets : audience.sockets) {
     for (const int socket : sockets) places_.erase(socket);
   }
@@ -64,7 +64,7 @@ void Fanout::remove_audience(AudienceId id) {
 void Fanout::search(AudienceId id, std::vector<FieldId> fields, std::size_t enough) {
   const Audience& audience = audiences_.at(id);
   for (const FieldId field : fields) {
-    if (field >= audience.terms.plan->fields.size()) {
+    if (field >= audience.options.plan->fields.size()) {
       throw std::invalid_argument("the plan lacks a watched field");
     }
   }
@@ -135,13 +135,13 @@ std::vector<AudienceId> Fanout::concerned(const Round& round) const {
 
 // Leaves the body empty where no record is chosen: a write would tell that hidden ones had come.
 bool Fanout::encode(Audience& audience, const Round& round) {
-  const AudienceTerms& terms = audience.terms;
+  const AudienceOptions& options = audience.options;
   // Thousands of audiences need not hold a buffer each.
   body_.resize(0);
-  std::swap(body_, terms.sink->out);
-  std::optional<Counts> counts = select_all(terms, round, audience.tally->search);
-  std::swap(body_, terms.sink->out);
-  terms.sink->sealed_cursors = nullptr;
+  std::swap(body_, options.sink->out);
+  std::optional<Counts> counts = select_all(options, round, audience.tally->search);
+  std::swap(body_, options.sink->out);
+  options.sink->sealed_cursors = nullptr;
   if (!counts) return false;
   Tally& tally = *audience.tally;
   tally.search = std::move(counts->search);
@@ -153,7 +153,7 @@ bool Fanout::encode(Audience& audience, const Round& round) {
   tally.records += counts->records;
   tally.bytes += body_.size();
   tally.sent_at = round.time;
-  body_.append(round.checkpoints.at(terms.checkpoint));
+  body_.append(round.checkpoints.at(options.checkpoint));
   return true;
 }
 

@@ -42,7 +42,7 @@ struct Tally {
 using AudienceId = TopicMatcher::Subscriber;
 
 // The plan, sink and stages outlive the audience. The sink is its own, and takes all its passes.
-struct AudienceTerms {
+struct AudienceOptions {
   const Plan* plan;
   Sink* sink;
   std::vector<std::string> patterns;  // outside these topics, no record concerns it
@@ -83,7 +83,7 @@ class Fanout {
   // A large audience's sockets are written by up to this many threads.
   explicit Fanout(std::size_t threads = 1) : threads_(threads) {}
 
-  std::shared_ptr<Tally> add_audience(AudienceId id, AudienceTerms terms);
+  std::shared_ptr<Tally> add_audience(AudienceId id, AudienceOptions options);
   void remove_audience(AudienceId id);
   // The audience is passed over in the round that would bring enough witnesses.
   void search(AudienceId id, std::vector<FieldId> fields, std::size_t enough);
@@ -98,7 +98,7 @@ class Fanout {
 
  private:
   struct Audience {
-    AudienceTerms terms;
+    AudienceOptions options;
     std::shared_ptr<Tally> tally = std::make_shared<Tally>();
     std::array<std::vector<int>, kEnvelopes> sockets{};
     bool is_relayed = false;

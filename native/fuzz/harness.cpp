@@ -5,8 +5,8 @@
 #include <cstdlib>
 #include <utility>
 
-#include "formats/feed.hpp"
 #include "fuzz/json_check.hpp"
+#include "parsers/feed.hpp"
 #include "scan/kernels.hpp"
 #include "sinks/json_sinks.hpp"
 #include "stages/throttle.hpp"
@@ -95,11 +95,11 @@ bool Input::flag() {
   return bit;
 }
 
-Block Input::block(std::shared_ptr<Format> format) const {
+Block Input::block(std::shared_ptr<Parser> parser) const {
   // Of the exact size, so that AddressSanitizer sees a read past the padding.
   auto buffer = std::make_shared<Buffer>(text.size());
   buffer->append(text);
-  return {buffer, 0, text.size(), std::move(format), {"prefix", {{0, 0}}}};
+  return {buffer, 0, text.size(), std::move(parser), {"prefix", {{0, 0}}}};
 }
 
 void require(bool condition, const char* claim) {
@@ -116,10 +116,10 @@ void check_records(std::string_view lines, const Plan& plan) {
   }
 }
 
-std::string check_reader(const Input& input, const std::shared_ptr<Format>& format,
+std::string check_reader(const Input& input, const std::shared_ptr<Parser>& parser,
                          const Plan& plan, bool thins) {
   static const std::vector<std::string> kernels = available_kernels();
-  Block block = input.block(format);
+  Block block = input.block(parser);
   use_kernel(kernels.front());
   const Result expected = run(plan, block, thins, SIZE_MAX);
   for (const std::string& kernel : std::span(kernels).subspan(1)) {
@@ -132,16 +132,16 @@ std::string check_reader(const Input& input, const std::shared_ptr<Format>& form
   return expected.records;
 }
 
-void check_cells(Input& input, const std::shared_ptr<CellFormat>& format) {
+void check_cells(Input& input, const std::shared_ptr<CellParser>& parser) {
   if (input.flag()) {
-    format->types = {{"i", Type::integer},
+    parser->types = {{"i", Type::integer},
                      {"n", Type::number},
                      {"b", Type::boolean},
                      {"j", Type::json},
                      {"w", Type::number}};
   }
-  if (input.flag()) format->extracts.push_back({PaddedName("w"), PaddedName("j"), 1});
-  if (input.flag()) format->time_notation.order = DateOrder::day_first;
+  if (input.flag()) parser->extracts.push_back({PaddedName("w"), PaddedName("j"), 1});
+  if (input.flag()) parser->time_notation.order = DateOrder::day_first;
 
   Plan plan;
   plan.time = plan.add_field("t", true);
@@ -161,11 +161,11 @@ void check_cells(Input& input, const std::shared_ptr<CellFormat>& format) {
     plan.pedigree = plan.add_field("pedigree", true);
     plan.views = plan.add_field("views", true);
   }
-  if (input.flag() && std::dynamic_pointer_cast<FeedFormat>(format)) {
+  if (input.flag() && std::dynamic_pointer_cast<FeedParser>(parser)) {
     plan.grant.where = Expression::compare(*plan.key, Operator::glob, {"*a*"}, false);
     plan.grant.needle = "a";
   }
-  check_reader(input, format, plan, /*thins=*/input.flag());
+  check_reader(input, parser, plan, /*thins=*/input.flag());
 }
 
 }  // namespace streamapi::fuzz

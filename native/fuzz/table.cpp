@@ -1,7 +1,7 @@
-#include "formats/table.hpp"
+#include "parsers/table.hpp"
 
-#include "formats/quoted_rows.hpp"
 #include "fuzz/harness.hpp"
+#include "parsers/quoted_rows.hpp"
 
 using namespace streamapi;
 
@@ -16,19 +16,19 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   const bool is_packed = input.flag();
   const char delimiter = input.flag() && !is_packed ? ',' : '\t';
   Quoting quoting{delimiter, width, 64};
-  const auto format = std::make_shared<TableFormat>(names, width, delimiter, is_packed);
+  const auto parser = std::make_shared<TableParser>(names, width, delimiter, is_packed);
   quoting.is_aligned = input.flag();
   if (input.flag()) {
     quoting.escape = '\\';
-    quoting.escapes_bare_cells = quoting.is_ragged = format->is_ragged = true;
-    quoting.comments = format->comments = {"#"};
-    format->nulls = {"a", "\\N"};
-    format->marks = {',', "."};
+    quoting.escapes_bare_cells = quoting.is_ragged = parser->is_ragged = true;
+    quoting.comments = parser->comments = {"#"};
+    parser->nulls = {"a", "\\N"};
+    parser->marks = {',', "."};
   }
   const PackedRows packed = pack_rows(input.text, 0, quoting);
   fuzz::require(
       input.text.substr(0, packed.consumed).ends_with('\n') == packed.lines.view().ends_with('\n'),
       "whole rows are packed into whole lines");
-  fuzz::check_cells(input, format);
+  fuzz::check_cells(input, parser);
   return 0;
 }

@@ -1,8 +1,8 @@
 #include <algorithm>
 
-#include "formats/vcf/format.hpp"
-#include "formats/vcf/rules.hpp"
 #include "fuzz/harness.hpp"
+#include "parsers/vcf/parser.hpp"
+#include "parsers/vcf/rules.hpp"
 #include "sinks/ga4gh_sink.hpp"
 #include "sinks/vcf_sink.hpp"
 
@@ -17,22 +17,22 @@ std::shared_ptr<Roster> roster(std::size_t count) {
   return std::make_shared<Roster>(std::move(names));
 }
 
-std::shared_ptr<VcfFormat> make_format(fuzz::Input& input) {
-  auto format = std::make_shared<VcfFormat>();
-  format->samples = roster(input.flag() ? 0 : 3);
-  format->has_percent_escapes = input.flag();
-  if (input.flag()) return format;
+std::shared_ptr<VcfParser> make_parser(fuzz::Input& input) {
+  auto parser = std::make_shared<VcfParser>();
+  parser->samples = roster(input.flag() ? 0 : 3);
+  parser->has_percent_escapes = input.flag();
+  if (input.flag()) return parser;
   const Declaration integer{Type::integer, false, true}, integers{Type::integer, true, true};
   const Declaration numbers{Type::number, true, true}, texts{Type::string, true, true};
-  format->info = {{"AC", integers}, {"AN", integer},     {"AF", numbers},
+  parser->info = {{"AC", integers}, {"AN", integer},     {"AF", numbers},
                   {"END", integer}, {"SVLEN", integers}, {"DB", {Type::boolean, false, true}},
                   {"S", texts}};
-  format->calls = {{"GT", {Type::string, false, true}}, {"DP", integer}, {"GL", numbers}};
+  parser->calls = {{"GT", {Type::string, false, true}}, {"DP", integer}, {"GL", numbers}};
   using enum Spread::Kind;
-  format->info_spreads = {
+  parser->info_spreads = {
       {"AC", {per_alt}}, {"END", {one}}, {"S", {by_allele_name, 0, 1}}, {"B", {by_change}}};
-  format->call_spreads = {{"DP", {per_allele}}, {"GL", {per_genotype}}};
-  return format;
+  parser->call_spreads = {{"DP", {per_allele}}, {"GL", {per_genotype}}};
+  return parser;
 }
 
 std::shared_ptr<VariantRules> make_rules(fuzz::Input& input, bool has_samples) {
@@ -86,11 +86,11 @@ Expression::Pointer condition(Plan& plan, bool has_samples) {
 }
 
 // The VCF that is written has as many lines as there are records, and reads back without a fault.
-void check_vcf_output(const fuzz::Input& input, const std::shared_ptr<VcfFormat>& format,
+void check_vcf_output(const fuzz::Input& input, const std::shared_ptr<VcfParser>& parser,
                       const Plan& plan, std::size_t sample_count, std::ptrdiff_t records) {
   VcfSink sink;
-  select(plan, input.block(format), {}, sink);
-  VcfFormat written = *format;
+  select(plan, input.block(parser), {}, sink);
+  VcfParser written = *parser;
   written.samples = roster(sample_count);
   VcfRows rows(written);
   rows.parse(sink.out.view(), 0, sink.out.size());
@@ -98,11 +98,11 @@ void check_vcf_output(const fuzz::Input& input, const std::shared_ptr<VcfFormat>
                 "each record is written as a well-formed VCF line");
 }
 
-void check_ga4gh_output(const fuzz::Input& input, const std::shared_ptr<VcfFormat>& format,
+void check_ga4gh_output(const fuzz::Input& input, const std::shared_ptr<VcfParser>& parser,
                         const Plan& plan, std::size_t sample_count) {
   Ga4ghSink sink(/*with_cursors=*/true, "set",
                  std::vector<std::string>(sample_count, R"("callSetId":"c")"));
-  select(plan, input.block(format), {}, sink);
+  select(plan, input.block(parser), {}, sink);
   fuzz::check_records(sink.out.view(), plan);
 }
 
@@ -110,15 +110,15 @@ void check_ga4gh_output(const fuzz::Input& input, const std::shared_ptr<VcfForma
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   fuzz::Input input({data, size});
-  const auto format = make_format(input);
-  const auto rules = make_rules(input, format->sample_count() > 0);
+  const auto parser = make_parser(input);
+  const auto rules = make_rules(input, parser->sample_count() > 0);
   Plan plan;
-  plan.format_rules = rules;
-  if (input.flag()) plan.query.where = condition(plan, format->sample_count() > 0);
-  const std::string records = fuzz::check_reader(input, format, plan);
+  plan.kind_rules = rules;
+  if (input.flag()) plan.query.where = condition(plan, parser->sample_count() > 0);
+  const std::string records = fuzz::check_reader(input, parser, plan);
   if (const auto count = std::ranges::count(records, '\n')) {
-    check_vcf_output(input, format, plan, rules->chosen.size(), count);
-    check_ga4gh_output(input, format, plan, rules->chosen.size());
+    check_vcf_output(input, parser, plan, rules->chosen.size(), count);
+    check_ga4gh_output(input, parser, plan, rules->chosen.size());
   }
   return 0;
 }

@@ -10,7 +10,7 @@ using namespace py::literals;
 namespace streamapi {
 namespace {
 
-py::capsule export_array(arrow::BatchSink& sink) {
+py::capsule export_array(arrow::ArrowSink& sink) {
   auto* const array = new ArrowArray{};
   py::capsule capsule(array, "arrow_array", [](void* pointer) {
     const std::unique_ptr<ArrowArray> owned(static_cast<ArrowArray*>(pointer));
@@ -21,7 +21,7 @@ py::capsule export_array(arrow::BatchSink& sink) {
 }
 
 py::object take(py::object sink) {
-  sink.cast<arrow::BatchSink&>().out = Buffer();
+  sink.cast<arrow::ArrowSink&>().out = Buffer();
   return sink;
 }
 
@@ -40,13 +40,13 @@ void register_arrow(py::module_& module) {
           },
           "type"_a)
       .def_static("struct", &Shape::structure, "members"_a);
-  py::class_<arrow::BatchSink, Sink>(module, "ArrowSink")
+  py::class_<arrow::ArrowSink, Sink>(module, "ArrowSink")
       .def(py::init([](std::shared_ptr<Shape> shape, bool for_variants) {
              return (for_variants ? arrow::make_variant_sink : arrow::make_cell_sink)(shape);
            }),
            "shape"_a, "for_variants"_a)
       .def("take", &take)
-      .def("__len__", &arrow::BatchSink::byte_count)
+      .def("__len__", &arrow::ArrowSink::byte_count)
       .def("export", &export_array);
 }
 

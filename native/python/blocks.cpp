@@ -1,13 +1,12 @@
-// Buffers, formats and blocks: what sources hand to the core.
+// Buffers, parsers and blocks: what sources hand to the core.
 #include <pybind11/stl.h>
 
 #include <algorithm>
 
-#include "formats/feed.hpp"
-#include "formats/jsonl.hpp"
+#include "parsers/feed.hpp"
+#include "parsers/jsonl.hpp"
 #include "python/bindings.hpp"
 #include "scan/kernels.hpp"
-#include "scan/spares.hpp"
 #include "select/block.hpp"
 
 namespace py = pybind11;
@@ -37,7 +36,7 @@ void register_buffer(py::module_& module) {
           "start"_a);
 }
 
-void register_formats(py::module_& module) {
+void register_parsers(py::module_& module) {
   py::enum_<Type>(module, "Type")
       .value("string", Type::string)
       .value("integer", Type::integer)
@@ -63,30 +62,30 @@ void register_formats(py::module_& module) {
       },
       "text"_a, "order"_a = DateOrder::unknown, "unit"_a = TimeUnit::by_magnitude);
 
-  py::class_<Format, std::shared_ptr<Format>>(module, "Format")
+  py::class_<Parser, std::shared_ptr<Parser>>(module, "Parser")
       .def_property(
-          "date_order", [](const Format& format) { return format.time_notation.order; },
-          [](Format& format, DateOrder order) { format.time_notation.order = order; })
+          "date_order", [](const Parser& parser) { return parser.time_notation.order; },
+          [](Parser& parser, DateOrder order) { parser.time_notation.order = order; })
       .def_property(
-          "time_unit", [](const Format& format) { return format.time_notation.unit; },
-          [](Format& format, TimeUnit unit) { format.time_notation.unit = unit; });
-  py::class_<CellFormat, Format, std::shared_ptr<CellFormat>>(module, "CellFormat")
+          "time_unit", [](const Parser& parser) { return parser.time_notation.unit; },
+          [](Parser& parser, TimeUnit unit) { parser.time_notation.unit = unit; });
+  py::class_<CellParser, Parser, std::shared_ptr<CellParser>>(module, "CellParser")
       .def(
           "set_type",
-          [](CellFormat& format, const std::string& field, Type type) {
-            format.types[field] = type;
+          [](CellParser& parser, const std::string& field, Type type) {
+            parser.types[field] = type;
           },
           "field"_a, "type"_a)
       .def(
           "add_extract",
-          [](CellFormat& format, const std::string& field, const std::string& origin,
+          [](CellParser& parser, const std::string& field, const std::string& origin,
              std::size_t word) {
-            format.extracts.push_back({PaddedName(field), PaddedName(origin), word});
+            parser.extracts.push_back({PaddedName(field), PaddedName(origin), word});
           },
           "field"_a, "origin"_a, "word"_a);
-  py::class_<FeedFormat, CellFormat, std::shared_ptr<FeedFormat>>(module, "FeedFormat")
+  py::class_<FeedParser, CellParser, std::shared_ptr<FeedParser>>(module, "FeedParser")
       .def(py::init());
-  py::class_<JsonlFormat, CellFormat, std::shared_ptr<JsonlFormat>>(module, "JsonlFormat")
+  py::class_<JsonlParser, CellParser, std::shared_ptr<JsonlParser>>(module, "JsonlParser")
       .def(py::init());
 }
 
@@ -94,19 +93,19 @@ void register_formats(py::module_& module) {
 
 void register_blocks(py::module_& module) {
   register_buffer(module);
-  register_formats(module);
+  register_parsers(module);
 
   py::class_<Block>(module, "Block")
       .def(py::init([](std::shared_ptr<Buffer> buffer, std::size_t begin, std::size_t end,
-                       std::shared_ptr<Format> format, const py::bytes& prefix,
+                       std::shared_ptr<Parser> parser, const py::bytes& prefix,
                        std::vector<std::pair<std::size_t, std::uint64_t>> segments) {
-             return std::make_unique<Block>(std::move(buffer), begin, end, std::move(format),
+             return std::make_unique<Block>(std::move(buffer), begin, end, std::move(parser),
                                             Locator{prefix, std::move(segments)});
            }),
-           "buffer"_a, "begin"_a, "end"_a, "format"_a, "prefix"_a, "segments"_a)
+           "buffer"_a, "begin"_a, "end"_a, "parser"_a, "prefix"_a, "segments"_a)
       .def_readonly("begin", &Block::begin)
       .def_readonly("end", &Block::end)
-      .def("part", &Block::part, "begin"_a, "end"_a)
+      .def("slice", &Block::slice, "begin"_a, "end"_a)
       .def("address_of",
            [](const Block& block, std::size_t offset) { return block.locator.address_of(offset); })
       .def("address_after",
@@ -130,7 +129,7 @@ void register_blocks(py::module_& module) {
       "prefix"_a, "address"_a);
 
   // Safe without the GIL: it touches no Python object.
-  module.def("release_spare_memory", &release_spare_memory,
+  module.def("release_unused_memory", &release_unused_memory,
              py::call_guard<py::gil_scoped_release>());
   module.def("available_kernels", &available_kernels);
   module.def("current_kernel", &current_kernel);

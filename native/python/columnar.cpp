@@ -1,10 +1,10 @@
 // Record batches that Python has read, taken over through the capsules of the C data interface.
 #include <pybind11/stl.h>
 
-#include "formats/columnar/extremes.hpp"
-#include "formats/columnar/format.hpp"
-#include "formats/vcf/rules.hpp"
-#include "formats/vcf/sites.hpp"
+#include "parsers/columnar/extremes.hpp"
+#include "parsers/columnar/parser.hpp"
+#include "parsers/vcf/rules.hpp"
+#include "parsers/vcf/sites.hpp"
 #include "python/bindings.hpp"
 #include "rules/mask.hpp"
 
@@ -18,9 +18,9 @@ struct WantedTexts {
   StringSet texts;
 };
 
-std::shared_ptr<columnar::BatchFormat> import_batch(const py::object& batch) {
+std::shared_ptr<columnar::ColumnarParser> import_batch(const py::object& batch) {
   const py::tuple capsules = batch.attr("__arrow_c_array__")();
-  return std::make_shared<columnar::BatchFormat>(
+  return std::make_shared<columnar::ColumnarParser>(
       *capsules[0].cast<py::capsule>().get_pointer<ArrowSchema>(),
       *capsules[1].cast<py::capsule>().get_pointer<ArrowArray>());
 }
@@ -28,7 +28,7 @@ std::shared_ptr<columnar::BatchFormat> import_batch(const py::object& batch) {
 // Which of a file's columns a rule of the plan reads, or, if it `sends`, the plan lets out.
 std::vector<std::string> needed_columns(const Plan& plan, std::vector<std::string> names,
                                         bool sends) {
-  if (dynamic_cast<const vcf::VariantRules*>(plan.format_rules.get())) {
+  if (dynamic_cast<const vcf::VariantRules*>(plan.kind_rules.get())) {
     if (!vcf::needs_calls(plan, sends)) std::erase(names, "calls");
     return names;
   }
@@ -55,18 +55,18 @@ py::list column_extremes(std::string_view footer, std::size_t column) {
 }  // namespace
 
 void register_columnar(py::module_& module) {
-  using columnar::BatchFormat;
+  using columnar::ColumnarParser;
   module.attr("ROW_BYTES") = columnar::kRowBytes;
   module.def("row_filler", &columnar::filler);
   module.def("needed_columns", &needed_columns, "plan"_a, "names"_a, "sends"_a);
   module.def("column_extremes", &column_extremes, "footer"_a, "column"_a);
-  py::class_<WantedTexts>(module, "TextSet").def(py::init<StringSet>(), "texts"_a);
-  py::class_<BatchFormat, CellFormat, std::shared_ptr<BatchFormat>>(module, "BatchFormat")
+  py::class_<WantedTexts>(module, "WantedTexts").def(py::init<StringSet>(), "texts"_a);
+  py::class_<ColumnarParser, CellParser, std::shared_ptr<ColumnarParser>>(module, "ColumnarParser")
       .def(py::init(&import_batch), "batch"_a)
       .def(
           "keep_only",
-          [](BatchFormat& format, std::size_t column, const WantedTexts& set) {
-            return format.keep_only(column, set.texts);
+          [](ColumnarParser& parser, std::size_t column, const WantedTexts& set) {
+            return parser.keep_only(column, set.texts);
           },
           "column"_a, "texts"_a);
 }

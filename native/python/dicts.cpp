@@ -3,7 +3,7 @@
 // DictSink runs without the GIL, and lays records out so that little is left to do with it:
 //
 //   record = shape: u32 | one value for each key of the shape
-//   value  = size: u32 | spelling: u8 | bytes
+//   value  = size: u32 | encoding: u8 | bytes
 //
 // A shape is a sequence of keys. A record of a recurring shape starts as a copy of a dict with
 // those keys, which saves growing its table.
@@ -23,7 +23,7 @@ using namespace py::literals;
 namespace streamapi {
 namespace {
 
-enum class Spelling : char { ascii, utf8, json };
+enum class ValueEncoding : char { ascii, utf8, json };
 
 constexpr std::size_t kValueHead = 5;
 // Few enough that the memory of one list is still in cache when the next takes it over.
@@ -53,16 +53,16 @@ class DictSink final : public Sink {
     for (const Cell& cell : cells) {
       const Type type = type_of_key_[cell.key];
       if (type != Type::string) {
-        add_value(Spelling::json,
+        add_value(ValueEncoding::json,
                   [&] { row.mended_text |= !write_value({cell.text(), type}, out); });
       } else {
         if (cell.is_special()) row.mended_text |= !is_utf8(cell.text());
-        add_value(cell.is_special() ? Spelling::utf8 : Spelling::ascii,
+        add_value(cell.is_special() ? ValueEncoding::utf8 : ValueEncoding::ascii,
                   [&] { out.append(cell.text()); });
       }
     }
     if (with_cursors_) {
-      add_value(Spelling::ascii, [&] { write_cursor_after(line, locator, out); });
+      add_value(ValueEncoding::ascii, [&] { write_cursor_after(line, locator, out); });
     }
   }
 
@@ -81,13 +81,13 @@ class DictSink final : public Sink {
 
  private:
   template <typename Write>
-  void add_value(Spelling spelling, Write write) {
+  void add_value(ValueEncoding encoding, Write write) {
     const std::size_t start = out.size();
     out.set_end(out.reserve(kValueHead) + kValueHead);
     write();
     const auto size = static_cast<std::uint32_t>(out.size() - start - kValueHead);
     std::memcpy(out.data() + start, &size, sizeof size);
-    out.data()[start + sizeof size] = static_cast<char>(spelling);
+    out.data()[start + sizeof size] = static_cast<char>(encoding);
   }
 
   bool is_utf8(std::string_view text) {
@@ -153,10 +153,10 @@ class DictSink final : public Sink {
     const char* const head = out.data() + taken_;
     const std::string_view text(head + kValueHead, load_u32(head));
     taken_ += kValueHead + text.size();
-    const auto spelling = static_cast<Spelling>(head[kValueHead - 1]);
-    if (spelling == Spelling::json) return from_json(text);
+    const auto encoding = static_cast<ValueEncoding>(head[kValueHead - 1]);
+    if (encoding == ValueEncoding::json) return from_json(text);
     // Python keeps its one-character strings ready made.
-    if (spelling == Spelling::utf8 || text.size() < 2) return decode(text);
+    if (encoding == ValueEncoding::utf8 || text.size() < 2) return decode(text);
     py::object string = owned(PyUnicode_New(std::ssize(text), 127));
     std::memcpy(PyUnicode_1BYTE_DATA(string.ptr()), text.data(), text.size());
     return string;

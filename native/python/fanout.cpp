@@ -57,7 +57,7 @@ void register_fanout(py::module_& module) {
   register_report(module);
   py::enum_<Envelope>(module, "Envelope")
       .value("bare", Envelope::bare)
-      .value("chunk", Envelope::chunk)
+      .value("chunked", Envelope::chunked)
       .value("text_message", Envelope::text_message)
       .value("binary_message", Envelope::binary_message);
   module.attr("TEXT_MESSAGE_BYTES") = kTextMessageBytes;
@@ -73,11 +73,11 @@ void register_fanout(py::module_& module) {
           [](Fanout& fanout, AudienceId id, const Plan& plan, Sink& sink,
              std::vector<std::string> patterns, std::size_t checkpoint,
              const std::vector<Notice>& warned, std::vector<Stage*> stages) {
-            AudienceTerms terms{&plan,      &sink, std::move(patterns),
-                                checkpoint, {},    std::move(stages)};
+            AudienceOptions options{&plan,      &sink, std::move(patterns),
+                                    checkpoint, {},    std::move(stages)};
             for (const Notice& notice : warned)
-              terms.warned.emplace_back(notice.kind, notice.detail);
-            return fanout.add_audience(id, std::move(terms));
+              options.warned.emplace_back(notice.kind, notice.detail);
+            return fanout.add_audience(id, std::move(options));
           },
           "id"_a, "plan"_a, "sink"_a, "patterns"_a, "checkpoint"_a, "warned"_a, "stages"_a)
       .def("remove_audience", &Fanout::remove_audience, "id"_a)

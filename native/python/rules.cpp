@@ -64,7 +64,7 @@ void set_projection(Plan& plan, const std::vector<std::string>& names) {
 void register_rules(py::module_& module) {
   register_expressions(module);
 
-  py::class_<FormatRules, std::shared_ptr<FormatRules>>(module, "FormatRules");
+  py::class_<KindRules, std::shared_ptr<KindRules>>(module, "KindRules");
   py::class_<Filter>(module, "Filter")
       .def_readwrite("where", &Filter::where)
       .def_readwrite("needle", &Filter::needle)
@@ -88,7 +88,7 @@ void register_rules(py::module_& module) {
       .def_readwrite("hidden", &Plan::hidden)
       .def_readwrite("allowed", &Plan::allowed)
       .def_readwrite("orders_fields", &Plan::orders_fields)
-      .def_readwrite("format_rules", &Plan::format_rules)
+      .def_readwrite("kind_rules", &Plan::kind_rules)
       .def_readonly("grant", &Plan::grant)
       .def_readonly("query", &Plan::query)
       .def_readonly("witnesses", &Plan::witnesses)

@@ -1,8 +1,8 @@
-// The table format.
+// The table parser.
 #include <pybind11/stl.h>
 
-#include "formats/quoted_rows.hpp"
-#include "formats/table.hpp"
+#include "parsers/quoted_rows.hpp"
+#include "parsers/table.hpp"
 #include "python/bindings.hpp"
 #include "select/block.hpp"
 
@@ -12,16 +12,16 @@ using namespace py::literals;
 namespace streamapi {
 
 void register_tables(py::module_& module) {
-  py::class_<TableFormat, CellFormat, std::shared_ptr<TableFormat>>(module, "TableFormat")
+  py::class_<TableParser, CellParser, std::shared_ptr<TableParser>>(module, "TableParser")
       .def(py::init<const std::vector<std::string>&, std::size_t, char, bool>(), "columns"_a,
            "width"_a, "delimiter"_a, "is_packed"_a)
-      .def_readwrite("is_ragged", &TableFormat::is_ragged)
-      .def_readwrite("comments", &TableFormat::comments)
-      .def_readwrite("nulls", &TableFormat::nulls)
+      .def_readwrite("is_ragged", &TableParser::is_ragged)
+      .def_readwrite("comments", &TableParser::comments)
+      .def_readwrite("nulls", &TableParser::nulls)
       .def(
           "set_marks",
-          [](TableFormat& format, char decimal, std::string thousands) {
-            format.marks = {decimal, std::move(thousands)};
+          [](TableParser& parser, char decimal, std::string thousands) {
+            parser.marks = {decimal, std::move(thousands)};
           },
           "decimal"_a, "thousands"_a);
   py::class_<Quoting>(module, "Quoting")
@@ -44,17 +44,17 @@ void register_tables(py::module_& module) {
   module.def(
       "pack_rows",
       [](const Buffer& lines, std::size_t end, const Quoting& quoting,
-         const std::shared_ptr<TableFormat>& format, std::string prefix, std::uint64_t address) {
+         const std::shared_ptr<TableParser>& parser, std::string prefix, std::uint64_t address) {
         auto packed = pack_rows(lines.view().substr(0, end), address, quoting);
         std::unique_ptr<Block> block;
         if (const std::size_t size = packed.lines.size()) {
           block =
               std::make_unique<Block>(std::make_shared<Buffer>(std::move(packed.lines)), 0, size,
-                                      format, Locator{prefix, std::move(packed.segments)});
+                                      parser, Locator{prefix, std::move(packed.segments)});
         }
         return std::pair(std::move(block), packed.consumed);
       },
-      "lines"_a, "end"_a, "quoting"_a, "format"_a.none(false), "prefix"_a, "address"_a,
+      "lines"_a, "end"_a, "quoting"_a, "parser"_a.none(false), "prefix"_a, "address"_a,
       py::call_guard<py::gil_scoped_release>());
 }
 

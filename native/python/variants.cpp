@@ -1,9 +1,9 @@
-// The VCF format, the rules for variants, and the sinks that only take variants.
+// The VCF parser, the rules for variants, and the sinks that only take variants.
 #include <pybind11/stl.h>
 
-#include "formats/vcf/format.hpp"
-#include "formats/vcf/rules.hpp"
-#include "formats/vcf/sites.hpp"
+#include "parsers/vcf/parser.hpp"
+#include "parsers/vcf/rules.hpp"
+#include "parsers/vcf/sites.hpp"
 #include "python/bindings.hpp"
 #include "select/block.hpp"
 #include "sinks/ga4gh_sink.hpp"
@@ -27,17 +27,17 @@ StringMap<Declaration> declare(const Declarations& given) {
 
 using Spreads = std::unordered_map<std::string, Spread>;
 
-std::shared_ptr<VcfFormat> make_format(const Declarations& info, const Declarations& calls,
+std::shared_ptr<VcfParser> make_parser(const Declarations& info, const Declarations& calls,
                                        const Spreads& info_spreads, const Spreads& call_spreads,
                                        std::shared_ptr<Roster> samples, bool has_percent_escapes) {
-  auto format = std::make_shared<VcfFormat>();
-  format->info = declare(info);
-  format->calls = declare(calls);
-  format->info_spreads = {info_spreads.begin(), info_spreads.end()};
-  format->call_spreads = {call_spreads.begin(), call_spreads.end()};
-  format->samples = std::move(samples);
-  format->has_percent_escapes = has_percent_escapes;
-  return format;
+  auto parser = std::make_shared<VcfParser>();
+  parser->info = declare(info);
+  parser->calls = declare(calls);
+  parser->info_spreads = {info_spreads.begin(), info_spreads.end()};
+  parser->call_spreads = {call_spreads.begin(), call_spreads.end()};
+  parser->samples = std::move(samples);
+  parser->has_percent_escapes = has_percent_escapes;
+  return parser;
 }
 
 std::shared_ptr<Consent> make_consent(std::uint64_t least_count, bool withholds_rare,
@@ -95,7 +95,7 @@ std::shared_ptr<SampleList> make_sample_list(std::shared_ptr<Roster> cohort,
 }
 
 py::set find_contigs(const Block& block) {
-  VcfRows rows(dynamic_cast<const VcfFormat&>(*block.format));
+  VcfRows rows(dynamic_cast<const VcfParser&>(*block.parser));
   {
     // Safe without the GIL: the block is immutable, and the caller's argument keeps it alive.
     py::gil_scoped_release released;
@@ -116,7 +116,7 @@ py::tuple abridge_block(const Block& block, std::uint64_t address, std::size_t l
   {
     // Safe without the GIL: the block is immutable, and the caller's argument keeps it alive.
     py::gil_scoped_release released;
-    sites = abridge(dynamic_cast<const VcfFormat&>(*block.format), block.text(), block.begin,
+    sites = abridge(dynamic_cast<const VcfParser&>(*block.parser), block.text(), block.begin,
                     block.locator, address, longest_line);
   }
   return py::make_tuple(py::bytes(sites.text), py::bytes(sites.places));
@@ -124,7 +124,7 @@ py::tuple abridge_block(const Block& block, std::uint64_t address, std::size_t l
 
 std::unique_ptr<Block> join_sites(
     const std::vector<std::tuple<std::uint64_t, py::bytes, py::bytes>>& given,
-    std::shared_ptr<VcfFormat> format, const py::bytes& prefix) {
+    std::shared_ptr<VcfParser> parser, const py::bytes& prefix) {
   std::vector<Stretch> stretches;
   std::size_t size = 0, place_bytes = 0;
   for (const auto& [address, text, places] : given) {
@@ -138,7 +138,7 @@ std::unique_ptr<Block> join_sites(
   locator.segments.reserve(place_bytes / sizeof(std::uint64_t));
   auto buffer = std::make_shared<Buffer>(size);
   for (const Stretch& stretch : stretches) append_sites(stretch, *buffer, locator);
-  return std::make_unique<Block>(std::move(buffer), 0, size, std::move(format), std::move(locator));
+  return std::make_unique<Block>(std::move(buffer), 0, size, std::move(parser), std::move(locator));
 }
 
 }  // namespace
@@ -157,17 +157,17 @@ void register_variants(py::module_& module) {
   py::class_<Spread>(module, "Spread")
       .def(py::init<Spread::Kind, std::size_t, std::optional<std::size_t>>(), "kind"_a,
            "place"_a = 0, "number_place"_a = py::none());
-  py::class_<VcfFormat, Format, std::shared_ptr<VcfFormat>>(module, "VcfFormat")
-      .def(py::init(&make_format), "info"_a, "calls"_a, "info_spreads"_a, "call_spreads"_a,
+  py::class_<VcfParser, Parser, std::shared_ptr<VcfParser>>(module, "VcfParser")
+      .def(py::init(&make_parser), "info"_a, "calls"_a, "info_spreads"_a, "call_spreads"_a,
            "samples"_a.none(false), "has_percent_escapes"_a)
       .def("abridged",
-           [](const VcfFormat& format) {
-             auto copy = std::make_shared<VcfFormat>(format);
+           [](const VcfParser& parser) {
+             auto copy = std::make_shared<VcfParser>(parser);
              copy->is_abridged = true;
              return copy;
            })
-      .def_readwrite("subfields", &VcfFormat::subfields)
-      .def_readwrite("is_ragged", &VcfFormat::is_ragged);
+      .def_readwrite("subfields", &VcfParser::subfields)
+      .def_readwrite("is_ragged", &VcfParser::is_ragged);
   py::class_<SampleList, std::shared_ptr<SampleList>>(module, "SampleList")
       .def(py::init(&make_sample_list), "cohort"_a.none(false), "columns"_a, "trios"_a);
   py::class_<Regions, std::shared_ptr<Regions>>(module, "Regions")
@@ -176,7 +176,7 @@ void register_variants(py::module_& module) {
       .def(py::init(&make_consent), py::kw_only(), "least_count"_a, "withholds_rare"_a,
            "hides_names"_a, "named"_a, "withdrawn"_a, "shown_info"_a)
       .def("hides_name_in", &Consent::hides_name_in, "text"_a, "cohort"_a);
-  py::class_<VariantRules, FormatRules, std::shared_ptr<VariantRules>>(module, "VariantRules")
+  py::class_<VariantRules, KindRules, std::shared_ptr<VariantRules>>(module, "VariantRules")
       .def(py::init(&make_rules), py::kw_only(), "shown"_a, "permitted"_a, "recounts"_a,
            "carriers_only"_a, "sent"_a, "info_keys"_a, "call_keys"_a, "chosen"_a, "regions"_a)
       .def(
@@ -201,7 +201,7 @@ void register_variants(py::module_& module) {
   py::class_<Ga4ghSink, Sink>(module, "Ga4ghSink")
       .def(py::init<bool, std::string, Names>(), "cursors"_a, "set_id"_a, "call_sets"_a);
   module.def("abridge", &abridge_block, "block"_a, "address"_a, "longest_line"_a);
-  module.def("join_sites", &join_sites, "stretches"_a, "format"_a, "prefix"_a);
+  module.def("join_sites", &join_sites, "stretches"_a, "parser"_a, "prefix"_a);
   module.def("find_contigs", &find_contigs, "block"_a);
 }
 

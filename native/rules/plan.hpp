@@ -19,9 +19,9 @@ struct Field {
   bool raw;  // as in the file, for a grant's rule; otherwise as the user sees it
 };
 
-// Rules that only one format understands, such as the regions and samples of variants.
-struct FormatRules {
-  virtual ~FormatRules() = default;
+// Rules that only one kind of input has, such as the regions and samples of variants.
+struct KindRules {
+  virtual ~KindRules() = default;
 };
 
 // The rules that grants and queries have in common.
@@ -95,7 +95,7 @@ struct Plan {
   std::optional<StringMap<std::uint32_t>> projection;
   bool orders_fields = true;  // as the projection lists them; columns need no order
 
-  std::shared_ptr<FormatRules> format_rules;
+  std::shared_ptr<KindRules> kind_rules;
 };
 
 }  // namespace streamapi

@@ -1,4 +1,4 @@
-// What rules and sinks see of a row, whatever its format: its fields, through one plan.
+// What rules and sinks see of a row, whatever its kind: its fields, through one plan.
 #pragma once
 
 #include <optional>
@@ -28,8 +28,8 @@ class Record {
 
   // For rules.
 
-  // Whether the plan's rules for this format alone (Plan::format_rules) let the row through.
-  virtual bool passes_format_rules() { return true; }
+  // Whether the plan's rules for this kind alone (Plan::kind_rules) let the row through.
+  virtual bool passes_kind_rules() { return true; }
   // None for a missing field, one for a scalar, or a list's elements.
   virtual std::span<const Value> values(FieldId field) = 0;
   // The first value's text, which is empty where there is none.

@@ -14,9 +14,9 @@ class Arena {
   template <typename T>
   T* take(std::size_t count) {
     const std::size_t size = (count * sizeof(T) + 7) & ~std::size_t{7};
-    if (size > static_cast<std::size_t>(chunk_.limit() - chunk_.end())) add_chunk(size);
-    char* const start = chunk_.end();
-    chunk_.set_end(start + size);
+    if (size > static_cast<std::size_t>(current_.limit() - current_.end())) add_buffer(size);
+    char* const start = current_.end();
+    current_.set_end(start + size);
     return reinterpret_cast<T*>(start);
   }
   std::string_view keep(std::string_view text) {
@@ -26,16 +26,16 @@ class Arena {
   }
   void clear() {
     full_.clear();
-    chunk_.resize(0);
+    current_.resize(0);
   }
 
  private:
-  [[gnu::noinline]] void add_chunk(std::size_t size) {
-    const auto capacity = static_cast<std::size_t>(chunk_.limit() - chunk_.data());
-    full_.push_back(std::exchange(chunk_, Buffer(std::max(2 * capacity, size + 1024))));
+  [[gnu::noinline]] void add_buffer(std::size_t size) {
+    const auto capacity = static_cast<std::size_t>(current_.limit() - current_.data());
+    full_.push_back(std::exchange(current_, Buffer(std::max(2 * capacity, size + 1024))));
   }
 
-  Buffer chunk_;
+  Buffer current_;
   std::vector<Buffer> full_;
 };
 

@@ -8,8 +8,6 @@
 #include <utility>
 #include <vector>
 
-#include "scan/spares.hpp"
-
 #if defined(__GLIBC__)
 #include <malloc.h>
 #include <sys/mman.h>
@@ -21,53 +19,54 @@ namespace {
 constexpr std::size_t kSmallestRecycled = 64 << 10;
 constexpr std::size_t kLargestRecycled = 8 << 20;
 constexpr std::size_t kHugePage = 2 << 20;
-constexpr std::size_t kSpareBytes = 24 << 20;
+constexpr std::size_t kMostPooledBytes = 24 << 20;
 
-class Spares {
+class BufferPool {
  public:
   char* take(std::size_t capacity) {
     const std::lock_guard lock(mutex_);
     // The newest is the likeliest to be in cache.
-    const auto found = std::find_if(spares_.rbegin(), spares_.rend(),
-                                    [&](const Spare& spare) { return spare.capacity == capacity; });
-    if (found == spares_.rend()) return nullptr;
+    const auto found = std::find_if(idle_.rbegin(), idle_.rend(), [&](const Allocation& idle) {
+      return idle.capacity == capacity;
+    });
+    if (found == idle_.rend()) return nullptr;
     char* data = found->data;
-    spares_.erase(std::next(found).base());
+    idle_.erase(std::next(found).base());
     bytes_ -= capacity;
     return data;
   }
 
   void give(char* data, std::size_t capacity) {
     const std::lock_guard lock(mutex_);
-    spares_.push_back({data, capacity});
+    idle_.push_back({data, capacity});
     bytes_ += capacity;
-    while (bytes_ > kSpareBytes) {
-      bytes_ -= spares_.front().capacity;
-      std::free(spares_.front().data);
-      spares_.erase(spares_.begin());
+    while (bytes_ > kMostPooledBytes) {
+      bytes_ -= idle_.front().capacity;
+      std::free(idle_.front().data);
+      idle_.erase(idle_.begin());
     }
   }
 
   void clear() {
     const std::lock_guard lock(mutex_);
-    for (const Spare& spare : spares_) std::free(spare.data);
-    spares_.clear();
+    for (const Allocation& idle : idle_) std::free(idle.data);
+    idle_.clear();
     bytes_ = 0;
   }
 
  private:
-  struct Spare {
+  struct Allocation {
     char* data;
     std::size_t capacity;
   };
   std::mutex mutex_;
-  std::vector<Spare> spares_;
+  std::vector<Allocation> idle_;
   std::size_t bytes_ = 0;
 };
 
-// Never destroyed: pool threads may still hold buffers while the process exits.
-Spares& spares() {
-  static auto* const instance = new Spares;
+// Never destroyed: worker threads may still hold buffers while the process exits.
+BufferPool& pool() {
+  static auto* const instance = new BufferPool;
   return *instance;
 }
 
@@ -90,8 +89,8 @@ char* allocate(std::size_t capacity) {
 
 }  // namespace
 
-void release_spare_memory() {
-  spares().clear();
+void release_unused_memory() {
+  pool().clear();
 #if defined(__GLIBC__)
   malloc_trim(0);
 #endif
@@ -100,7 +99,7 @@ void release_spare_memory() {
 Buffer::Buffer(std::size_t capacity) : capacity_(capacity) {
   if (is_recycled(capacity_)) {
     capacity_ = std::bit_ceil(capacity_);
-    data_ = spares().take(capacity_);
+    data_ = pool().take(capacity_);
   }
   if (data_ == nullptr) data_ = allocate(capacity_);
 }
@@ -116,7 +115,7 @@ Buffer& Buffer::operator=(Buffer&& other) noexcept {
 
 Buffer::~Buffer() {
   if (is_recycled(capacity_)) {
-    spares().give(data_, capacity_);
+    pool().give(data_, capacity_);
   } else {
     std::free(data_);
   }

@@ -54,4 +54,7 @@ class Buffer {
   std::size_t capacity_ = 0;
 };
 
+// Gives the system back the pooled buffers, and whatever else the allocator holds unused.
+void release_unused_memory();
+
 }  // namespace streamapi

@@ -71,14 +71,14 @@ class MaskScan {
   }
 
   // Returns a bit for each word that has events.
-  STREAMAPI_VECTORS std::uint64_t classify(const char* piece, std::size_t word_count,
+  STREAMAPI_VECTORS std::uint64_t classify(const char* text, std::size_t word_count,
                                            std::uint64_t inside) {
     const char delimiter = delimiter_;
     std::uint64_t eventful = 0, in_value = in_value_;
     std::size_t cell_count = cell_count_;
 #pragma GCC unroll 2
     for (std::size_t word = 0; word < word_count; ++word) {
-      auto [ends, events] = Vectors::classify(piece + 64 * word, delimiter);
+      auto [ends, events] = Vectors::classify(text + 64 * word, delimiter);
       ends &= inside;
       events &= inside;
       if constexpr (kInPairs) {

@@ -5,13 +5,13 @@
 namespace streamapi {
 
 Block::Block(std::shared_ptr<Buffer> buffer, std::size_t first, std::size_t last,
-             std::shared_ptr<Format> layout, Locator addresses)
+             std::shared_ptr<Parser> layout, Locator addresses)
     : begin(first),
       end(last),
-      format(std::move(layout)),
+      parser(std::move(layout)),
       locator(std::move(addresses)),
       buffer_(std::move(buffer)) {
-  if (!buffer_ || !format || begin > end || end > buffer_->size() || end >= std::size_t{1} << 31) {
+  if (!buffer_ || !parser || begin > end || end > buffer_->size() || end >= std::size_t{1} << 31) {
     throw std::invalid_argument("a block lies inside its buffer, and under 2 GiB");
   }
   if (begin != end && text().back() != '\n') {
@@ -22,13 +22,13 @@ Block::Block(std::shared_ptr<Buffer> buffer, std::size_t first, std::size_t last
   }
 }
 
-Block Block::part(std::size_t first, std::size_t last) const {
-  if (first < begin || last > end) throw std::invalid_argument("a part lies inside its block");
-  return Block(buffer_, first, last, format, locator);
+Block Block::slice(std::size_t first, std::size_t last) const {
+  if (first < begin || last > end) throw std::invalid_argument("a slice lies inside its block");
+  return Block(buffer_, first, last, parser, locator);
 }
 
 void Block::parse_once() {
-  shared_rows_ = format->make_rows();
+  shared_rows_ = parser->make_rows();
   shared_rows_->parse(text(), begin, end);
 }
 

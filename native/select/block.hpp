@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "encode/cursor.hpp"
-#include "formats/format.hpp"
+#include "parsers/parser.hpp"
 
 namespace streamapi {
 
@@ -11,10 +11,10 @@ namespace streamapi {
 class Block {
  public:
   Block(std::shared_ptr<Buffer> buffer, std::size_t first, std::size_t last,
-        std::shared_ptr<Format> layout, Locator addresses);
+        std::shared_ptr<Parser> layout, Locator addresses);
 
   // Some of its lines, which share its text.
-  Block part(std::size_t first, std::size_t last) const;
+  Block slice(std::size_t first, std::size_t last) const;
 
   std::string_view text() const { return buffer_->view().substr(0, end); }
 
@@ -24,7 +24,7 @@ class Block {
 
   const std::size_t begin;
   const std::size_t end;
-  const std::shared_ptr<Format> format;
+  const std::shared_ptr<Parser> parser;
   const Locator locator;
 
  private:

@@ -119,7 +119,7 @@ class Selection {
       if (!plan_.pedigrees->accepts(pedigree, text_of(plan_.views).value_or(""))) return false;
     }
     if (!met_text_.empty()) met_text_.clear();
-    return record_->passes_format_rules() && passes(plan_.grant, nullptr) && !has_doubtful_time();
+    return record_->passes_kind_rules() && passes(plan_.grant, nullptr) && !has_doubtful_time();
   }
 
   bool has_doubtful_time() {
@@ -232,9 +232,9 @@ Outcome select(const Plan& plan, const Block& block, const Pass& pass, Sink& sin
   const std::size_t size = block.end - block.begin;
   sink.out.reserve(size < kLargeBlock ? size * 3 / 2 : kLargeBlock / 2);
   sink.begin_pass();
-  sink.time_notation = block.format->time_notation;
+  sink.time_notation = block.parser->time_notation;
   const Rows* shared = block.shared_rows();
-  const std::unique_ptr<Rows> own = shared ? nullptr : block.format->make_rows();
+  const std::unique_ptr<Rows> own = shared ? nullptr : block.parser->make_rows();
   Selection selection(plan, block, pass, shared ? *shared : *own, sink);
   const std::size_t last = selection.outcome.consumed = std::min(pass.end, block.end);
   if (shared) {
@@ -280,7 +280,7 @@ Outcome select(const Plan& plan, const Block& block, const Pass& pass, Sink& sin
 }
 
 std::vector<std::pair<double, std::size_t>> line_times(const Plan& plan, const Block& block) {
-  const std::unique_ptr<Rows> rows = block.format->make_rows();
+  const std::unique_ptr<Rows> rows = block.parser->make_rows();
   rows->parse(block.text(), block.begin, block.end);
   const std::unique_ptr<Record> record = rows->bind(plan);
   Candidate candidate(plan, block, *record);
@@ -295,7 +295,7 @@ std::vector<std::pair<double, std::size_t>> line_times(const Plan& plan, const B
 }
 
 std::optional<double> median_time(const Plan& plan, const Block& block, std::size_t end) {
-  auto times = line_times(plan, block.part(block.begin, std::clamp(end, block.begin, block.end)));
+  auto times = line_times(plan, block.slice(block.begin, std::clamp(end, block.begin, block.end)));
   if (times.empty()) return std::nullopt;
   const auto middle = times.begin() + static_cast<std::ptrdiff_t>((times.size() - 1) / 2);
   std::ranges::nth_element(times, middle);

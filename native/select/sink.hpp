@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "encode/cursor.hpp"
-#include "formats/format.hpp"
+#include "parsers/parser.hpp"
 
 namespace streamapi {
 

@@ -26,7 +26,7 @@ class Candidate {
   std::optional<double> time() {
     if (!std::exchange(is_time_read_, true)) {
       const std::string_view text = plan.time ? record.text_of(*plan.time) : std::string_view();
-      time_ = text.empty() ? std::nullopt : parse_time(text, block.format->time_notation);
+      time_ = text.empty() ? std::nullopt : parse_time(text, block.parser->time_notation);
     }
     return time_;
   }

@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "encode/json.hpp"
-#include "formats/vcf/values.hpp"
-#include "formats/vcf/variant.hpp"
+#include "parsers/vcf/values.hpp"
+#include "parsers/vcf/variant.hpp"
 #include "scan/scalars.hpp"
 
 namespace streamapi {
@@ -24,7 +24,7 @@ class Message {
   Message(Variant& variant, Buffer& out)
       : variant_(variant),
         out_(out),
-        json_(out, variant.format().has_percent_escapes, variant.mended_text) {}
+        json_(out, variant.parser().has_percent_escapes, variant.mended_text) {}
 
   void write_site() {
     const Columns& columns = variant_.columns();

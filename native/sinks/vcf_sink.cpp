@@ -1,7 +1,7 @@
 #include "sinks/vcf_sink.hpp"
 
-#include "formats/vcf/values.hpp"
-#include "formats/vcf/variant.hpp"
+#include "parsers/vcf/values.hpp"
+#include "parsers/vcf/variant.hpp"
 
 namespace streamapi {
 namespace {

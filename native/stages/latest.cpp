@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <stdexcept>
 
-#include "scan/spares.hpp"
+#include "scan/buffer.hpp"
 
 namespace streamapi {
 namespace {
@@ -85,7 +85,7 @@ void Latest::close() {
   });
   keys_ = LastPlaces();
   // The second reading's blocks are made on other threads, which could not use what was freed.
-  if (is_large) release_spare_memory();
+  if (is_large) release_unused_memory();
   for (File& file : files_) std::ranges::sort(file.addresses);
 }
 

@@ -18,7 +18,7 @@ LINES = "a\t1\tb\tx\na\t-2.5\tb\té\xff\tc\t\nb\tUAL12\tc\t1e3\nz\t0\n".encode()
 def make_block():
     buffer = _native.Buffer(len(LINES))
     memoryview(buffer)[:] = LINES
-    feed = _native.FeedFormat()
+    feed = _native.FeedParser()
     feed.set_type("a", _native.Type.__members__["number"])
     return _native.Block(buffer, 0, len(LINES), feed, b"", [(0, 0)])
 

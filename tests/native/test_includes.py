@@ -10,7 +10,7 @@ CORE = [
     "topics",
     "encode",
     "rules",
-    "formats",
+    "parsers",
     "select",
     "stages",
     "sketches",

@@ -15,7 +15,7 @@ def written(texts, kind):
     content = b"".join(b"v\t" + text + b"\tend\t.\n" for text in texts)
     buffer = _native.Buffer(len(content))
     memoryview(buffer)[:] = content
-    layout = _native.FeedFormat()
+    layout = _native.FeedParser()
     layout.set_type("v", _native.Type.__members__[kind])
     block = _native.Block(buffer, 0, len(content), layout, b"", [(0, 0)])
     lines, begin = [], 0

@@ -12,9 +12,9 @@ constexpr std::size_t kValueBytes = 8;
 constexpr std::size_t kMostNamedLosses = 16;
 constexpr std::size_t kLongestName = 1024;
 
-class CellSink final : public BatchSink {
+class CellSink final : public ArrowSink {
  public:
-  using BatchSink::BatchSink;
+  using ArrowSink::ArrowSink;
 
   void begin_pass() override { keys_.clear(); }
 
@@ -142,13 +142,13 @@ class CellSink final : public BatchSink {
 
 }  // namespace
 
-BatchSink::BatchSink(std::shared_ptr<const Shape> shape)
+ArrowSink::ArrowSink(std::shared_ptr<const Shape> shape)
     : shape_(std::move(shape)),
       batch_(*shape_),
       row_bytes_(kValueBytes * shape_->array_count()),
       cursors_(batch_.member("_cursor")) {}
 
-void BatchSink::add(Record& record, const Line& line, const Locator& locator) {
+void ArrowSink::add(Record& record, const Line& line, const Locator& locator) {
   line_offset_ = line.begin;
   std::size_t bytes = row_bytes_ + kValueBytes * fill(record);
   if (cursors_ != nullptr) {
@@ -164,13 +164,13 @@ void BatchSink::add(Record& record, const Line& line, const Locator& locator) {
   out.resize(bytes);
 }
 
-std::vector<Loss> BatchSink::losses() const {
+std::vector<Loss> ArrowSink::losses() const {
   std::vector<Loss> all;
   for (const auto& [field, loss] : losses_) all.push_back(loss);
   return all;
 }
 
-void BatchSink::lose(std::string_view field, bool has_column) {
+void ArrowSink::lose(std::string_view field, bool has_column) {
   auto known = losses_.find(field);
   if (known == losses_.end()) {
     const std::string name(has_column || losses_.size() < kMostNamedLosses ? field : "");
@@ -182,7 +182,7 @@ void BatchSink::lose(std::string_view field, bool has_column) {
   ++known->second.count;
 }
 
-std::unique_ptr<BatchSink> make_cell_sink(std::shared_ptr<const Shape> shape) {
+std::unique_ptr<ArrowSink> make_cell_sink(std::shared_ptr<const Shape> shape) {
   return std::make_unique<CellSink>(std::move(shape));
 }
 

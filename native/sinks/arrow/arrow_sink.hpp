@@ -9,10 +9,10 @@
 
 namespace streamapi::arrow {
 
-class BatchSink : public Sink {
+class ArrowSink : public Sink {
  public:
   // `shape` is a struct. A member called `_cursor` gets each record's cursor.
-  explicit BatchSink(std::shared_ptr<const Shape> shape);
+  explicit ArrowSink(std::shared_ptr<const Shape> shape);
   void add(Record& record, const Line& line, const Locator& locator) final;
   std::vector<Loss> losses() const final;
 
@@ -37,7 +37,7 @@ class BatchSink : public Sink {
 };
 
 // For any record, by its typed walk.
-std::unique_ptr<BatchSink> make_cell_sink(std::shared_ptr<const Shape> shape);
-std::unique_ptr<BatchSink> make_variant_sink(std::shared_ptr<const Shape> shape);
+std::unique_ptr<ArrowSink> make_cell_sink(std::shared_ptr<const Shape> shape);
+std::unique_ptr<ArrowSink> make_variant_sink(std::shared_ptr<const Shape> shape);
 
 }  // namespace streamapi::arrow

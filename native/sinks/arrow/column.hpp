@@ -11,8 +11,8 @@
 #include <atomic>
 #include <string>
 
-#include "formats/columnar/scalar.hpp"
-#include "formats/format.hpp"
+#include "parsers/columnar/scalar.hpp"
+#include "parsers/parser.hpp"
 #include "scan/strings.hpp"
 
 namespace streamapi::arrow {

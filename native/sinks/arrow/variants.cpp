@@ -1,8 +1,8 @@
 // Variants as columns. A key is read by its column's shape, since files may declare it differently.
 #include <utility>
 
-#include "formats/vcf/values.hpp"
-#include "formats/vcf/variant.hpp"
+#include "parsers/vcf/values.hpp"
+#include "parsers/vcf/variant.hpp"
 #include "sinks/arrow/arrow_sink.hpp"
 
 namespace streamapi::arrow {
@@ -18,9 +18,9 @@ bool are_triples(std::string_view columns, std::size_t count) {
          });
 }
 
-class VariantSink final : public BatchSink {
+class VariantSink final : public ArrowSink {
  public:
-  explicit VariantSink(std::shared_ptr<const Shape> shape) : BatchSink(std::move(shape)) {
+  explicit VariantSink(std::shared_ptr<const Shape> shape) : ArrowSink(std::move(shape)) {
     for (std::size_t member = 0; member < members_.size(); ++member) {
       members_[member] = batch_.member(kMemberNames[member]);
     }
@@ -149,7 +149,7 @@ class VariantSink final : public BatchSink {
 
   void add_text(std::string_view text, Column& column, bool may_be_escaped) {
     if (!has_any(text, needs_care)) return column.add_padded_text(text);
-    const bool is_escaped = may_be_escaped && variant_->format().has_percent_escapes;
+    const bool is_escaped = may_be_escaped && variant_->parser().has_percent_escapes;
     const Fit fit = is_escaped ? column.add(decode_percent_escapes(text)) : column.add(text);
     variant_->mended_text |= fit == Fit::mended;
   }
@@ -168,7 +168,7 @@ class VariantSink final : public BatchSink {
 
 }  // namespace
 
-std::unique_ptr<BatchSink> make_variant_sink(std::shared_ptr<const Shape> shape) {
+std::unique_ptr<ArrowSink> make_variant_sink(std::shared_ptr<const Shape> shape) {
   return std::make_unique<VariantSink>(std::move(shape));
 }
 

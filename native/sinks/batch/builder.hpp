@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "formats/format.hpp"
+#include "parsers/parser.hpp"
 #include "scan/arena.hpp"
 #include "scan/strings.hpp"
 #include "sinks/batch/items.hpp"

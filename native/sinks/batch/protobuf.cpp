@@ -107,7 +107,7 @@ void append_text(int field, std::string_view text, Buffer& out) {
   append_sized(text, out);
 }
 
-// The event's one message is the two parts joined.
+// The event's one message is `head` and `body` joined.
 void append_event(int field, std::string_view head, std::string_view body, Buffer& out) {
   const std::size_t size = head.size() + body.size();
   append_varint(1 + varint_size(size) + size, out);

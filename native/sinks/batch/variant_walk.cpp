@@ -1,9 +1,9 @@
-// Follows formats/vcf/variant_json.cpp and values.cpp, value for value.
+// Follows parsers/vcf/variant_json.cpp and values.cpp, value for value.
 #include <cmath>
 
 #include "encode/json.hpp"
-#include "formats/vcf/values.hpp"
-#include "formats/vcf/variant.hpp"
+#include "parsers/vcf/values.hpp"
+#include "parsers/vcf/variant.hpp"
 #include "scan/scalars.hpp"
 #include "sinks/batch/walk.hpp"
 
@@ -188,7 +188,7 @@ class VariantWalk final : public Walk {
   }
 
   [[gnu::noinline]] Item odd_string(std::string_view text, bool may_be_escaped) {
-    if (!may_be_escaped || !variant_.format().has_percent_escapes) return builder_.text(text);
+    if (!may_be_escaped || !variant_.parser().has_percent_escapes) return builder_.text(text);
     return builder_.text(decode_percent_escapes(text));
   }
 

@@ -11,7 +11,7 @@ class Traits(NamedTuple):
     # The DataFile, as module:class within streamapi.sources. It is imported when first needed.
     file_class: str
     # Where each line names its own fields. Only such lines can be published, or come from Kafka.
-    line_format: Callable[[], _native.CellFormat] | None = None
+    line_format: Callable[[], _native.CellParser] | None = None
     # Values bring their own types, and a dotted name reaches into any of them.
     is_typed: bool = False
     is_variants: bool = False
@@ -29,8 +29,8 @@ _TABLE_SETTINGS = (
 class Kind(StrEnum):
     """A new kind is a line here. Other code asks for its traits, and not for its name."""
 
-    FEED = "feed", Traits("tabular.feed_file:FeedFile", _native.FeedFormat)
-    JSONL = "jsonl", Traits("tabular.jsonl_file:JsonlFile", _native.JsonlFormat, is_typed=True)
+    FEED = "feed", Traits("tabular.feed_file:FeedFile", _native.FeedParser)
+    JSONL = "jsonl", Traits("tabular.jsonl_file:JsonlFile", _native.JsonlParser, is_typed=True)
     PARQUET = "parquet", Traits("parquet.parquet_file:ParquetFile", is_typed=True, is_columnar=True)
     TABLE = "table", Traits("tabular.table_file:TableFile", own_settings=_TABLE_SETTINGS)
     VCF = "vcf", Traits("variants.vcf_file:VcfFile", is_variants=True, own_settings=("ragged",))

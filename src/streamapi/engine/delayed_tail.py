@@ -218,9 +218,9 @@ class _Gate:
             self._release_first()
             return
         after = position_after(block, end, chunk.end)
-        part = block.part(block.begin, end)
+        part = block.slice(block.begin, end)
         self._released.append(dataclasses.replace(chunk, end=after, block=part))
-        held.chunk = dataclasses.replace(chunk, block=block.part(end, block.end), warnings=())
+        held.chunk = dataclasses.replace(chunk, block=block.slice(end, block.end), warnings=())
         self._held_bytes -= end - block.begin
         passed = []
         while held.lines and held.lines[0][1] <= end:

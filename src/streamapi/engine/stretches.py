@@ -34,7 +34,7 @@ def clip(source: Source, chunk: Chunk, stop: Position | None) -> Chunk:
     block = chunk.block if chunk.end.file == stop.file else None
     if block is None or (end := block.offset_after(stop.address)) == block.begin:
         return Chunk(chunk.name, stop, is_last=True)
-    part = block.part(block.begin, end)
+    part = block.slice(block.begin, end)
     return dataclasses.replace(chunk, end=stop, block=part, fault=None, is_last=True)
 
 

@@ -60,11 +60,11 @@ def _due_parts(plan: Plan, block: _native.Block) -> Iterator[_native.Block]:
         for moment, end in _native.line_times(plan.native, block):
             if moment > newest:
                 if begin < last_due:
-                    yield block.part(begin, last_due)
+                    yield block.slice(begin, last_due)
                 begin = end
             last_due = end
     if begin < block.end:
-        yield block if begin == block.begin else block.part(begin, block.end)
+        yield block if begin == block.begin else block.slice(begin, block.end)
 
 
 def _far_enough_back(source: Source, plan: Plan, position: Position) -> Position:

@@ -202,7 +202,7 @@ class VariantAccess:
             self._asked = self._resolve(query.region)
             demands.append(self._asked)
         sent, consent = self.sent(query), self.consent
-        plan.format_rules = rules = _native.VariantRules(
+        plan.kind_rules = rules = _native.VariantRules(
             shown=self.shown.members,
             permitted=self._permitted,
             recounts=consent.recounts,

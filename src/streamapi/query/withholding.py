@@ -110,7 +110,7 @@ class Exclusions:
             self._plans[fields] = plan
         line = "\t".join(f"{field}\t{value}" for field, value in known.items()).encode() + b"\n"
         memoryview(buffer := _native.Buffer(len(line)))[:] = line
-        block = _native.Block(buffer, 0, len(line), _native.FeedFormat(), b"", [(0, 0)])
+        block = _native.Block(buffer, 0, len(line), _native.FeedParser(), b"", [(0, 0)])
         return _native.select(self._plans[fields], block, _native.Sink()).denied > 0
 
 

@@ -136,7 +136,7 @@ class Channel(Outlet):
         self.socket = connection
         self.descriptor = connection.fileno()
         if not isinstance(connection, ssl.SSLSocket):
-            self.envelope = Envelope.chunk if is_chunked else Envelope.bare
+            self.envelope = Envelope.chunked if is_chunked else Envelope.bare
         self._is_chunked = is_chunked
         self._backlog: deque[Buffer] = deque()
         self._most_unsent = 0

@@ -25,4 +25,4 @@ class Housekeeping:
         if not is_busy:
             gc.collect()
             self._is_tidy = True
-        _native.release_spare_memory()
+        _native.release_unused_memory()

@@ -1,4 +1,4 @@
-"""Formats a stored timestamp as native/formats/columnar/scalar.cpp does."""
+"""Formats a stored timestamp as native/parsers/columnar/scalar.cpp does."""
 
 import re
 from datetime import UTC, datetime, timedelta

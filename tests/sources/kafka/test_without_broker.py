@@ -54,7 +54,7 @@ def test_ill_formed_offsets_are_a_bad_cursor(packed):
 def test_an_offset_in_a_gap_stands_for_the_next_message():
     from streamapi.sources.kafka.reader import make_block
 
-    block = make_block([5, 6, 20], [b"a\t1", b"b\t2", b"c\t3"], _native.FeedFormat(), b"")
+    block = make_block([5, 6, 20], [b"a\t1", b"b\t2", b"c\t3"], _native.FeedParser(), b"")
     assert [block.offset_after(at) for at in (0, 5, 6, 7, 9, 20, 21, 30)] == [
         0,
         0,

@@ -51,7 +51,7 @@ class DataFile(ABC):
     A subclass reads the file's head, and sets what is declared here.
     """
 
-    format: _native.Format
+    format: _native.Parser
     identity: bytes | None = None  # None while it has no record
     is_first_record_whole = True
     space = Space.BYTES

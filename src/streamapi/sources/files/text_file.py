@@ -50,7 +50,7 @@ class TextFile(DataFile):
         return max(boundary, self.first_address)
 
 
-def apply_settings(format: _native.CellFormat, settings: DatasetSettings) -> None:
+def apply_settings(format: _native.CellParser, settings: DatasetSettings) -> None:
     for field, type_name in settings.types.items():
         format.set_type(field, _native.Type.__members__[type_name])
     for field, (origin, word) in settings.extracts.items():

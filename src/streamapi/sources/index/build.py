@@ -124,7 +124,7 @@ class _Builder:
         self._place = None
         if settings.kind.is_variants:
             self._place = [plan.add_field(name, raw=True) for name in _PLACE]
-            plan.format_rules = _rules_for_places()
+            plan.kind_rules = _rules_for_places()
 
     def run(self, old: FileIndex | None, only_appended: bool) -> Generator[float, None, bool]:
         """Publishes one edition, and returns whether it is the last."""

@@ -1,7 +1,7 @@
 """The sites cache keeps a cohort's lines without their calls, and their addresses in the file.
 
 It is an index like the block index's, whose details are the lines and their places, as
-native/formats/vcf/sites.hpp describes them:
+native/parsers/vcf/sites.hpp describes them:
 
     size of the next part: 4 | lines, in zstd | places, in zstd
 
@@ -132,7 +132,7 @@ class _SitesScanner:
     def __init__(
         self, file: VcfFile, handle: Handle, index: FileIndex, address: int, rest: Scanner
     ) -> None:
-        assert isinstance(file.format, _native.VcfFormat)
+        assert isinstance(file.format, _native.VcfParser)
         self._file, self._handle, self._index, self._rest = file, handle, index, rest
         self._format = file.format.abridged()
         self._start = self._address = address
@@ -190,7 +190,7 @@ class _SitesScanner:
             offset = block.offset_after(begin)
             if offset == 0 or block.address_after(offset) != begin:
                 return None
-            chunk.block = block.part(offset, block.end)
+            chunk.block = block.slice(offset, block.end)
             pending = lambda: chunk  # noqa: E731
         self._address = address
         return pending

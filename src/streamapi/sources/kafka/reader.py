@@ -34,7 +34,7 @@ class KafkaReader:
     """
 
     def __init__(
-        self, topic: Topic, format: _native.Format, start: Position, first: Offsets, goal: Offsets
+        self, topic: Topic, format: _native.Parser, start: Position, first: Offsets, goal: Offsets
     ) -> None:
         """`first` is `start`, or lies past it by messages that the stream cannot use."""
         self.start = self._position = start
@@ -224,7 +224,7 @@ def _describe(partition: int, offset: int) -> str:
 
 
 def make_block(
-    offsets: Sequence[int], lines: Sequence[bytes], format: _native.Format, prefix: bytes
+    offsets: Sequence[int], lines: Sequence[bytes], format: _native.Parser, prefix: bytes
 ) -> _native.Block:
     """A line's first byte and its newline both have the message's offset as their address."""
     text = b"\n".join(itertools.chain(lines, [b""]))

@@ -52,7 +52,7 @@ class ParquetScanner:
         self._since = -math.inf if hints.since is None else hints.since
         self._until = math.inf if hints.until is None else hints.until
         self._keys = self._textual_keys()
-        self._key_set = None if self._keys is None else _native.TextSet(self._keys)
+        self._key_set = None if self._keys is None else _native.WantedTexts(self._keys)
         self._size = self._row_bytes = self._decoder_bytes = 0
         self.skip_to(address)
 
@@ -168,7 +168,7 @@ class ParquetScanner:
     def _rows(self, first: int, batch: Any) -> "_Rows":
         settings = self._file.settings
         with self._footer.naming_faults():
-            format = _native.BatchFormat(batch)
+            format = _native.ColumnarParser(batch)
         for name, kind in self._types.items():
             format.set_type(name, _native.Type.__members__[kind])
         apply_settings(format, settings)
@@ -185,7 +185,12 @@ class _Rows:
     """Holds a decoded batch, from which blocks are cut."""
 
     def __init__(
-        self, file: DataFile, format: _native.BatchFormat, first: int, kept: int, value_bytes: int
+        self,
+        file: DataFile,
+        format: _native.ColumnarParser,
+        first: int,
+        kept: int,
+        value_bytes: int,
     ) -> None:
         self._format, self._first = format, first
         self._start = file.position(first * ROW_BYTES)

@@ -6,7 +6,7 @@ import logging
 import re
 from collections.abc import Iterable
 
-from streamapi._native import DateOrder, Format, TimeUnit, parse_time
+from streamapi._native import DateOrder, Parser, TimeUnit, parse_time
 from streamapi.config import DatasetSettings
 from streamapi.sources.tabular.encoding import unreadable
 
@@ -20,7 +20,7 @@ _LOOKALIKES = {
 ORDERS = {"day-first": DateOrder.day_first, "month-first": DateOrder.month_first}
 
 
-def apply_time_settings(format: Format, settings: DatasetSettings) -> None:
+def apply_time_settings(format: Parser, settings: DatasetSettings) -> None:
     if settings.date_order:
         format.date_order = ORDERS[settings.date_order]
     if settings.time_unit:

@@ -20,7 +20,7 @@ _MALFORMED = "a key without a value"
 @dataclass(frozen=True)
 class _FeedRecoder:
     encoding: Encoding
-    format: _native.Format = field(compare=False)
+    format: _native.Parser = field(compare=False)
     quoting = None
 
     def recode(self, lines: Lines, *, is_last: bool) -> Iterator[tuple[str, int]]:
@@ -57,7 +57,7 @@ class FeedFile(RecodedFile):
         return Layout((), is_exhaustive=False)
 
 
-def line_format(settings: DatasetSettings) -> _native.CellFormat:
+def line_format(settings: DatasetSettings) -> _native.CellParser:
     """Makes the parser of a kind that has no header, and whose settings therefore say all."""
     make = settings.kind.traits.line_format
     assert make is not None

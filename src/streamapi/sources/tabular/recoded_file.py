@@ -23,7 +23,7 @@ class RecodedFile(TextFile):
             return super().boundary_before(handle, address)
         return RowScanner(self, handle, self.recoder).boundary_before(address)
 
-    def configured(self, format: _native.CellFormat, order: _native.DateOrder) -> _native.Format:
+    def configured(self, format: _native.CellParser, order: _native.DateOrder) -> _native.Parser:
         apply_settings(format, self.settings)
         apply_time_settings(format, self.settings)
         format.date_order = order

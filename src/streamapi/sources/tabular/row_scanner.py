@@ -34,7 +34,7 @@ class Recoder(Protocol):
     def encoding(self) -> Encoding: ...
 
     @property
-    def format(self) -> _native.Format:
+    def format(self) -> _native.Parser:
         """This parses what `recode` gives."""
 
     @property
@@ -233,7 +233,7 @@ class RowScanner:
         self,
         buffer: _native.Buffer,
         end: int,
-        format: _native.Format,
+        format: _native.Parser,
         segments: list[tuple[int, int]],
         consumed: int,
     ) -> Chunk:

@@ -26,7 +26,7 @@ _MANY_LINES = 4
 
 
 class RowFault(Enum):
-    """Each value is the packed line for a fault. native/formats/table.cpp has the words."""
+    """Each value is the packed line for a fault. native/parsers/table.cpp has the words."""
 
     QUOTE = "\x1b0"
     AMBIGUOUS = "\x1b1"

@@ -31,7 +31,7 @@ _HEAD_LINES = 10
 class _TableRecoder:
     encoding: Encoding
     dialect: Dialect
-    format: _native.Format = field(compare=False)
+    format: _native.Parser = field(compare=False)
     quoting: _native.Quoting | None = field(compare=False)
 
     def recode(self, lines: Lines, *, is_last: bool) -> Iterator[tuple[str, int]]:
@@ -85,8 +85,8 @@ class TableFile(RecodedFile):
         dialect = header.dialect
         assert dialect.width
         order = find_date_order(self.name, self._times(head, header), self.settings)
-        plain = _native.TableFormat(self.columns, dialect.width, dialect.delimiter, False)
-        packed = _native.TableFormat(self.columns, dialect.width, "\t", True)
+        plain = _native.TableParser(self.columns, dialect.width, dialect.delimiter, False)
+        packed = _native.TableParser(self.columns, dialect.width, "\t", True)
         plain.comments = dialect.comments
         for format in plain, packed:
             self.configured(format, order)

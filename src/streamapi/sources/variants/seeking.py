@@ -198,7 +198,7 @@ def _joined(regions: Sequence[Region]) -> list[Region]:
 def _site_plan() -> _native.Plan:
     members = ["chrom", "pos", "end", "ref", "info"]
     plan = _native.Plan()
-    plan.format_rules = _native.VariantRules(
+    plan.kind_rules = _native.VariantRules(
         shown=members,
         permitted=(),
         recounts=False,

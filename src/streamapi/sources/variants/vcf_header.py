@@ -94,14 +94,14 @@ class VcfHeader:
             lines = [new if line is old else line for line in lines]
         return VcfHeader(self.version, lines, self.samples)
 
-    def make_format(self) -> _native.VcfFormat:
+    def make_format(self) -> _native.VcfParser:
         info, calls = self.shapes().values()
         info_spreads, call_spreads = (
             spreads(kind, {key: line.attributes for key, line in self.declared(kind).items()})
             for kind in ("INFO", "FORMAT")
         )
         samples, has_escapes = _native.Roster(self.samples), self.version >= (4, 3)
-        made = _native.VcfFormat(info, calls, info_spreads, call_spreads, samples, has_escapes)
+        made = _native.VcfParser(info, calls, info_spreads, call_spreads, samples, has_escapes)
         made.subfields = {
             f"{key}.{name}": place
             for key, names in self.annotations.items()
