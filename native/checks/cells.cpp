@@ -11,7 +11,7 @@
 namespace streamapi {
 namespace {
 
-// Decided once for each key of a block.
+// These are decided once for each key of a block.
 struct KeyChecks {
   std::string_view name;
   Type type;
@@ -19,7 +19,7 @@ struct KeyChecks {
   bool is_nested = false;
 };
 
-// By the same tests with which a stream decides to leave a value a string.
+// This uses the tests with which a stream decides to leave a value a string.
 const char* type_fault(std::string_view text, Type type, Buffer& scratch) {
   scratch.resize(0);
   switch (type) {

@@ -4,7 +4,6 @@
 #include <string>
 #include <vector>
 
-#include "scan/utf8.hpp"
 #include "select/block.hpp"
 
 namespace streamapi {
@@ -15,15 +14,6 @@ struct Fault {
   std::string cause;   // never quotes a value
   int sample = -1;     // its column among a variant's samples
 };
-
-inline bool is_utf8(std::string_view text) {
-  while (!text.empty()) {
-    const auto [character, size] = decode_utf8(text);
-    if (character == CodePoint::kInvalid) return false;
-    text.remove_prefix(size);
-  }
-  return true;
-}
 
 class Faults {
  public:
@@ -38,7 +28,7 @@ class Faults {
         const Line& line = rows.lines[row];
         offset_ = line.begin;
         in_line_ = 0;
-        if (line.end - line.begin - 1 > longest_line) {
+        if (line.is_longer_than(longest_line)) {
           add("", "longer than the line limit");
         } else if (line.fault != nullptr) {
           add("", line.fault);

@@ -12,7 +12,7 @@
 
 namespace streamapi {
 
-// Without padding.
+// It writes no padding.
 void write_base64url(std::string_view bytes, Buffer& out);
 void write_cursor(std::string_view prefix, std::uint64_t address, Buffer& out);
 

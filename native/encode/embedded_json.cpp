@@ -8,7 +8,7 @@
 namespace streamapi {
 namespace {
 
-// Well under what clients' parsers accept.
+// This depth is well under what clients' parsers accept.
 constexpr int kDeepest = 128;
 
 class Copier {

@@ -8,7 +8,7 @@
 namespace streamapi::json {
 namespace {
 
-// From its opening quote to just past its closing one.
+// Goes from a string's opening quote to just past its closing one.
 const char* string_end(const char* at, const char* end) {
   for (++at; *(at = find<'"', '\\'>(at, end)) == '\\';) at += 2;
   return at + 1;
@@ -30,7 +30,7 @@ const char* value_end(const char* at, const char* end) {
   return at;
 }
 
-// Of \uXXXX, which it moves past.
+// Reads a \uXXXX escape, and moves past it.
 char32_t take_unit(const char*& at) {
   unsigned unit = 0;
   at = std::from_chars(at + 2, at + 6, unit, 16).ptr;

@@ -31,7 +31,7 @@ void for_each_member(std::string_view object, Visit visit) {
   for (std::string_view key; !(key = take_item(object)).empty();) visit(key, take_item(object));
 }
 
-// Without its quotes and escapes.
+// Gives a string's text, without its quotes and escapes.
 std::string_view decode_string(std::string_view quoted, Arena& arena);
 
 // A string is decoded, and null has no text.
@@ -55,7 +55,7 @@ class Tidier {
   // `types` says by dotted name how to read the scalars inside the field `name`.
   std::string_view tidy(std::string_view text, Arena& arena, const StringMap<Type>* types = nullptr,
                         std::string_view name = {});
-  // For a value of Type::nested or Type::json. Empty where it is not JSON.
+  // Gives the tidy form of a Type::nested or Type::json value, or "" where it is not JSON.
   std::string_view checked(Value value, Arena& arena);
 
  private:

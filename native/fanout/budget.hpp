@@ -16,7 +16,8 @@ class Budget {
  public:
   void start() { started_ = seconds(); }
 
-  // After a pass over `bytes`, on the thread that called `start`. True while it is overdrawn.
+  // Call it after a pass over `bytes`, on the thread that called `start`. It returns whether the
+  // budget is overdrawn.
   bool charge(std::size_t bytes) {
     const double allowed = kSecondsPerPass + kSecondsPerByte * static_cast<double>(bytes);
     const double excess = std::min(seconds() - started_ - allowed, kMostPerPass);

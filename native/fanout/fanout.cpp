@@ -117,7 +117,8 @@ RoundReport Fanout::run(const Round& round) {
   return report;
 }
 
-// In the order of their ids, so that each waits about as long from one round to the next.
+// Gives audiences in the order of their ids, so that each waits about as long from one round to the
+// next.
 std::vector<AudienceId> Fanout::concerned(const Round& round) const {
   std::vector<AudienceId> ids;
   for (const LiveBlock& live : round.blocks) {

@@ -71,7 +71,8 @@ struct RoundReport {
     std::vector<ShortWrite> sockets;
   };
 
-  // For a warning or the like. They were given nothing, and must be removed before the next round.
+  // These met a warning or the like. They were given nothing, and must be removed before the
+  // next round.
   std::vector<AudienceId> passed_over;
   std::vector<AudienceId> costly;  // they were served, but have overdrawn their budget
   std::vector<Shortfall> shortfalls;

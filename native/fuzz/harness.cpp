@@ -96,7 +96,7 @@ bool Input::flag() {
 }
 
 Block Input::block(std::shared_ptr<Parser> parser) const {
-  // Of the exact size, so that AddressSanitizer sees a read past the padding.
+  // The buffer has the exact size, so that AddressSanitizer sees a read past the padding.
   auto buffer = std::make_shared<Buffer>(text.size());
   buffer->append(text);
   return {buffer, 0, text.size(), std::move(parser), {"prefix", {{0, 0}}}};

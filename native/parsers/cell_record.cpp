@@ -51,7 +51,7 @@ void CellRecord::bind_new_keys() {
   for (auto key = static_cast<KeyId>(keys_.size()); key < rows_.keys().size(); ++key) {
     const std::string_view name = rows_.keys().name(key);
     const Type type = rows_.type(key);
-    const bool is_path = rows_.parser().has_paths || type == Type::json;
+    const bool is_path = rows_.is_path(key);
     keys_.push_back(is_path ? bind_path(key, type)
                             : BoundKey{.rank = plan_.rank(name).value_or(kNone),
                                        .type = type,

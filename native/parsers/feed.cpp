@@ -28,7 +28,7 @@ class KnownShape {
     }
   }
 
-  // For a line with as many cells.
+  // The line must have as many cells as the shape.
   bool fits(const SplitLine& line) const {
     Lanes differences{};
 #pragma GCC unroll 4
@@ -103,7 +103,7 @@ class FeedRows final : public DelimitedRows {
                 keys_.intern({pair.data(), size})};
     }
     if (may_repeat({first, end})) end = merge_repeats(first, end);
-    // Seldom, so that a feed whose lines all differ pays little.
+    // Shapes are learnt seldom, so that a feed whose lines all differ pays little.
     if ((!guess.known || ++guess.misses % 16 == 0) && shapes_.size() < kMostShapes &&
         end == first + count && count <= kLongestShape) {
       guess.known = &shapes_.emplace_back(std::span(first, end), keys_);

@@ -18,7 +18,7 @@ bool starts(const char* at, std::string_view word) {
   return std::string_view(at, word.size()) == word;
 }
 
-// Of \uXXXX.
+// Reads a \uXXXX escape.
 std::optional<unsigned> code_unit(const char* at) {
   unsigned unit = 0;
   const bool is_whole =
@@ -99,7 +99,7 @@ const char* JsonSyntax::container(const char* at, int depth) {
   return *at == closing ? at + 1 : fail(at);
 }
 
-// With its colon.
+// Moves past a key and its colon.
 const char* JsonSyntax::key(const char* at, std::size_t first_key) {
   const char* end = *at == '"' ? rest_of_string(at + 1) : fail(at);
   if (end == nullptr) return nullptr;

@@ -11,16 +11,16 @@ namespace streamapi {
 // Each method takes where something starts, and returns where it ends; or null, with `fault` set.
 class JsonSyntax {
  public:
-  // Of a record and the values in it; well under what clients' parsers accept.
+  // This counts the record itself, and is well under what clients' parsers accept.
   static constexpr int kDeepest = 128;
 
   const char* space(const char* at) {
     for (; json::is_space(*at); ++at) is_tidy = false;
     return at;
   }
-  // From any character inside a string to just past its closing quote.
+  // Goes from any character inside a string to just past its closing quote.
   const char* rest_of_string(const char* at);
-  // Any value but a string. `depth` counts the objects and lists around it.
+  // Takes any value but a string. `depth` counts the objects and lists around it.
   const char* bare_value(const char* at, int depth, Type& type) {
     const char* const digits = at + (*at == '-');
     const char* end = digits_end(digits);
@@ -34,7 +34,7 @@ class JsonSyntax {
     }
     return (*end | 0x20) == 'e' || end - at > kSurelyFinite ? far_number(at, end, type) : end;
   }
-  // For an unexpected byte.
+  // Sets the fault that best explains an unexpected byte.
   const char* fail(const char* at);
 
   const char* fault = nullptr;  // never quotes the line

@@ -12,7 +12,7 @@ class Nested {
 
   void move_to(std::size_t row);
 
-  // Of a key by the grant alone, and by the query's `fields` as well.
+  // `shown` says how much of a key the grant lets out; `sent` asks the query's `fields` as well.
   Sight shown(KeyId key) const;
   Sight sent(KeyId key) const { return sent_.sight(rows_.keys().name(key), root_size(key)); }
   std::uint32_t rank(KeyId key) const { return sent_.rank(rows_.keys().name(key), root_size(key)); }
@@ -22,7 +22,7 @@ class Nested {
   // What is sent of a cell that holds JSON; nothing where the JSON is invalid.
   std::optional<Cell> masked(const Cell& cell);
 
-  // As in Record.
+  // These do what Record's methods of the same names do.
   std::span<const Value> values(FieldId field);
   std::optional<std::size_t> enter_list(FieldId list);
   void move_to_item(std::size_t item) { lists_.back().item = lists_.back().first + item; }

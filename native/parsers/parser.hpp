@@ -18,6 +18,8 @@ struct Plan;
 
 // A line that is not blank, by its offsets in the block. `end` is just past the newline.
 struct Line {
+  bool is_longer_than(std::size_t limit) const { return end - begin - 1 > limit; }
+
   std::uint32_t begin;
   std::uint32_t end;
   const char* fault;  // why it is malformed, or null; never quotes the line

@@ -24,7 +24,7 @@ class Packer {
   const char* at() const { return at_; }
   char* out() const { return out_; }
 
-  // False for a row in doubt, after which the packer is spent.
+  // Returns false for a row in doubt, after which the packer is spent.
   bool pack_row() {
     const char* const start = at_;
     if (size_of_line_marks({at_, end_}) != 0) return false;
@@ -76,7 +76,7 @@ class Packer {
     *out_++ = byte;
   }
 
-  // False at an escaped line end, which is rare enough to leave.
+  // Returns false at an escaped line end, which is rare enough to leave.
   bool copy_escape() {
     const char escape = *at_, byte = at_[1];
     if (ends_line(byte)) return false;

@@ -12,7 +12,7 @@
 
 namespace streamapi {
 
-// As in sources/tabular/dialect.py.
+// These settings are explained in sources/tabular/dialect.py.
 struct Quoting {
   char delimiter;
   std::size_t width;

@@ -15,7 +15,7 @@ constexpr std::string_view kDoubtMark = "\x1B?";
 constexpr const char* kOneRowOrSeveral =
     "one quoted cell with line breaks, or several rows with stray quotes; set quoted = true or "
     "false";
-// In the order of sources/tabular/rows.py's Fault.
+// These are in the order of sources/tabular/rows.py's Fault.
 constexpr std::array kPackedFaults = {
     "a quote is not closed, or text follows it; if quotes are plain text, set quoted = false",
     kOneRowOrSeveral,
@@ -124,7 +124,7 @@ class TableRows final : public DelimitedRows {
     }
   }
 
-  // As in files that were joined with cat.
+  // Files that were joined with cat repeat their header among the rows.
   bool is_header(const auto& cells) const {
     for (std::size_t column = 0; column < cells.size(); ++column) {
       if (cells[column].text() != table_.columns[column].view()) return false;

@@ -25,11 +25,7 @@ void register_batches(py::module_& module) {
   module.attr("THRIFT") = py::cast(&thrift(), py::return_value_policy::reference);
 
   py::class_<BatchSink, Sink>(module, "BatchSink")
-      .def(py::init<const Encoding&, bool>(), "encoding"_a, "cursors"_a)
-      .def("take", [](py::object sink) {
-        sink.cast<BatchSink&>().flush();
-        return py::type::of<Sink>().attr("take")(sink);
-      });
+      .def(py::init<const Encoding&, bool>(), "encoding"_a, "cursors"_a);
 }
 
 }  // namespace streamapi

@@ -15,6 +15,7 @@
 #include "python/bindings.hpp"
 #include "scan/scalars.hpp"
 #include "scan/strings.hpp"
+#include "scan/utf8.hpp"
 #include "select/sink.hpp"
 
 namespace py = pybind11;
@@ -88,11 +89,6 @@ class DictSink final : public Sink {
     const auto size = static_cast<std::uint32_t>(out.size() - start - kValueHead);
     std::memcpy(out.data() + start, &size, sizeof size);
     out.data()[start + sizeof size] = static_cast<char>(encoding);
-  }
-
-  bool is_utf8(std::string_view text) {
-    scratch_.resize(0);
-    return write_string(text, scratch_);
   }
 
   std::uint32_t shape_of(Record& row, std::span<const Cell> cells) {
@@ -183,7 +179,6 @@ class DictSink final : public Sink {
   std::vector<std::uint32_t> wanted_;
   std::vector<DictShape> shapes_;
   StringMap<std::uint32_t> shape_ids_;
-  Buffer scratch_;
 
   // Touched only with the GIL.
   const py::object loads_;

@@ -8,6 +8,7 @@
 
 #include "python/bindings.hpp"
 #include "select/sealed_cursors.hpp"
+#include "select/times.hpp"
 #include "select/topic.hpp"
 #include "sinks/json_sinks.hpp"
 
@@ -57,6 +58,7 @@ void register_sinks(py::module_& module) {
   py::class_<Sink> base(module, "Sink");
   base.def(py::init()).def_readwrite("sealed_cursors", &Sink::sealed_cursors);
   base.def("take", [](Sink& sink) -> py::object {
+    sink.flush();
     // Small results are copied, so that an idle follower pins no recycled buffer.
     if (sink.out.size() < kWorthReleasing) return py::bytes(sink.out.view());
     return py::memoryview(py::cast(std::make_shared<Buffer>(std::exchange(sink.out, Buffer()))));

@@ -143,7 +143,7 @@ void register_filters(py::module_& module) {
       .def(py::init<std::int64_t>(), "capacity"_a);
 }
 
-// For each measure, what engine/summary.py gives a shape.
+// Gives each measure's raw answer, which engine/summary.py shapes for the user.
 py::list answers(Summary& summary, std::int64_t most_values) {
   py::list all;
   for (auto tally = summary.tallies.begin(); tally != summary.tallies.end(); ++tally) {

@@ -18,7 +18,7 @@ struct Cell {
   std::uint32_t size_and_flag;
   KeyId key;
 
-  // For text that may hold any bytes.
+  // Makes a cell of text that may hold any bytes.
   static Cell special(std::string_view text, KeyId key) {
     return {text.data(), static_cast<std::uint32_t>(text.size()) | kSpecial, key};
   }

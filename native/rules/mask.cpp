@@ -14,7 +14,7 @@ constexpr std::size_t kLongestDisguise = 256;
 
 bool is_odd(signed char byte) { return byte <= ' ' || byte >= '\x7F'; }
 
-// Without the spaces that pad its keys at a dot, also among invisible characters.
+// Removes the spaces that pad a path's keys at a dot, also among invisible characters.
 std::string unpadded(std::string_view path) {
   std::string kept;
   for (auto at = path.begin(); at != path.end();) {

@@ -18,13 +18,13 @@ enum class Sight : std::uint8_t {
 
 class Mask {
  public:
-  // The grant's; with `projects`, the query's `fields` too.
+  // It applies the grant and, with `projects`, the query's `fields` too.
   Mask(const Plan& plan, bool projects);
 
   // No name that is shorter than `root_size` covers the path. In a feed or a table, that is the
   // size of the field's own name, whose dots mean nothing.
   Sight sight(std::string_view path, std::size_t root_size) const;
-  // Its place in the projection, for a path that is not out of sight.
+  // Gives a path's place in the projection. The path must not be out of sight.
   std::uint32_t rank(std::string_view path, std::size_t root_size) const;
 
   // What is in sight of the tidy JSON of the field `name`; empty for nothing.
@@ -34,7 +34,7 @@ class Mask {
  private:
   struct Outline {
     void add(std::string_view name);
-    // Those that lie below a path.
+    // Gives the names that lie below a path.
     std::span<const std::string_view> below(std::string_view path) const;
     // The first of the path's leading parts, or the path itself, that passes.
     std::optional<std::string_view> cover(std::string_view path, std::size_t root_size,

@@ -30,7 +30,7 @@ class Record {
 
   // Whether the plan's rules for this kind alone (Plan::kind_rules) let the row through.
   virtual bool passes_kind_rules() { return true; }
-  // None for a missing field, one for a scalar, or a list's elements.
+  // Gives no value for a missing field, one for a scalar, or a list's elements.
   virtual std::span<const Value> values(FieldId field) = 0;
   // The first value's text, which is empty where there is none.
   std::string_view text_of(FieldId field) {
@@ -63,9 +63,9 @@ class Record {
   }
   // Appends the same members as JSON, each led by a comma.
   virtual void write_members(Buffer& out) = 0;
-  // As `values`, of only what goes out: a variant's calls are those of the chosen samples.
+  // This is `values` for only what goes out: a variant's calls are those of the chosen samples.
   virtual std::span<const Value> sent_values(FieldId field) { return values(field); }
-  // For the outputs that only variants have, and for those that take a cohort's calls in bulk.
+  // This serves the outputs that only variants have, and those that take a cohort's calls in bulk.
   virtual vcf::Variant* variant() { return nullptr; }
 
   // Set by whoever writes U+FFFD for bytes of this record, so that the caller can warn.

@@ -1,10 +1,14 @@
 #pragma once
 
+#include <bit>
 #include <cstddef>
 #include <cstring>
 #include <string_view>
 
 namespace streamapi {
+
+static_assert(std::endian::native == std::endian::little,
+              "words are loaded and stored as they lie");
 
 // Bytes that may be read, or written, past the end of any Buffer. Kernels copy whole vectors
 // without asking how long a short value is.

@@ -61,12 +61,12 @@ class Vectors {
             to_mask(events(low, delimiter), events(high, delimiter))};
   }
 
-  // Of kStep bytes, how many come before the first that JSON cannot just copy.
+  // Counts how many of kStep bytes come before the first that JSON cannot just copy.
   STREAMAPI_VECTORS static std::uint32_t plain_size(const char* bytes) {
     return _tzcnt_u32(static_cast<std::uint32_t>(_mm256_movemask_epi8(unusual(load(bytes)))));
   }
 
-  // Of kStep bytes, how many come before the first difference.
+  // Counts how many of kStep bytes come before the first difference.
   STREAMAPI_VECTORS static std::uint32_t common_size(const char* one, const char* other) {
     const __m256i same = _mm256_cmpeq_epi8(load(one), load(other));
     return _tzcnt_u32(~static_cast<std::uint32_t>(_mm256_movemask_epi8(same)));

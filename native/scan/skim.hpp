@@ -19,7 +19,7 @@ class Skim {
   // Moves to the next line and gives its end. It gives nothing from the first line on that only
   // the parser can read aright, and so for any that is malformed.
   std::optional<std::size_t> next();
-  // Of the present line. Where a key is repeated, the last stands.
+  // Gives a key's value in the present line. Where a key is repeated, the last stands.
   std::optional<std::string_view> value(std::size_t key) const { return keys_[key].value; }
 
  private:

@@ -10,8 +10,8 @@ struct CodePoint {
   std::size_t size;
 };
 
-// The first character of non-empty `text`. An invalid one spans its longest valid prefix, as
-// Unicode recommends and Python's errors="replace" does.
+// Decodes the first character of non-empty `text`. An invalid one spans its longest valid prefix,
+// as Unicode recommends and Python's errors="replace" does.
 inline CodePoint decode_utf8(std::string_view text) {
   const auto first = static_cast<unsigned char>(text[0]);
   if (first < 0x80) return {first, 1};
@@ -28,5 +28,7 @@ inline CodePoint decode_utf8(std::string_view text) {
   }
   return {value, size};
 }
+
+bool is_utf8(std::string_view text);
 
 }  // namespace streamapi

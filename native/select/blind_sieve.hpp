@@ -14,7 +14,7 @@ class BlindSieve final : private Record {
  public:
   explicit BlindSieve(const Plan& plan);
 
-  // As `sieve_lines`, but the lines that a run counts as passed over are only the denied ones.
+  // This works as `sieve_lines` does, but a run counts only denied lines as passed over.
   std::vector<LineRun> sieve(std::string_view block, std::size_t begin, std::size_t end);
 
  private:

@@ -13,7 +13,7 @@ class Block {
   Block(std::shared_ptr<Buffer> buffer, std::size_t first, std::size_t last,
         std::shared_ptr<Parser> layout, Locator addresses);
 
-  // Some of its lines, which share its text.
+  // Gives a block of some of its lines, which shares its text.
   Block slice(std::size_t first, std::size_t last) const;
 
   std::string_view text() const { return buffer_->view().substr(0, end); }

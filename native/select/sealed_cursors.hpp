@@ -8,7 +8,7 @@
 
 namespace streamapi {
 
-// For one thread at a time.
+// Only one thread at a time may use it.
 class SealedCursors {
  public:
   static constexpr std::size_t kSealedBytes = 16;

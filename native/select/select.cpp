@@ -75,7 +75,7 @@ class Selection {
 
  private:
   bool visit(std::size_t row) {
-    const bool too_long = line_->end - line_->begin - 1 > plan_.longest_line;
+    const bool too_long = line_->is_longer_than(plan_.longest_line);
     const char* const fault = line_->fault || !plan_.is_restricted ? line_->fault : line_->doubt;
     if (too_long || fault != nullptr) {
       notice(NoticeKind::malformed_line, too_long ? "longer than the line limit" : fault);
@@ -115,8 +115,8 @@ class Selection {
 
   bool is_granted() {
     if (plan_.pedigrees) {
-      const std::string_view pedigree = text_of(plan_.pedigree).value_or("");
-      if (!plan_.pedigrees->accepts(pedigree, text_of(plan_.views).value_or(""))) return false;
+      const std::string_view pedigree = text_of(plan_.pedigree);
+      if (!plan_.pedigrees->accepts(pedigree, text_of(plan_.views))) return false;
     }
     if (!met_text_.empty()) met_text_.clear();
     return record_->passes_kind_rules() && passes(plan_.grant, nullptr) && !has_doubtful_time();
@@ -124,7 +124,7 @@ class Selection {
 
   bool has_doubtful_time() {
     return plan_.doubtful_from && time() && *time() >= *plan_.doubtful_from &&
-           is_numeric_time(*text_of(*plan_.time));
+           is_numeric_time(text_of(*plan_.time));
   }
 
   [[gnu::noinline]] void look_for_watched() {
@@ -143,7 +143,7 @@ class Selection {
     if (!is_in_period(plan_.query) || !passes(plan_.query, &met_text_)) return false;
     if (!plan_.shard) return true;
     // Records with no key go to shard 0, so that the shards together lose nothing.
-    return crc32(text_of(*plan_.key).value_or("")) % plan_.shard->count == plan_.shard->index;
+    return crc32(text_of(*plan_.key)) % plan_.shard->count == plan_.shard->index;
   }
 
   bool passes(const Filter& filter, std::unordered_set<FieldId>* met_text) {
@@ -185,17 +185,13 @@ class Selection {
       if (reported_.insert(field).second)
         notice(NoticeKind::not_a_number, plan_.fields[field].name);
     }
-    if (warns_of_times_ && !time() && text_of(*plan_.time).value_or("") != "") {
+    if (warns_of_times_ && !time() && !text_of(*plan_.time).empty()) {
       warns_of_times_ = false;
       notice(NoticeKind::not_a_time, plan_.fields[*plan_.time].name);
     }
   }
 
-  std::optional<std::string_view> text_of(FieldId field) {
-    const std::span<const Value> values = record_->values(field);
-    return values.empty() ? std::nullopt : std::optional(values[0].text);
-  }
-
+  std::string_view text_of(FieldId field) { return record_->text_of(field); }
   std::optional<double> time() { return candidate_.time(); }
 
   void notice(NoticeKind kind, std::string detail) {
@@ -277,29 +273,6 @@ Outcome select(const Plan& plan, const Block& block, const Pass& pass, Sink& sin
     if (skims) is_worth_skimming = false;
   }
   return selection.finish();
-}
-
-std::vector<std::pair<double, std::size_t>> line_times(const Plan& plan, const Block& block) {
-  const std::unique_ptr<Rows> rows = block.parser->make_rows();
-  rows->parse(block.text(), block.begin, block.end);
-  const std::unique_ptr<Record> record = rows->bind(plan);
-  Candidate candidate(plan, block, *record);
-  std::vector<std::pair<double, std::size_t>> times;
-  for (std::size_t row = 0; row < rows->lines.size(); ++row) {
-    const Line& line = rows->lines[row];
-    if (line.fault || line.doubt || line.end - line.begin - 1 > plan.longest_line) continue;
-    candidate.move_to(row, line);
-    if (const auto time = candidate.time()) times.emplace_back(*time, line.end);
-  }
-  return times;
-}
-
-std::optional<double> median_time(const Plan& plan, const Block& block, std::size_t end) {
-  auto times = line_times(plan, block.slice(block.begin, std::clamp(end, block.begin, block.end)));
-  if (times.empty()) return std::nullopt;
-  const auto middle = times.begin() + static_cast<std::ptrdiff_t>((times.size() - 1) / 2);
-  std::ranges::nth_element(times, middle);
-  return middle->first;
 }
 
 }  // namespace streamapi

@@ -21,7 +21,7 @@ struct Pass {
   std::vector<Stage*> stages = {};
   // Fields to look for among the plan's witnesses; see query/unknown_fields.py.
   std::vector<FieldId> watched = {};
-  // Of processor time. Past it the pass stops as if full, though never within a record.
+  // After this much processor time the pass stops as if full, though never within a record.
   double seconds = std::numeric_limits<double>::infinity();
 };
 
@@ -59,11 +59,5 @@ struct Outcome {
 };
 
 Outcome select(const Plan& plan, const Block& block, const Pass& pass, Sink& sink);
-
-// The time and the end of each line that has a time, whatever the plan's rules.
-std::vector<std::pair<double, std::size_t>> line_times(const Plan& plan, const Block& block);
-
-// Of the records before `end`, whatever the plan's rules.
-std::optional<double> median_time(const Plan& plan, const Block& block, std::size_t end);
 
 }  // namespace streamapi

@@ -35,7 +35,7 @@ class Sink {
   TimeNotation time_notation;  // the block's; set before the first record
   std::size_t declined = 0;    // records that its output had no room for
 
-  // Those of the block in hand, where the dataset has a secret.
+  // Where the dataset has a secret, this gives the cursors of the block in hand.
   std::shared_ptr<SealedCursors> sealed_cursors;
 
  protected:

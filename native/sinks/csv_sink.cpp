@@ -52,7 +52,8 @@ bool write_field(std::string_view text, bool escapes_formulas, Buffer& out) {
   return is_valid;
 }
 
-// For fields that each end in a comma. Readers pass over an empty line.
+// Ends a row whose fields each end in a comma. A lone empty field is quoted, since readers pass
+// over an empty line.
 void end_row(std::size_t start, Buffer& out) {
   out.set_end(out.end() - 1);
   out.append(out.size() == start ? "\"\"\r\n" : "\r\n");

@@ -1,7 +1,5 @@
 #include "sinks/firehose_sink.hpp"
 
-#include <charconv>
-
 #include "encode/json.hpp"
 
 namespace streamapi {
@@ -34,10 +32,8 @@ const FirehoseSink::BoundKey& FirehoseSink::bind(Record& record, KeyId key) {
 }
 
 void FirehoseSink::write(Record& record) {
-  constexpr std::size_t kDigits = 20;
   out.append("{\"pitr\":\"");
-  char* const digits = out.reserve(kDigits);
-  out.set_end(std::to_chars(digits, digits + kDigits, feed_->pitr).ptr);
+  write_shortest(feed_->pitr, out);
   out.append('"');
   bool has_type = false;
   for (const Cell& cell : record.members()) {

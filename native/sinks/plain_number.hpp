@@ -6,11 +6,10 @@
 
 namespace streamapi {
 
-// Of none to eight digits.
+// Reads none to eight digits.
 inline std::uint64_t read_few_digits(const char* text, std::size_t count) {
   std::uint64_t word;
   std::memcpy(&word, text, sizeof word);
-  if (std::endian::native == std::endian::big) word = __builtin_bswap64(word);
   // In two steps, as a shift by 64 is undefined.
   word = word << (32 - 4 * count) << (32 - 4 * count);
   word = (word & 0x0F0F0F0F0F0F0F0F) * (10 << 8 | 1) >> 8;

@@ -11,7 +11,7 @@ namespace {
 // Tells the number 7 from the string "7".
 constexpr std::uint64_t kNoStringSalt = 0x9E3779B97F4A7C15;
 
-// Nothing unless it is ASCII that JSON takes as it is.
+// Gives nothing unless the text is ASCII that JSON takes as it is.
 std::optional<std::uint64_t> hash_if_clean(std::string_view text) {
   constexpr std::uint64_t kOnes = 0x0101010101010101;
   std::uint64_t odd = 0;

@@ -9,7 +9,7 @@
 
 namespace streamapi {
 
-// `speed`. It lies before the grant's throttle, so that a pass stops with that untouched.
+// This is `speed`. It lies before the grant's throttle, so that a pass stops with that untouched.
 class Pace final : public Stage {
  public:
   Pace() : Stage(Place::granted) {}

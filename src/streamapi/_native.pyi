@@ -192,7 +192,6 @@ class Consent:
     def hides_name_in(self, text: str, cohort: Roster) -> bool: ...
 
 class VcfParser(Parser):
-    def abridged(self) -> VcfParser: ...
     """A declaration is a key's type, and whether it is a list."""
 
     is_ragged: bool
@@ -206,6 +205,7 @@ class VcfParser(Parser):
         samples: Roster,
         has_percent_escapes: bool,
     ) -> None: ...
+    def abridged(self) -> VcfParser: ...
 
 class SampleList:
     """A trio is its child, mother and father, each as a place in `columns`, sex and affected."""
@@ -259,7 +259,6 @@ class Plan:
     skimmed: list[int]
     tested: set[str]
     witnesses: Filter
-    def hides(self, name: str) -> bool: ...
     time: int | None
     key: int | None
     topic: list[int | str]
@@ -272,6 +271,7 @@ class Plan:
     grant: Filter
     query: Filter
     def copy(self) -> Plan: ...
+    def hides(self, name: str) -> bool: ...
     def add_field(self, name: str, raw: bool) -> int: ...
     def set_projection(self, names: Sequence[str], /) -> None: ...
     def set_pedigrees(self, evaluator: PedigreeEvaluator, /) -> None: ...
@@ -310,7 +310,7 @@ class Latest(Stage):
     def position_before(self, count: int) -> tuple[bytes, int] | None: ...
 
 class SealedCursors:
-    """For one thread at a time. It calls `seal` when a sink first needs a cursor."""
+    """Only one thread at a time may use it. It calls `seal` when a sink first needs a cursor."""
 
     def __init__(self, block: Block, seal: Callable[[bytes, bytes], tuple[str, bytes]]) -> None: ...
 
@@ -332,7 +332,7 @@ class EventSink(Sink):
 
 class Encoding:
     def control(self, event_field: int, fields: Sequence[object]) -> bytes:
-        """A whole Event. Each field is None, a bool, int, float or str, or a list of str."""
+        """Encodes an Event. A field is None, a bool, int, float or str, or a list of str."""
 
 PROTOBUF: Encoding
 FLATBUFFERS: Encoding
@@ -360,11 +360,11 @@ class FirehoseSink(Sink):
     def __init__(self, feed: FirehoseFeed) -> None: ...
 
 class DictSink(Sink):
-    """For feeds and tables. `take` gives the sink itself."""
+    """It makes records into dicts. `take` gives the sink itself."""
 
     def __init__(self, cursors: bool, loads: Callable[[bytes], object]) -> None: ...
     def __len__(self) -> int:
-        """In bytes, as of other sinks' results."""
+        """The length is in bytes, as that of other sinks' results is."""
 
     def next_dicts(self) -> list[dict[str, object]]: ...
 
@@ -392,12 +392,12 @@ class ArrowShape:
     def struct(members: Sequence[tuple[str, ArrowShape]]) -> ArrowShape: ...
 
 class ArrowSink(Sink):
-    """One record batch. `take` gives the sink itself."""
+    """It fills one record batch. `take` gives the sink itself."""
 
     def __init__(self, shape: ArrowShape, for_variants: bool) -> None: ...
     def __len__(self) -> int: ...
     def export(self) -> object:
-        """The `arrow_array` capsule, which takes the records with it."""
+        """Gives the `arrow_array` capsule, which takes the records with it."""
 
 class OutlineSink(Sink):
     has_unparsed: bool
@@ -518,9 +518,9 @@ class Outcome:
     # The first line's offset, the field, how many records, and the cause.
     losses: list[tuple[int, bytes, int, str]]
     def addresses(self, block: Block, /) -> list[int]:
-        """The address after each record."""
+        """Gives the address after each record."""
     def end_of(self, record: int) -> tuple[int, int]:
-        """Where it ends in the sink's output, and in the block."""
+        """Gives where a record ends in the sink's output, and in the block."""
 
 def select(
     plan: Plan,

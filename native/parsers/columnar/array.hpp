@@ -20,12 +20,12 @@ class Array {
   std::size_t size() const { return static_cast<std::size_t>(data_->length); }
   bool is_null(std::size_t index) const { return validity_ && !bit(validity_, index); }
   bool truth(std::size_t index) const { return bit(values_, index); }
-  // Of a text or a scalar. No padding follows them.
+  // Gives the bytes of a text or a scalar. No padding follows them.
   std::string_view bytes(std::size_t index) const {
     if (bounds != Bounds::fixed) return varying_bytes(index);
     return {values_ + (offset_ + index) * width_, width_};
   }
-  // Of a dictionary: where its one child has the value.
+  // Gives the index at which a dictionary's one child has the value.
   std::size_t entry(std::size_t index) const;
 
   // For texts with Bounds::offsets: text `index` starts `offsets()[index]` into `characters()`.

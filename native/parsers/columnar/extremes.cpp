@@ -6,7 +6,7 @@
 namespace streamapi::columnar {
 namespace {
 
-// Of Thrift's compact protocol.
+// These are the wire types of Thrift's compact protocol.
 enum class Wire { stop, yes, no, byte, i16, i32, i64, real, binary, list, set, map, structure };
 
 // Field numbers, from the outermost struct inwards.

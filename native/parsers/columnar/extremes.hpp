@@ -11,7 +11,8 @@ namespace streamapi::columnar {
 // The least and the greatest value, in Parquet's plain encoding.
 using Extremes = std::optional<std::pair<std::string_view, std::string_view>>;
 
-// Those of one leaf column, in each row group. Throws std::invalid_argument for a corrupt footer.
+// Gives one leaf column's extremes in each row group. Throws std::invalid_argument for a corrupt
+// footer.
 std::vector<Extremes> extremes_of(std::string_view footer, std::size_t column);
 
 }  // namespace streamapi::columnar

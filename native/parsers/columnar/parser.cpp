@@ -125,7 +125,7 @@ class ColumnarRows final : public CellRows {
     }
   }
 
-  // By a scalar's last character. JSON has no NaN or Infinity, so those go as texts.
+  // JSON has no NaN or Infinity, so a scalar that does not end in a digit goes as text.
   static KeyId key_of(const Column& column, char last) {
     return is_digit(last) ? column.own_key : column.text_key;
   }

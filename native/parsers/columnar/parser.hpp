@@ -13,7 +13,7 @@ namespace streamapi::columnar {
 inline constexpr std::size_t kRowBytes = 256;  // Cursors depend on it.
 inline constexpr std::size_t kMostRows = 16384;
 
-// It has kMostRows lines.
+// Gives the one shared buffer of kMostRows such lines.
 std::shared_ptr<Buffer> filler();
 
 class ColumnarParser final : public CellParser {

@@ -13,8 +13,6 @@
 namespace streamapi::columnar {
 namespace {
 
-static_assert(std::endian::native == std::endian::little);
-
 using Kind = Scalar::Kind;
 using Limbs = std::array<std::uint32_t, 8>;  // an integer of 256 bits, the lowest first
 
@@ -259,7 +257,7 @@ char* write_base64(std::string_view value, char* out) {
   return out;
 }
 
-// For digits that each stand for a few bits. Anything else is padding or punctuation.
+// Decodes hex or base64, as `digits` says. Anything else is padding or punctuation.
 bool read_bits(std::string_view text, std::string_view digits, std::size_t width, Buffer& out) {
   const std::size_t start = out.size();
   const int bits_each = std::countr_zero(digits.size());

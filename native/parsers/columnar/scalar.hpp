@@ -26,10 +26,10 @@ struct Scalar {
     bytes,  // as base64
   };
 
-  // Nothing for a type of any other sort.
+  // Gives nothing for a type that is not a scalar.
   static std::optional<Scalar> of(const ArrowSchema& schema);
 
-  // That of its text, but for a float that is not finite.
+  // Gives the type of its text. A float that is not finite goes as a string all the same.
   Type type() const;
   static constexpr std::size_t longest_text(std::size_t size) { return 32 + 8 * size; }
   // Writes at most `longest_text` bytes, none of which JSON escapes, and returns their end.

@@ -9,8 +9,6 @@ namespace {
 
 constexpr std::size_t kMostPloidy = 64;
 
-bool is_placeholder(std::string_view allele) { return allele == "<*>" || allele == "<NON_REF>"; }
-
 bool is_structural(std::string_view allele) {
   return allele.find_first_of("<[]") != allele.npos && !is_placeholder(allele);
 }

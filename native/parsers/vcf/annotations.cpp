@@ -66,7 +66,7 @@ void Alleles::find_owners_by_name(const Spread& spread) {
   }
 }
 
-// Such as 100A>T. One that joins several changes with + is of somebody's haplotype.
+// A change is such as 100A>T. One that joins several changes with + is of somebody's haplotype.
 Alleles::Owner Alleles::owner_of_change(std::string_view change) const {
   if (change.find('+') != change.npos) return Owner::dropped;
   for (const std::string_view lead : {pos_, texts_[0], std::string_view(">")}) {

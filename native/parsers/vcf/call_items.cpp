@@ -39,7 +39,7 @@ std::string_view value_at(std::string_view column, std::size_t place) {
   return least < 0 ? missing : least != greatest ? het : least == 0 ? hom_ref : hom_alt;
 }
 
-// Of a column that starts with GT. Nearly all of a cohort's are such as 0|1.
+// The column must start with GT. Nearly all of a cohort's are such as 0|1.
 Zygosity leading_zygosity(std::string_view column) {
   if (column.size() == 3 || (column.size() > 3 && column[3] == ':')) {
     const auto one = static_cast<unsigned>(column[0] - '0');

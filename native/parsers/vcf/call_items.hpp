@@ -14,12 +14,12 @@ struct CallField {
   // Takes a name such as calls.DP, trios.mother.sex, or "trios. asked ff" for a list itself.
   explicit CallField(std::string_view name);
 
-  // Of an item.
+  // These describe a field of an item.
   Trait trait = Trait::key;
   std::uint8_t role = 0;  // a place in a Trio
   std::string_view key;
 
-  // Of a list.
+  // These describe a list itself.
   bool is_of_trios = false;
   bool is_asked = false;  // it has the query's samples, rather than all that are permitted
   // A bit for each zygosity, or each three of them, with which an item can change the answer.
@@ -35,7 +35,7 @@ class CallItems {
   std::optional<std::size_t> enter(const CallField& list);
   void move_to(std::size_t item) { item_ = items_[item]; }
 
-  // For any trait but a FORMAT key.
+  // `trait` reads any trait but a FORMAT key, and `text` reads such a key's value.
   Value trait(const CallField& field) const;
   std::string_view text(const CallField& field, const CallKey& key) const;
 

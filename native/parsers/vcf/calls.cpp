@@ -15,14 +15,6 @@ std::string_view take_value(const char*& at, const char* end) {
   return {begin, at - 1};
 }
 
-// Whether the columns are all such as 0|0, as nearly all of a big cohort's are.
-bool are_evenly_spaced(std::string_view columns, std::size_t count) {
-  // The text has count - 1 tabs. If no other byte is one, each fourth is.
-  constexpr Lanes kInside = {-1, -1, -1, 0, -1, -1, -1, 0, -1, -1, -1, 0, -1, -1, -1, 0};
-  return columns.size() + 1 == 4 * count &&
-         !has_any(columns, [&](Lanes bytes) { return (bytes == '\t') & kInside; });
-}
-
 }  // namespace
 
 Calls::Calls(const VcfParser& parser, const VariantRules& rules)
@@ -69,7 +61,8 @@ void Calls::pick(const SampleSet& samples, std::vector<std::string_view>& picked
   picked.resize(samples.size());
   if (samples.has_absentees()) std::ranges::fill(picked, kMissing);
   const char* at = columns_->samples.data();
-  if (samples.picks.size() > kLanes && are_evenly_spaced(columns_->samples, column_count_)) {
+  const auto is_tab = [](Lanes bytes) { return bytes == '\t'; };
+  if (samples.picks.size() > kLanes && are_triples(columns_->samples, column_count_, is_tab)) {
     for (const auto [column, place] : samples.picks)
       picked[place] = {at + std::size_t{4} * column, 3};
     return;

@@ -1,5 +1,4 @@
 // AC, AN and AF, as the permitted samples have them.
-#include <charconv>
 #include <numeric>
 #include <utility>
 
@@ -7,15 +6,6 @@
 #include "parsers/vcf/variant.hpp"
 
 namespace streamapi::vcf {
-namespace {
-
-void append_number(auto number, Buffer& out) {
-  constexpr std::size_t kLongest = 32;
-  char* const at = out.reserve(kLongest);
-  out.set_end(std::to_chars(at, at + kLongest, number).ptr);
-}
-
-}  // namespace
 
 void Variant::count_alleles() {
   if (std::exchange(has_counts_, true)) return;
@@ -46,7 +36,7 @@ void Variant::count_alleles() {
   allele_counts_[0] += plain_references;
 }
 
-// From the line's own AC and AN. Unless they fit the alleles and each other, it leaves no counts.
+// Reads the line's own AC and AN. Unless they fit the alleles and each other, it leaves no counts.
 void Variant::read_counts() {
   const auto text_of = [&](const Key& key) {
     const InfoEntry* const entry = find_raw(key);
@@ -73,16 +63,16 @@ std::span<const InfoEntry> Variant::recounted() {
   Buffer& text = count_texts_;
   text.resize(0);
   for (const std::uint64_t count : alternatives) {
-    append_number(count, text);
+    write_shortest(count, text);
     text.append(',');
   }
   const std::size_t total_begin = text.size();
-  append_number(total, text);
+  write_shortest(total, text);
   text.append(',');
   const std::size_t shares_begin = text.size();
   for (const std::uint64_t count : alternatives) {
     total == 0 ? text.append('.')
-               : append_number(static_cast<double>(count) / static_cast<double>(total), text);
+               : write_shortest(static_cast<double>(count) / static_cast<double>(total), text);
     text.append(',');
   }
   const std::size_t bounds[] = {0, total_begin, shares_begin, text.size()};

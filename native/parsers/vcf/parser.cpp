@@ -8,7 +8,7 @@
 namespace streamapi::vcf {
 namespace {
 
-// As in BCF. Without a bound, a short line could ask for keys times samples of nulls.
+// BCF has this bound too. Without it, a short line could ask for keys times samples of nulls.
 constexpr std::ptrdiff_t kMostFormatKeys = 255;
 
 // Columns are counted even where nobody reads them: one too few or too many would shift a hidden

@@ -16,7 +16,7 @@ class Redactor {
   // withheld. `counts` has one for each allele, or none where they are not known, and is left with
   // those of the alleles that go out. Texts last until the next call.
   const Columns* redact(const Columns& columns, std::vector<std::uint64_t>& counts);
-  // For the line last turned to. An entry that the grant hides is left as it is.
+  // Redacts the INFO of the present line. An entry that the grant hides is left as it is.
   void redact_info(std::vector<InfoEntry>& entries);
 
  private:

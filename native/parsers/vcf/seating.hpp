@@ -38,7 +38,7 @@ struct Seating {
   std::optional<Roster> newcomers;
 };
 
-// Keeps the last file's, since a stream's blocks come file by file.
+// Keeps the last file's seating, since a stream's blocks come file by file.
 class Seatings {
  public:
   // Throws std::invalid_argument for a column that the cohort lacks.

@@ -21,10 +21,30 @@ inline Lanes needs_care(Lanes bytes) {
   return (bytes < ' ') | (bytes == '"') | (bytes == '\\') | (bytes == '%');
 }
 
-// Of up to 18 digits, so that two can be added.
+// Says whether all `count` sample columns have three bytes, none of which `is_unfit`. Nearly all of
+// a big cohort's are such as 0|0 and ./., and can then be taken in bulk. A tab must be unfit: the
+// text has count - 1 of them, so if no other byte is one, each fourth is.
+bool are_triples(std::string_view columns, std::size_t count, auto is_unfit) {
+  constexpr Lanes kInTriple = {-1, -1, -1, 0, -1, -1, -1, 0, -1, -1, -1, 0, -1, -1, -1, 0};
+  return columns.size() + 1 == 4 * count &&
+         !has_any(columns, [&](Lanes bytes) { return is_unfit(bytes) & kInTriple; });
+}
+
+// Says whether each column is a triple that holds one value, which needs no escaping or decoding.
+inline bool are_plain_triples(std::string_view columns, std::size_t count) {
+  return are_triples(columns, count,
+                     [](Lanes bytes) { return needs_care(bytes) | (bytes == ':'); });
+}
+
+// These stand for any allele that the line does not list.
+inline bool is_placeholder(std::string_view allele) {
+  return allele == "<*>" || allele == "<NON_REF>";
+}
+
+// Takes up to 18 digits, so that two results can be added.
 std::optional<std::int64_t> parse_integer(std::string_view text);
 
-// Only the eight that the specification lists, so that "50%25" is "50%" and "%41" stays.
+// Decodes only the eight that the specification lists: "50%25" is "50%", and "%41" stays.
 std::string decode_percent_escapes(std::string_view text);
 
 // Visits the elements of ID, ALT or FILTER, of which a dot has none.

@@ -198,9 +198,8 @@ bool Variant::joins_another_contig() {
 // The greatest LEN of <*>. Under a grant with samples only theirs count, lest it tell of others.
 std::int64_t Variant::reference_block_length() {
   bool is_block = false;
-  for_each_name<','>(columns_->alt, [&](std::string_view allele) {
-    is_block |= allele == "<*>" || allele == "<NON_REF>";
-  });
+  for_each_name<','>(columns_->alt,
+                     [&](std::string_view allele) { is_block |= is_placeholder(allele); });
   const CallKey* const key = is_block && !rules_.hides_lengths ? calls_.find_key("LEN") : nullptr;
   if (key == nullptr) return 0;
   std::int64_t longest = 0;

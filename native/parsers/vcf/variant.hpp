@@ -38,9 +38,9 @@ class Variant final : public Record {
 
   const VcfParser& parser() const { return rows_.parser; }
   const VariantRules& rules() const { return rules_; }
-  // Redacted, but not masked. A sink has no use for their `info`, `format` and `samples`.
+  // These are redacted, but not masked. A sink takes INFO and calls from `info()` and `calls()`.
   const Columns& columns() const { return *columns_; }
-  // Inclusive.
+  // Gives the last position that the variant covers.
   std::int64_t end();
   // The entries that go out, each key once, with AC, AN and AF recounted where the grant says so.
   std::span<const InfoEntry> info();
@@ -115,7 +115,7 @@ class Variant final : public Record {
   std::deque<std::string> made_texts_;
   std::vector<Value> values_;
 
-  // For `members`.
+  // These hold what `members` gives.
   Buffer json_;
   Arena decoded_;
   std::vector<Cell> members_;

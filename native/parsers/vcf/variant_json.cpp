@@ -1,5 +1,4 @@
 // A variant as JSON.
-#include <charconv>
 
 #include "encode/json_walk.hpp"
 #include "parsers/vcf/values.hpp"
@@ -7,12 +6,6 @@
 
 namespace streamapi::vcf {
 namespace {
-
-void write_integer(std::int64_t number, Buffer& out) {
-  constexpr std::size_t kLongest = 20;
-  char* const at = out.reserve(kLongest);
-  out.set_end(std::to_chars(at, at + kLongest, number).ptr);
-}
 
 template <signed char Separator, typename Write>
 void write_names(std::string_view column, Buffer& out, Write write) {
@@ -24,16 +17,10 @@ void write_names(std::string_view column, Buffer& out, Write write) {
   close_with(']', out);
 }
 
-// Nearly all of a big cohort is columns such as 0|0 and ./., one every four bytes. Writes them
-// each with a comma after it; or nothing, and returns false, for any other text.
+// Writes plain triples, each with a comma after it. For any other text it writes nothing, and
+// returns false.
 bool write_short_genotypes(std::string_view text, std::size_t count, Buffer& out) {
-  if (std::endian::native != std::endian::little || text.size() + 1 != 4 * count) return false;
-  // The line has count - 1 tabs here. If no other byte is one, each fourth is.
-  constexpr Lanes kInGenotype = {-1, -1, -1, 0, -1, -1, -1, 0, -1, -1, -1, 0, -1, -1, -1, 0};
-  if (has_any(text,
-              [&](Lanes bytes) { return (needs_care(bytes) | (bytes == ':')) & kInGenotype; })) {
-    return false;
-  }
+  if (!are_plain_triples(text, count)) return false;
   constexpr std::uint64_t kQuotesAndComma = '"' | std::uint64_t{'"' | ',' << 8} << 32;
   char* at = out.reserve(6 * count);
   const char* from = text.data();
@@ -82,7 +69,7 @@ void Variant::write_members(Buffer& out) {
       case Member::end:
         out.append(",\"end\":");
         if (const std::int64_t last = end(); last != columns_->position) {
-          write_integer(last, out);
+          write_shortest(last, out);
         } else {
           json.value(columns_->pos, {Type::integer});
         }

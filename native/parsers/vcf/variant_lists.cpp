@@ -18,7 +18,7 @@ void Variant::move_to_item(std::size_t item) {
   if (list_ == nullptr) return original_->move_to_item(item);
   if (list_->member == Member::calls) return call_items_.move_to(item);
   std::string_view text = annotations_[item];
-  // As SnpEff writes LOF and NMD.
+  // SnpEff writes LOF and NMD in parentheses.
   if (text.starts_with('(') && text.ends_with(')')) text = text.substr(1, text.size() - 2);
   subfields_.clear();
   split<'|'>(text, [&](std::string_view part) { subfields_.push_back(part); });

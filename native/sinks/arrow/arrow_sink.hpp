@@ -17,7 +17,7 @@ class ArrowSink : public Sink {
   std::vector<Loss> losses() const final;
 
   std::size_t byte_count() const { return batch_.byte_count(); }
-  // As Column::move_into. The sink is of no more use after it.
+  // See Column::move_into. The sink is of no more use after it.
   void move_into(ArrowArray& array) { std::move(batch_).move_into(array); }
 
  protected:
@@ -36,7 +36,7 @@ class ArrowSink : public Sink {
   std::map<std::string, Loss, std::less<>> losses_;
 };
 
-// For any record, by its typed walk.
+// This sink takes any record, by its typed walk.
 std::unique_ptr<ArrowSink> make_cell_sink(std::shared_ptr<const Shape> shape);
 std::unique_ptr<ArrowSink> make_variant_sink(std::shared_ptr<const Shape> shape);
 

@@ -70,7 +70,7 @@ class Column {
   void add_integer(std::int64_t value) { add_fixed(value); }
   void add_boolean(bool value) { add_fixed(value); }
 
-  // For UTF-8 that is followed by kPadding readable bytes.
+  // The text must be UTF-8, followed by kPadding readable bytes.
   void add_padded_text(std::string_view text) {
     if (text.size() > kVector) [[unlikely]] {
       values_.append(text);
@@ -81,12 +81,12 @@ class Column {
     }
     end_text();
   }
-  // For `count` ASCII texts of three bytes, one every four bytes of `padded`.
+  // Adds `count` ASCII texts of three bytes, one every four bytes of `padded`.
   void add_triples(const char* padded, std::size_t count);
   // Where a string's bytes may be appended, before `end_text`.
   Buffer& text() { return values_; }
   void end_text() { add_offset(values_.size()); }
-  // After adding a list's elements, or a struct's members.
+  // Call these after adding a list's elements, or a struct's members.
   void end_list() { add_offset(element().size()); }
   void end_struct() { ++size_; }
 

@@ -10,13 +10,10 @@ namespace {
 
 using namespace vcf;
 
-// Whether all `count` sample columns are like 0|0 and ./., as nearly all of a big cohort's are.
-bool are_triples(std::string_view columns, std::size_t count) {
-  constexpr Lanes kTabs = {0, 0, 0, -1, 0, 0, 0, -1, 0, 0, 0, -1, 0, 0, 0, -1};
-  return columns.size() + 1 == 4 * count && !has_any(columns, [&](Lanes bytes) {
-           return ((bytes < ' ') | (bytes == '%') | (bytes == ':')) & ~kTabs;
-         });
-}
+// Unlike JSON, Arrow takes quotes and backslashes as they are.
+constexpr auto is_unfit = [](Lanes bytes) {
+  return (bytes < ' ') | (bytes == '%') | (bytes == ':');
+};
 
 class VariantSink final : public ArrowSink {
  public:
@@ -107,7 +104,7 @@ class VariantSink final : public ArrowSink {
       Column& values = column->element();
       const bool is_first_text = entry.place == 0 && values.shape().type == Type::string;
       const auto whole = is_first_text ? calls.whole_columns() : std::nullopt;
-      if (whole && are_triples(*whole, sample_count)) {
+      if (whole && are_triples(*whole, sample_count, is_unfit)) {
         values.add_triples(whole->data(), sample_count);
       } else {
         for (const std::string_view text : calls.texts(entry)) add_value(text, values);

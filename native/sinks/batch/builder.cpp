@@ -14,7 +14,7 @@ namespace {
 
 constexpr std::size_t kMostPerKey = 12;  // besides its name
 
-// Without the sign, the point, the exponent, and the zeros at either end.
+// Drops the sign, the point, the exponent, and the zeros at either end.
 std::string significant_digits(std::string_view number) {
   std::string digits;
   for (const char byte : number.substr(0, number.find_first_of("eE"))) {
@@ -35,15 +35,6 @@ bool survives(std::string_view number, double nearest) {
 }
 
 }  // namespace
-
-bool Builder::is_utf8(std::string_view bytes) {
-  while (!bytes.empty()) {
-    const auto [character, size] = decode_utf8(bytes);
-    if (character == CodePoint::kInvalid) return false;
-    bytes.remove_prefix(size);
-  }
-  return true;
-}
 
 // The result lasts until the next call.
 std::string_view Builder::mend(std::string_view bytes) {

@@ -27,7 +27,7 @@ struct Place {
   Item* item;
   std::uint32_t* key;
 
-  // Once the item has been written.
+  // Call it once the item has been written.
   void keep(std::uint32_t index) {
     ++item;
     *key++ = index;
@@ -101,16 +101,15 @@ class Builder {
     return {{data}, static_cast<std::uint32_t>(count), Kind::triples, kTexts};
   }
 
-  // For padded text that is known to be UTF-8, and that outlasts the record.
+  // The text must be padded UTF-8, and must outlast the record.
   Item clean_text(std::string_view text, Kind kind = Kind::text) {
     most_bytes += text.size();
     return {{text.data()}, static_cast<std::uint32_t>(text.size()), kind, {}};
   }
-  static bool is_utf8(std::string_view bytes);
-  // For any bytes at all; it keeps a copy.
+  // This takes any bytes at all, and keeps a copy.
   Item text(std::string_view bytes, Kind kind = Kind::text);
 
-  // As `write_value` does for JSON. Where that gives a string, this gives nothing.
+  // Types a text as `write_value` does for JSON. Where that gives a string, this gives nothing.
   std::optional<Item> typed(std::string_view text, Type type);
 
   // The index of a name among the batch's keys, which it joins if it is new.
@@ -120,7 +119,7 @@ class Builder {
 
   // The most that the record may take in any encoding.
   std::size_t most_bytes = 0;
-  // The same for the batch's keys.
+  // The most that the batch's keys may take.
   std::size_t most_key_bytes = 0;
   // Whether U+FFFD stands for some of the record's bytes.
   bool is_mended = false;

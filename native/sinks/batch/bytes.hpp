@@ -15,11 +15,10 @@ namespace streamapi::batch {
 
 inline constexpr std::size_t kLongestVarint = 10;
 
-// Little-endian.
+// Writes a number in little-endian order.
 template <typename Number>
 char* put(char* at, Number number) {
   std::memcpy(at, &number, sizeof number);
-  if (std::endian::native == std::endian::big) std::reverse(at, at + sizeof number);
   return at + sizeof number;
 }
 
@@ -37,7 +36,7 @@ inline std::uint64_t zigzag(std::int64_t number) {
   return static_cast<std::uint64_t>(number) << 1 ^ static_cast<std::uint64_t>(number >> 63);
 }
 
-// Each key, shifted left, as a varint. Mostly they are a byte each, which takes a few vectors.
+// Writes each key, shifted left, as a varint. Most take a byte, and that loop is vectorised.
 inline char* put_keys(char* at, std::span<const std::uint32_t> keys, int shift) {
   std::uint32_t all = 0;
   for (const std::uint32_t key : keys) all |= key;
@@ -49,7 +48,7 @@ inline char* put_keys(char* at, std::span<const std::uint32_t> keys, int shift) 
   return at;
 }
 
-// For text with padding after it.
+// The text must have padding after it.
 inline char* put_padded(char* at, const char* text, std::size_t size) {
   constexpr std::size_t kVector = 32;
   if (size <= kVector) [[likely]] {
@@ -74,7 +73,7 @@ char* put_each_text(char* at, Items texts, Write write) {
   return at;
 }
 
-// Each triple, after the same few bytes.
+// Writes each triple after the same few bytes.
 template <std::size_t LeadSize>
 char* put_triples(char* at, const Item& triples, std::array<char, LeadSize> lead) {
   const char* from = triples.data;
@@ -100,7 +99,7 @@ void append_number(Number number, Buffer& out) {
   out.set_end(put(out.reserve(sizeof number), number));
 }
 
-// For std::visit.
+// Joins lambdas into one visitor for std::visit.
 template <typename... Case>
 struct Cases : Case... {
   using Case::operator()...;

@@ -1,3 +1,4 @@
+#include "scan/utf8.hpp"
 #include "sinks/batch/walk.hpp"
 
 namespace streamapi::batch {
@@ -39,7 +40,7 @@ class CellWalk final : public Walk {
       const auto [index, type, is_bound] = keys[cell->key];
       const std::string_view bytes = cell->text();
       if (type == Type::string) [[likely]] {
-        if (cell->is_special() && !Builder::is_utf8(bytes)) [[unlikely]]
+        if (cell->is_special() && !is_utf8(bytes)) [[unlikely]]
           break;
         text_bytes += bytes.size();
         // Among a record's texts, the kind goes without saying.

@@ -163,7 +163,7 @@ class RecordWriter {
   const char* body_;
 };
 
-// For all but records. It keeps offsets, as the buffer may move.
+// This writes everything but records. It keeps offsets, as the buffer may move.
 class EventWriter {
  public:
   // Writes the Event. The message's table comes next, linked from `message`.

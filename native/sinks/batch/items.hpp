@@ -24,7 +24,7 @@ enum class Kind : std::uint8_t {
   triples,
 };
 
-// In the order of the lists in the schemas' Record and Array.
+// These are in the order of the lists in the schemas' Record and Array.
 enum Group : std::uint8_t { kTexts, kIntegers, kNumbers, kValues };
 
 inline Group group_of(Kind kind) {

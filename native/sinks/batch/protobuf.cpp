@@ -33,7 +33,7 @@ char* put_text(char* at, int field, const char* data, std::size_t size) {
 
 char* put_values(char* at, int field, Items items);
 
-// For items that are not empty.
+// There must be at least one item.
 [[gnu::always_inline]] inline char* put_group(char* at, int field, Group group, Items items) {
   switch (group) {
     case kTexts:

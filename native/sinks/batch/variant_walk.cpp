@@ -12,15 +12,6 @@ namespace {
 
 using namespace vcf;
 
-// Whether the columns are all such as 0|0 and ./., one every four bytes.
-bool are_triples(std::string_view columns, std::size_t count) {
-  // The line has count - 1 tabs here. If no other byte is one, each fourth is.
-  constexpr Lanes kInTriple = {-1, -1, -1, 0, -1, -1, -1, 0, -1, -1, -1, 0, -1, -1, -1, 0};
-  return columns.size() + 1 == 4 * count && !has_any(columns, [&](Lanes bytes) {
-           return (needs_care(bytes) | (bytes == ':')) & kInTriple;
-         });
-}
-
 Group group_of_number(Type type) { return type == Type::integer ? kIntegers : kNumbers; }
 
 class VariantWalk final : public Walk {
@@ -113,7 +104,8 @@ class VariantWalk final : public Walk {
     const std::size_t count = variant_.rules().chosen.size();
     if (declaration.type == Type::string && !declaration.is_list && entry.place == 0) {
       const auto columns = variant_.calls().whole_columns();
-      if (columns && are_triples(*columns, count)) return builder_.triples(columns->data(), count);
+      if (columns && are_plain_triples(*columns, count))
+        return builder_.triples(columns->data(), count);
     }
     const std::span<const std::string_view> texts = variant_.calls().texts(entry);
     Item* const first = builder_.open_array(texts.size());
@@ -206,7 +198,7 @@ class VariantWalk final : public Walk {
   Variant& variant_;
   Builder& builder_;
   std::array<std::optional<std::uint32_t>, kMemberNames.size()> member_keys_;
-  // By a hash of the key's address, which is fixed.
+  // This is indexed by a hash of the key's address, which is fixed.
   std::array<std::pair<const Key*, std::uint32_t>, 1 << 10> recent_keys_{};
 };
 

@@ -1,4 +1,4 @@
-// From a Record to the items that give the same values as its JSON.
+// A walk turns a Record into the items that give the same values as its JSON.
 #pragma once
 
 #include <memory>
