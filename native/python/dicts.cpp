@@ -47,6 +47,8 @@ class DictSink final : public Sink {
   DictSink(bool with_cursors, py::object loads)
       : with_cursors_(with_cursors), loads_(std::move(loads)) {}
 
+  void begin_pass() override { name_of_key_.clear(); }
+
   void add(Record& row, const Line& line, const Locator& locator) override {
     const std::span<const Cell> cells = row.members();
     const std::uint32_t shape = shape_of(row, cells);

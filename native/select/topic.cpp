@@ -29,7 +29,7 @@ std::optional<std::vector<TopicMatcher::Subscriber>> find_subscribers(const Plan
   std::string topic;
   for (std::size_t row = 0; row < rows->lines.size(); ++row) {
     const Line& line = rows->lines[row];
-    if (line.fault != nullptr || line.is_longer_than(plan.longest_line)) return std::nullopt;
+    if (line.fault || line.doubt || line.is_longer_than(plan.longest_line)) return std::nullopt;
     record->move_to(row);
     make_topic(plan, *record, topic);
     if (seen.insert(topic).second) matcher.lookup(topic, found);

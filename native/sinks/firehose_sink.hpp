@@ -13,6 +13,7 @@ class FirehoseSink final : public Sink {
   static constexpr std::size_t kLongestMessage = 64 << 10;
 
   explicit FirehoseSink(std::shared_ptr<FirehoseFeed> feed) : feed_(std::move(feed)) {}
+  void begin_pass() override { keys_.clear(); }
   void add(Record& record, const Line&, const Locator&) override;
 
  private:
