@@ -1,5 +1,6 @@
 """What each release left with its users, in stored/VERSION, still opens. Never edit those files."""
 
+import gzip
 import json
 import re
 import shutil
@@ -65,6 +66,14 @@ def test_a_stored_request_gives_the_stored_records(server, case):
     assert server.records(case["dataset"], key=case.get("key"), **case["query"]) == case["records"]
 
 
+@pytest.mark.parametrize("server", ["0.2.0"], indirect=True)
+def test_today_s_cursors_are_the_stored_ones(server):
+    stored = json.loads((server.folder / "cursors.json").read_text())
+    for case in (case for case in stored if "salt" not in case["name"]):
+        records = server.records(case["dataset"], cursors="true")
+        assert case["query"]["cursor"] in [record["_cursor"] for record in records], case["name"]
+
+
 @cases("event_ids.json")
 def test_a_stored_event_id_resumes(server, case):
     path = f"/v1/datasets/{case['dataset']}/stream"
@@ -90,27 +99,32 @@ def test_a_killed_download_continues_up_to_its_limit(server):
 
 
 @pytest.mark.parametrize("server", ["0.2.0"], indirect=True)
-def test_a_download_continues_only_under_its_stored_terms(server):
-    output = server.folder / "downloads" / "pair.vcf"
-    state = output.with_name("pair.vcf.streamapi")
+@pytest.mark.parametrize("name", ["pair.vcf", "pair.vcf.gz", "ticks.csv"])
+def test_a_download_continues_only_under_its_stored_terms(server, name):
+    output, state = (server.folder / "downloads" / each for each in (name, f"{name}.streamapi"))
     stored = state.read_text().replace("http://127.0.0.1:8080", server.url)
-    command = [*COMMAND, "get", f"{server.url}/v1/datasets/pair/stream?format=vcf", "-o", output]
+    command = [*COMMAND, "get", json.loads(stored)["query"], "-o", output]
     state.write_text(stored.replace('"header":"', '"header":"0'))
     assert b"terms_changed" in subprocess.run(command, capture_output=True).stderr
     state.write_text(stored)
     subprocess.run(command, check=True)
-    assert output.read_text() == (server.folder / "pair.vcf").read_text()
+    text = gzip.decompress(output.read_bytes()) if name.endswith(".gz") else output.read_bytes()
+    assert text.splitlines() == (server.folder / name.removesuffix(".gz")).read_bytes().splitlines()
 
 
-@pytest.mark.parametrize("server", [FIRST, "0.2.0"], indirect=True)
-def test_a_published_folder_remembers_its_keys_and_drops_its_torn_batch(server):
+@pytest.mark.parametrize(
+    ("server", "dataset"),
+    [(FIRST, "published"), *(("0.2.0", name) for name in ("published", "short_write", "drafted"))],
+    indirect=["server"],
+)
+def test_a_published_folder_remembers_its_keys_and_drops_its_torn_batch(server, dataset):
     def publish(key, *numbers):
         body = "".join(f'{{"n":{n}}}\n' for n in numbers)
-        path, headers = "/v1/datasets/published/publish", {"Idempotency-Key": key}
+        path, headers = f"/v1/datasets/{dataset}/publish", {"Idempotency-Key": key}
         return server.request(path, method="POST", headers=headers, body=body).json()
 
     def numbers():
-        return [record["n"] for record in server.records("published")]
+        return [record["n"] for record in server.records(dataset)]
 
     assert numbers() == [1, 2, 3, 4, 5]
     assert publish("first", 1, 2, 3) == {"records": 3, "repeated": True}
