@@ -22,6 +22,7 @@ from tests.support import encodings
 from tests.support.bgzf import write_bgzf
 from tests.support.engine import Engine
 from tests.support.genomes import declare, vcf_text
+from tests.support.indexing import open_each
 
 START = 1_700_000_000
 VISIBLE = 120
@@ -151,7 +152,7 @@ def make_world(tmp_path, kind, world, is_indexed=False):
     if is_indexed and kind == "vcf":
         pysam.tabix_index(str(path), preset="vcf")
         return Engine(folder, DATASETS[kind], block_bytes=2000)
-    for file, handle in engine.source.catalog.open_each() if is_indexed else ():
+    for file, handle in open_each(engine.source.catalog) if is_indexed else ():
         build.update(file, handle, lambda share: None)
     return engine
 
@@ -319,7 +320,7 @@ def test_a_key_that_the_grant_rules_out_is_read_no_more_than_an_absent_one(tmp_p
     lines = (cell_line("feed", t=START + n, ident="GOV1", type="p") for n in range(500))
     (tmp_path / "a.tsv").write_bytes(b"".join(lines))
     engine = Engine(tmp_path, CELLS)
-    for file, handle in engine.source.catalog.open_each():
+    for file, handle in open_each(engine.source.catalog):
         build.update(file, handle, lambda share: None)
 
     def lines_judged(where):

@@ -5,6 +5,7 @@ import pytest
 from streamapi.query.topics import template_words
 from streamapi.sources.index import build
 from tests.support.engine import Engine
+from tests.support.indexing import open_each
 
 DATASET = {"live": True, "time": "t", "key": "ident", "topic": "{type}.{orig}.{ident}"}
 
@@ -33,7 +34,7 @@ def test_a_follower_is_woken_for_any_number_of_words(tmp_path, pattern, any_word
 def test_an_index_is_asked_for_a_key_under_any_number_of_words(tmp_path, pattern):
     (tmp_path / "a.tsv").write_text(line("UAL1") * 500)
     engine = Engine(tmp_path, DATASET | {"live": False})
-    for file, handle in engine.source.catalog.open_each():
+    for file, handle in open_each(engine.source.catalog):
         build.update(file, handle, lambda share: None)
     assert len(engine.records({"topics": [pattern]}, where="ident = UAL1")) == 500
 

@@ -13,6 +13,7 @@ from streamapi.errors import ConfigError
 from streamapi.sources.files.found import find_files
 from streamapi.sources.zstd import zstd
 from tests.storage.places import feed, numbers
+from tests.support.indexing import open_each
 
 pytestmark = pytest.mark.xdist_group("seaweed")
 NAMES = ["a.tsv", "b.tsv.gz", "b.tsv.gz.tbi", ".hidden.tsv", "x/c.tsv", "x/y/d.tsv", ".x/e.tsv"]
@@ -103,7 +104,7 @@ def test_variants_are_sought_by_the_index_beside_them(place, name, tmp_path_fact
         wanted = engine.records()[1000:1010]
         reply = engine.read(region=f"22:{wanted[0]['pos']}-{wanted[-1]['pos']}")
         assert (reply.records, reply.warnings) == (wanted, [])
-        [(file, _)] = engine.source.catalog.open_each()
+        [(file, _)] = open_each(engine.source.catalog)
         assert file.has_own_index
 
 

@@ -8,16 +8,17 @@ from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 
 from streamapi.errors import StreamError, StreamWarning
-from streamapi.sources.base import Chunk, DataGone, Hints, PendingChunk
+from streamapi.sources.base import Chunk, DataGone, Hints, PendingChunk, detached
 from streamapi.sources.cursor import BEGINNING, Position, Space
 from streamapi.sources.files.bookmark import Bookmark
 from streamapi.sources.files.catalog import Catalog
 from streamapi.sources.files.datafile import DataFile, Scanner
-from streamapi.sources.files.handle import Handle, Inode
+from streamapi.sources.files.handle import Handle
 from streamapi.sources.files.neighbours import is_bad, times_around
 from streamapi.sources.files.snapshot import Entry, Snapshot, entry_reach, overlaps
 from streamapi.sources.files.stored import StoredFile
 from streamapi.sources.index import skipping
+from streamapi.sources.storage import Inode
 from streamapi.sources.unnamed import unnamed
 
 _SHORTEST_LISTING_PAUSE = 0.005
@@ -135,9 +136,9 @@ class FileReader:
             # The scanner may have more to give, or know that the file was rewritten in place.
             if pending := self._scan(size):
                 return pending
-            raise StreamError(bookmark.fault.code, bookmark.fault.detail)
+            raise detached(bookmark.fault)
         if snapshot.fault:
-            raise StreamError(snapshot.fault.code, snapshot.fault.detail)
+            raise detached(snapshot.fault)
         self._require_same_file()
         if following is None:
             if snapshot.missing:
@@ -160,7 +161,7 @@ class FileReader:
         try:
             pending = self._scan(size)
         except StreamError as error:
-            return _ready(Chunk("", move, fault=StreamError(error.code, error.detail)))
+            return _ready(Chunk("", move, fault=detached(error)))
         return functools.partial(_after_move, move, pending) if pending else _ready(Chunk("", move))
 
     def _following(self, snapshot: Snapshot) -> Entry | None:
@@ -247,7 +248,7 @@ class FileReader:
     def _meet_bad_file(self, entry: Entry) -> PendingChunk:
         assert entry.fault
         if self._catalog.settings.on_bad_file == "error":
-            raise StreamError(entry.fault.code, entry.fault.detail)
+            raise detached(entry.fault)
         fault = unnamed(entry.fault) if self._hints.needless_files else entry.fault
         self._skipped[entry.stored.stamp.inode] = entry.stored
         return _ready(Chunk("", warnings=[_skipping(fault)]))

@@ -18,6 +18,7 @@ from streamapi.sources.index import background, build, sites
 from streamapi.sources.zstd import zstd
 from tests.support.bgzf import members
 from tests.support.genomes import Genomes, declare, vcf_text
+from tests.support.indexing import open_each
 from tests.support.server import wait_until
 
 SAMPLES = [f"person{number}" for number in range(sites.LEAST_SAMPLES)]
@@ -93,7 +94,7 @@ def write(folder, packing, text=None):
 
 
 def cache(data):
-    [(file, handle)] = data.dataset.source.catalog.open_each()
+    [(file, handle)] = open_each(data.dataset.source.catalog)
     sites.update(file, handle, lambda share: None)
     return cache_folder() / sites.cache_name(file)
 
@@ -271,5 +272,5 @@ def test_a_server_builds_it_in_the_background(tmp_path, monkeypatch, loads):
 @pytest.mark.parametrize("change", [{"withdrawn": SAMPLES[:1]}, {"families": "f a b c 1 1\n"}])
 def test_a_withdrawal_or_a_pedigree_does_not_cost_the_cache(tmp_path, change):
     cache(Genomes(path := write(tmp_path, "bgzf")))
-    [(file, _)] = Genomes(path, **change).dataset.source.catalog.open_each()
+    [(file, _)] = open_each(Genomes(path, **change).dataset.source.catalog)
     assert (cache_folder() / sites.cache_name(file)).exists()

@@ -24,6 +24,7 @@ from streamapi.sources.files import times
 from streamapi.sources.index import background, build, spans
 from streamapi.sources.index.file_index import FileIndex, index_name
 from streamapi.sources.zstd import zstd
+from tests.support.indexing import open_each
 
 WORKERS = Workers(FairPool(2), block_bytes=4096)
 PACKINGS = {"": bytes, ".gz": gzip.compress, ".zst": zstd.compress}
@@ -77,7 +78,7 @@ def service(folder, grant=None, **settings):
 
 def build_all(source):
     catalog = source.catalogs()["d"]
-    for file, handle in catalog.open_each():
+    for file, handle in open_each(catalog):
         build.update(file, handle, lambda share: None)
     spans.measure_all(catalog, lambda entry: True, lambda: None)
 
@@ -252,7 +253,7 @@ def test_an_index_belongs_to_its_settings(tmp_path, changed, query):
     (tmp_path / "a.tsv").write_bytes(lines(0, 2000))
     build_all(service(tmp_path))
     assert assert_as_scanned(tmp_path, changed, **query)[0]
-    assert FileIndex.load(next(service(tmp_path, **changed).catalogs()["d"].open_each())[0]) is None
+    assert FileIndex.load(open_each(service(tmp_path, **changed).catalogs()["d"])[0][0]) is None
 
 
 def test_growth_and_a_rename_cost_only_the_new_blocks(tmp_path, parsed):
@@ -282,7 +283,7 @@ def test_entries_are_private_and_unused_ones_go(tmp_path):
 
 def test_one_builder_at_a_time(tmp_path):
     (tmp_path / "a.tsv").write_bytes(lines(0, 500))
-    [(file, _)] = service(tmp_path).catalogs()["d"].open_each()
+    [(file, _)] = open_each(service(tmp_path).catalogs()["d"])
     with drafting(index_name(file)), pytest.raises(BlockingIOError):
         build_all(service(tmp_path))
     build_all(service(tmp_path))
@@ -300,7 +301,7 @@ def test_the_indexer_follows_a_growing_file_and_stops(tmp_path):
     path = tmp_path / "a.tsv"
     path.write_bytes(lines(0, 2000))
     source = service(tmp_path, live=True)
-    [(file, _)] = source.catalogs()["d"].open_each()
+    [(file, _)] = open_each(source.catalogs()["d"])
     source.indexer.start()
     try:
         for first in (2000, 3000, 4000):

@@ -14,7 +14,7 @@ import random
 import threading
 import time
 import weakref
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
@@ -22,22 +22,24 @@ from typing import TypeVar
 
 from streamapi.config import DatasetSettings, Limits
 from streamapi.errors import StreamError
-from streamapi.sources.base import Layout
+from streamapi.sources.base import Layout, detached
 from streamapi.sources.cursor import Position
 from streamapi.sources.files.catalog_cache import CatalogCache
 from streamapi.sources.files.datafile import DataFile
 from streamapi.sources.files.handle import Handle
 from streamapi.sources.files.listing import Listing, Objects
+from streamapi.sources.files.opener import Opener
 from streamapi.sources.files.order import COMPRESSION_SUFFIXES
 from streamapi.sources.files.snapshot import Entry, Snapshot
 from streamapi.sources.files.snapshot_builder import SnapshotBuilder
-from streamapi.sources.files.stored import Moved, Opener, StoredFile, files_keep_moving
+from streamapi.sources.files.stored import Moved, StoredFile
 from streamapi.sources.storage import Inode
 
 log = logging.getLogger("streamapi")
 T = TypeVar("T")
 SMALL = 24  # files and folders
 _ATTEMPTS = 50
+_KEEP_MOVING = "the dataset's files keep moving"
 _REMOTE_THREADS = 16
 _REFRESH_SECONDS = 0.25
 _SWEEP_SHARE_OF_TIME = 0.005
@@ -118,7 +120,7 @@ class Catalog:
         """Takes a snapshot, and raises unless a stream can be opened."""
         snapshot = self.snapshot()
         if snapshot.fault:
-            raise StreamError(snapshot.fault.code, snapshot.fault.detail)
+            raise detached(snapshot.fault)
         if snapshot.missing:
             raise self.absence(snapshot.missing)
         return snapshot
@@ -138,19 +140,12 @@ class Catalog:
         # Publishing needs a layout too, and makes a live feed's missing file anew.
         snapshot = self.snapshot() if self.settings.live else self.servable()
         if snapshot.fault:
-            raise StreamError(snapshot.fault.code, snapshot.fault.detail)
+            raise detached(snapshot.fault)
         return snapshot.layout
 
     def open(self, entry: Entry) -> tuple[DataFile, Handle]:
         """Raises Moved, after which a new snapshot tells what has become of the file."""
         return self._opener.open(entry.stored, entry.identity)
-
-    def open_each(self) -> Iterator[tuple[DataFile, Handle]]:
-        """Opens the files that can be read, oldest first, passing over any that move meanwhile."""
-        for entry in self.snapshot().entries:
-            with contextlib.suppress(Moved):
-                if not entry.fault:
-                    yield self.open(entry)
 
     def retrying(self, attempt: Callable[[], T]) -> T:
         """Runs what takes a snapshot and opens its files, until none has moved in between."""
@@ -161,7 +156,7 @@ class Catalog:
                 with self._lock:
                     self._suspect(moved.args[0])
                 self.snapshot()
-        raise files_keep_moving()
+        raise StreamError("unavailable", _KEEP_MOVING)
 
     def locate(self, snapshot: Snapshot, position: Position) -> tuple[Entry, int] | None:
         """Returns the file and the address at which a cursor resumes."""
@@ -234,7 +229,7 @@ class Catalog:
                 if (missing := listing.missing()) != builder.snapshot.missing:
                     builder.snapshot = replace(builder.snapshot, missing=missing)
                 return builder.snapshot
-        raise files_keep_moving()
+        raise StreamError("unavailable", _KEEP_MOVING)
 
     def _suspect(self, path: str) -> None:
         self._inspected.pop(path, None)
@@ -295,11 +290,11 @@ class Catalog:
     def _fetch_listing(self, asked_at: float) -> tuple[float, Objects]:
         # Requests that queued behind one that failed do not each wait for a failure of their own.
         if self._outage and self._outage[0] > asked_at:
-            raise StreamError(self._outage[1].code, self._outage[1].detail)
+            raise detached(self._outage[1])
         try:
             return self._listing.list_objects()
         except StreamError as error:
-            self._outage = time.monotonic(), StreamError(error.code, error.detail)
+            self._outage = time.monotonic(), detached(error)
             raise
 
     def _edit(self) -> None:

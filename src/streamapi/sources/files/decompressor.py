@@ -12,10 +12,10 @@ from typing import Any, NamedTuple, TypeVar
 
 from zlib_ng import zlib_ng
 
-from streamapi.errors import StreamError
 from streamapi.sources.files.deflate import aligned_start
-from streamapi.sources.files.handle import DECODING_FAULTS, Handle
+from streamapi.sources.files.handle import Handle
 from streamapi.sources.files.seek_index import SPACING, AccessPoint, SeekIndex, index_name
+from streamapi.sources.files.stored_text import DECODING_FAULTS
 from streamapi.sources.zstd import zstd
 
 T = TypeVar("T")
@@ -95,8 +95,7 @@ class Decompressor:
         try:
             text = self._handle.cover(self.address, self._decode(size))
         except DECODING_FAULTS as error:
-            detail = f"{self._handle.name} is truncated or corrupt before byte {self._offset}"
-            raise StreamError("bad_file", f"{detail}: {error}") from None
+            raise self._handle.decoding_fault(error, self._offset) from None
         self.address += len(text)
         return text
 

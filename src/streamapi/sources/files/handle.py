@@ -7,10 +7,13 @@ from pathlib import Path
 
 from streamapi.errors import StreamError
 from streamapi.sources.files.committed import CommittedFile, CoveredStream
-from streamapi.sources.files.stored_text import DECODING_FAULTS as DECODING_FAULTS
-from streamapi.sources.files.stored_text import Compression, compression_of, open_content
-from streamapi.sources.storage import DISK, Stamp, Storage
-from streamapi.sources.storage import Inode as Inode
+from streamapi.sources.files.stored_text import (
+    DECODING_FAULTS,
+    Compression,
+    compression_of,
+    open_content,
+)
+from streamapi.sources.storage import DISK, Inode, Stamp, Storage
 
 
 class Handle:
@@ -60,10 +63,13 @@ class Handle:
         try:
             yield
         except DECODING_FAULTS as error:
-            detail = f"{self.name} is truncated or corrupt before byte {raw.tell()}: {error}"
-            if "too much memory" in str(error):
-                detail = (
-                    f"{self.name}: its zstd window is over 128 MiB, which every stream would hold;"
-                    " compress it again with --long=27 or less"
-                )
-            raise StreamError("bad_file", detail) from None
+            raise self.decoding_fault(error, raw.tell()) from None
+
+    def decoding_fault(self, error: Exception, offset: int) -> StreamError:
+        detail = f"{self.name} is truncated or corrupt before byte {offset}: {error}"
+        if "too much memory" in str(error):
+            detail = (
+                f"{self.name}: its zstd window is over 128 MiB, which every stream would hold;"
+                " compress it again with --long=27 or less"
+            )
+        return StreamError("bad_file", detail)

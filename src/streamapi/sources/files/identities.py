@@ -18,8 +18,9 @@ from collections.abc import Iterable, Iterator
 from streamapi.config import DatasetSettings
 from streamapi.errors import StreamError
 from streamapi.sources.cursor import Space
+from streamapi.sources.files.opener import Opener
 from streamapi.sources.files.order import is_counted, is_rotation_of, without_compression
-from streamapi.sources.files.stored import Moved, Opener, StoredFile
+from streamapi.sources.files.stored import Moved, StoredFile
 
 # The lines that each rung covers. Rung 0 is the origin.
 _LINES = (1, *range(2, 65), *(1 << power for power in range(7, 40)))

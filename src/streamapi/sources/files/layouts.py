@@ -4,9 +4,10 @@ import contextlib
 from collections.abc import Callable
 
 from streamapi.errors import StreamError
-from streamapi.sources.base import Layout
+from streamapi.sources.base import Layout, detached
 from streamapi.sources.files.datafile import DataFile
-from streamapi.sources.files.stored import Moved, Opener, StoredFile
+from streamapi.sources.files.opener import Opener
+from streamapi.sources.files.stored import Moved, StoredFile
 from streamapi.sources.storage import Denied
 
 _MOST_SIDES = 8
@@ -52,7 +53,7 @@ class Layouts:
             try:
                 self._side_with_most(files, error)
             except StreamError as fault:
-                self.fault = StreamError(fault.code, fault.detail)
+                self.fault = detached(fault)
         self._settled, self._has_changed = set(files), False
 
     def _open_one_like(self, oldest: StoredFile) -> DataFile:

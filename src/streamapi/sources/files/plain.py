@@ -28,10 +28,9 @@ class PlainScanner:
     memory: in a cursor they would give away hidden values.
     """
 
-    def __init__(self, file: DataFile, handle: Handle, address: int, opening: bytes) -> None:
+    def __init__(self, file: DataFile, handle: Handle, address: int) -> None:
         self._file = file
         self._handle = handle
-        self._opening = opening
         self._move_to(address)
         self._searched = address  # no newline lies between the address and here
         self._final_size: int | None = None
@@ -107,7 +106,7 @@ class PlainScanner:
     def _verify(self, address: int, witness: bytes) -> None:
         if (
             not self._read_witness(address).startswith(witness)
-            or self._handle.read(0, len(self._opening)) != self._opening
+            or self._handle.read(0, len(self._file.opening)) != self._file.opening
         ):
             raise self._file.changed()
 

@@ -16,7 +16,8 @@ from zlib_ng import zlib_ng
 
 from streamapi.errors import StreamError
 from streamapi.sources import cache
-from streamapi.sources.files.handle import DECODING_FAULTS, Handle
+from streamapi.sources.files.handle import Handle
+from streamapi.sources.files.stored_text import DECODING_FAULTS
 from streamapi.sources.storage.disk import DiskFile
 
 SPACING = 1 << 20  # the least content between two points

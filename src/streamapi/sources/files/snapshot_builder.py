@@ -12,9 +12,10 @@ from streamapi.sources.files.datafile import DataFile, Unfinished
 from streamapi.sources.files.identities import Identities
 from streamapi.sources.files.layouts import Layouts
 from streamapi.sources.files.listing import Listing
+from streamapi.sources.files.opener import Opener
 from streamapi.sources.files.order import COMPRESSION_SUFFIXES, is_counted, without_compression
 from streamapi.sources.files.snapshot import Departure, Entries, Entry, Snapshot, has_grown
-from streamapi.sources.files.stored import Opener, StoredFile
+from streamapi.sources.files.stored import StoredFile
 from streamapi.sources.files.unpacking import Unpacking
 
 log = logging.getLogger("streamapi")

@@ -1,8 +1,5 @@
 """Reads files whose content, once decompressed, is lines that the core can read as they are."""
 
-import io
-from collections.abc import Iterator
-
 from streamapi import _native
 from streamapi.config import DatasetSettings, Limits
 from streamapi.sources.base import Hints
@@ -11,34 +8,18 @@ from streamapi.sources.files.datafile import DataFile, Scanner
 from streamapi.sources.files.handle import Handle
 from streamapi.sources.files.plain import PlainScanner, line_start_before
 
-BOM = b"\xef\xbb\xbf"
-
 
 class TextFile(DataFile):
     def __init__(self, handle: Handle, settings: DatasetSettings, limits: Limits) -> None:
         super().__init__(handle, settings, limits)
         self.opening = handle.read(0, min(self.size, 1024))
 
-    def head_lines(
-        self, handle: Handle, content: io.BufferedIOBase | None = None
-    ) -> Iterator[tuple[bytes, int, bool]]:
-        """Each line that is not blank: its text, the address after it, and whether it is whole."""
-        decompressed, raw = handle.content()
-        content = content or decompressed
-        address = 0
-        with handle.naming_faults(raw):
-            while self.size and (line := content.readline(self.limits.line_bytes + 1)):
-                address += len(line)
-                text = line.removeprefix(BOM).rstrip(b"\r\n")
-                if text.strip(b" \t"):
-                    yield text, address, line.endswith(b"\n") or len(line) > self.limits.line_bytes
-
     def scan(self, handle: Handle, address: int, hints: Hints) -> Scanner:
         if address < self.first_address:
             raise self.not_a_record_start()
         if self.compression:
             return CompressedScanner(self, handle, address)
-        return PlainScanner(self, handle, address, self.opening)
+        return PlainScanner(self, handle, address)
 
     def boundary_before(self, handle: Handle, address: int | None) -> int:
         if self.compression:

@@ -4,8 +4,9 @@ from collections.abc import Mapping
 
 from streamapi.errors import StreamError
 from streamapi.sources.files.decompressor import Decompressor, finish
+from streamapi.sources.files.opener import Opener
 from streamapi.sources.files.order import COMPRESSION_SUFFIXES, without_compression
-from streamapi.sources.files.stored import Opener, StoredFile
+from streamapi.sources.files.stored import StoredFile
 from streamapi.sources.storage import Denied
 
 _COMPARED_BYTES = 256

@@ -36,10 +36,6 @@ def is_indexed(file: DataFile) -> bool:
     return is_outlined(file.settings) or (file.settings.index and needs_seek_index(file))
 
 
-def has_index(file: DataFile) -> bool:
-    return not is_outlined(file.settings) or FileIndex.load(file) is not None
-
-
 def explain(error: OSError | RuntimeError) -> str:
     """Describes an error of `update`. A RuntimeError says that the user has no home folder."""
     return f"cannot write the index (XDG_CACHE_HOME says where it goes): {error}"

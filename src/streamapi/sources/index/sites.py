@@ -37,12 +37,10 @@ _VERSION = 1
 
 
 def is_wanted(file: DataFile) -> bool:
-    """A file that may grow gets none, since each line would set it aside."""
     return (
         isinstance(file, VcfFile)
         and file.settings.index
         and len(file.header.samples) >= LEAST_SAMPLES
-        and not (file.settings.live and not file.compression)
     )
 
 

@@ -12,7 +12,7 @@ from confluent_kafka import KafkaError
 
 from streamapi import _native
 from streamapi.errors import StreamError, StreamWarning
-from streamapi.sources.base import Chunk, PendingChunk
+from streamapi.sources.base import Chunk, PendingChunk, buffer_of, detached
 from streamapi.sources.cursor import Position
 from streamapi.sources.kafka.continuity import check_identity, continued, padded
 from streamapi.sources.kafka.cursor import Offsets, read_offsets
@@ -79,7 +79,7 @@ class KafkaReader:
     def next(self, size: int) -> PendingChunk | None:
         if not self._ready:
             if self._fault:
-                raise StreamError(self._fault.code, self._fault.detail)
+                raise detached(self._fault)
             if self._is_in_doubt:
                 self._confirm()
             if self._is_shared or self._is_behind():
@@ -228,8 +228,6 @@ def make_block(
 ) -> _native.Block:
     """A line's first byte and its newline both have the message's offset as their address."""
     text = b"\n".join(itertools.chain(lines, [b""]))
-    buffer = _native.Buffer(len(text))
-    memoryview(buffer)[:] = text
     segments = []
     start, expected = 0, -1
     for offset, line in zip(offsets, lines, strict=True):
@@ -238,4 +236,4 @@ def make_block(
         start += len(line) + 1
         segments.append((start - 1, offset))
         expected = offset + 1
-    return _native.Block(buffer, 0, len(text), format, prefix, segments)
+    return _native.Block(buffer_of(text), 0, len(text), format, prefix, segments)

@@ -15,6 +15,7 @@ from confluent_kafka.admin import AdminClient, OffsetSpec
 
 from streamapi.config import KafkaSettings
 from streamapi.errors import ConfigError, StreamError
+from streamapi.sources.base import detached
 from streamapi.sources.kafka.admin import Admin, Request, Unanswered
 from streamapi.sources.kafka.cursor import IDENTITY_BYTES, Offsets
 
@@ -196,7 +197,7 @@ class ExtentPoller:
             return None
         answer, self._answer = self._answer, None
         if isinstance(error := answer.exception(), StreamError):
-            raise StreamError(error.code, error.detail)
+            raise detached(error)
         self.as_of = self._asked_at
         return answer.result()
 

@@ -5,6 +5,7 @@ from collections.abc import Generator, Iterator
 
 from streamapi import _native
 from streamapi.errors import StreamError
+from streamapi.sources.base import buffer_of
 from streamapi.sources.files.decompressor import Decompressor
 from streamapi.sources.files.handle import Handle
 from streamapi.sources.files.plain import line_start_before
@@ -77,10 +78,8 @@ class CompressedContent:
                 self._kept += more
         except StreamError as fault:
             self.fault = fault
-        buffer = _native.Buffer(min(size, len(self._kept)))
-        with memoryview(buffer) as view, memoryview(self._kept) as kept:
-            view[:] = kept[:size]
-        return buffer
+        with memoryview(self._kept) as kept:
+            return buffer_of(kept[:size])
 
     def _forget(self) -> None:
         self._kept.clear()

@@ -30,6 +30,10 @@ def unreadable(name: str, cause: str) -> StreamError:
     return StreamError("bad_file", f"{name}: {cause}")
 
 
+def not_utf8(name: str) -> StreamError:
+    return unreadable(name, "not UTF-8; set encoding (--encoding), such as cp1252")
+
+
 class Lines(NamedTuple):
     texts: list[str]  # each with its line end; empty where it cannot be decoded
     offsets: list[int]  # where each starts in the bytes, and then where the last one ends

@@ -12,7 +12,7 @@ from streamapi.errors import StreamError
 from streamapi.sources.tabular.column_names import name_columns
 from streamapi.sources.tabular.delimiters import DELIMITERS, aligned_width, choose_delimiter
 from streamapi.sources.tabular.dialect import WHITESPACE, Dialect
-from streamapi.sources.tabular.encoding import BOM, Lines, unreadable
+from streamapi.sources.tabular.encoding import BOM, Lines, not_utf8, unreadable
 from streamapi.sources.tabular.headless import Verdict, judge
 from streamapi.sources.tabular.known_columns import is_known_record
 from streamapi.sources.tabular.rows import RowReader
@@ -93,7 +93,7 @@ def find_header(
         header = row_at(lines, dialect, header.line) or header
         records = sample_rows(lines, dialect, SAMPLE_ROWS, header.next_line)
     if _UNDECODED.search("".join(header.cells)):
-        raise unreadable(name, "not UTF-8; set encoding (--encoding), such as cp1252")
+        raise not_utf8(name)
     if _lacks_row_names(header, records, lines, settings):
         header = header._replace(cells=["", *header.cells])
     elif settings.header_row is None:
@@ -146,7 +146,7 @@ def _log_header(
     if records and all(row.extent == len(header.cells) + 1 for row in records):
         return None
     if _UNDECODED.search(match[1]):
-        raise unreadable(name, "not UTF-8; set encoding (--encoding), such as cp1252")
+        raise not_utf8(name)
     columns = name_columns(name, header, records, settings)
     return Header(columns, replace(dialect, width=len(header.cells)), line, line + 1)
 

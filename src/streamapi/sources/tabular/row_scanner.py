@@ -14,7 +14,7 @@ from typing import Protocol
 
 from streamapi import _native
 from streamapi.errors import StreamWarning
-from streamapi.sources.base import Chunk, PendingChunk
+from streamapi.sources.base import Chunk, PendingChunk, buffer_of
 from streamapi.sources.files.decompressor import END, advance, finish
 from streamapi.sources.files.handle import Handle
 from streamapi.sources.files.text_file import TextFile
@@ -224,9 +224,7 @@ class RowScanner:
             segments.append((offset - 1, self._address + lines.offsets[line] - 1))
         if not texts:
             return None
-        buffer = _native.Buffer(offset)
-        with memoryview(buffer) as view:
-            view[:] = b"\n".join([*texts, b""])
+        buffer = buffer_of(b"\n".join([*texts, b""]))
         return self._chunk(buffer, offset, self._recoder.format, segments, lines.offsets[line])
 
     def _chunk(

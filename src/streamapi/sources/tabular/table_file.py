@@ -17,6 +17,7 @@ from streamapi.sources.tabular.encoding import (
     Head,
     Lines,
     is_blank,
+    not_utf8,
     read_head,
     unreadable,
 )
@@ -79,7 +80,7 @@ class TableFile(RecodedFile):
         text = "".join(head.lines.texts)
         valid = text.encode(errors="ignore")
         if valid.isascii() and len(valid) < len(text):
-            raise unreadable(self.name, "not UTF-8; set encoding (--encoding), such as cp1252")
+            raise not_utf8(self.name)
 
     def _set_formats(self, head: Head, header: Header) -> None:
         dialect = header.dialect

@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from streamapi import _native
 from streamapi.errors import StreamError
-from streamapi.sources.base import Chunk, PendingChunk, describe_byte
+from streamapi.sources.base import Chunk, PendingChunk, buffer_of, describe_byte
 from streamapi.sources.files.datafile import DataFile
 from streamapi.sources.files.handle import Handle
 from streamapi.sources.variants import bgzf
@@ -235,8 +235,7 @@ def _load(file: DataFile, bcf: Bcf, records: Sequence[_Record]) -> Chunk:
     for record, line in zip(records, lines, strict=False):
         segments += [(size, record.begin), (size + len(line) - 1, record.address - 1)]
         size += len(line)
-    buffer = _native.Buffer(size)
-    memoryview(buffer)[:] = b"".join(lines)
+    buffer = buffer_of(b"".join(lines))
     position = file.position(records[len(lines) - 1].address)
     block = _native.Block(buffer, 0, size, file.format, position.prefix, segments)
     progress = (position.address >> (16 if bcf.is_bgzf else 0)) / file.size

@@ -16,7 +16,8 @@ from zlib_ng import zlib_ng
 from streamapi import _native
 from streamapi.bgzf import END as END_MEMBER
 from streamapi.errors import StreamError
-from streamapi.sources.files.handle import DECODING_FAULTS, Handle
+from streamapi.sources.files.handle import Handle
+from streamapi.sources.files.stored_text import DECODING_FAULTS
 
 END_OF_FILE = 1 << 62  # past every virtual offset
 _HEAD = struct.Struct("<4s6x6sH")

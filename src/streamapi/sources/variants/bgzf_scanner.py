@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from streamapi import _native
 from streamapi.errors import StreamError
-from streamapi.sources.base import Chunk, PendingChunk
+from streamapi.sources.base import Chunk, PendingChunk, buffer_of
 from streamapi.sources.files.datafile import DataFile
 from streamapi.sources.files.handle import Handle
 from streamapi.sources.storage import StorageError
@@ -122,8 +122,7 @@ def _load(file: DataFile, handle: Handle, share: _Share) -> Chunk:
         except StreamError as error:
             fault = error
         end = text.rfind(b"\n") + 1
-        buffer = _native.Buffer(end)
-        memoryview(buffer)[:] = memoryview(text)[:end]
+        buffer = buffer_of(memoryview(text)[:end])
     if end <= begin:
         return Chunk(file.name, progress=progress, fault=fault)
     block = _native.Block(buffer, begin, end, file.format, file.position(0).prefix, segments)

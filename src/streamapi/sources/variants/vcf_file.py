@@ -1,9 +1,10 @@
 """Reads VCF files, as text, gzip, BGZF or BCF."""
 
+import codecs
 import contextlib
 import functools
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from streamapi import _native
 from streamapi.config import DatasetSettings, Limits
@@ -93,15 +94,25 @@ class VcfFile(TextFile):
             self.first_address = self._bcf.first_address
             return self._bcf.header.splitlines(), self._bcf.first_line(handle)
         is_virtual = self.space == Space.VIRTUAL
-        lines = self.head_lines(handle, bgzf.content(handle) if is_virtual else None)
+        lines = self._lines(handle)
         head = []
-        for text, self.first_address, _ in lines:
+        for text, self.first_address in lines:
             head.append(text)
             if not text.startswith(b"#") or text[:6].upper() == b"#CHROM":
                 break
         if is_virtual and head:
             self.first_address = bgzf.virtual_offset_of(handle, self.first_address - 1) + 1
-        return head, next((text for text, _, _ in lines), None)
+        return head, next((text for text, _ in lines), None)
+
+    def _lines(self, handle: Handle) -> Iterator[tuple[bytes, int]]:
+        """Yields each line that is not blank, and the offset after it in the content."""
+        content, raw = handle.content()
+        content, offset = bgzf.content(handle) if self.space == Space.VIRTUAL else content, 0
+        with handle.naming_faults(raw):
+            while self.size and (line := content.readline(self.limits.line_bytes + 1)):
+                offset += len(line)
+                if (text := line.removeprefix(codecs.BOM_UTF8).rstrip(b"\r\n")).strip(b" \t"):
+                    yield text, offset
 
     def _prepare_seeking(self, handle: Handle) -> None:
         keys = self.header.declared("INFO")
