@@ -23,6 +23,9 @@ FEED = "_c\t1700000000\tid\tA\n_c\t1700000001\ttype\tposition\tid\tB\n"
         ("a.csv", "id\n", "table"),
         ("a.txt", "##fileformat=VCFv4.3\n", "vcf"),
         ("a.vcf.gz", "", "vcf"),
+        ("a.vcf.stats.tsv", "type\tv\nfix\t1\nfix\t2\nfix\t3\n", "table"),
+        ("a.parquet.csv", "id\n", "table"),
+        ("a.csv.jsonl.1", '{"id":1}\n', "jsonl"),
     ],
 )
 def test_the_name_and_first_lines_decide(tmp_path, name, content, kind):

@@ -23,6 +23,11 @@ from streamapi.sources.tabular.samples import SAMPLE_ROWS, sample_rows
 
 _MOST_FILES = 20
 _PARQUET = b"PAR1\x15"  # with the first byte of a page's header, since a column may be named PAR1
+_VCF_SUFFIXES = (".vcf", ".bcf", ".gvcf")
+_PARQUET_SUFFIXES = (".parquet", ".parq", ".pq")
+_JSONL_SUFFIXES = (".jsonl", ".ndjson")
+_TABLE_SUFFIXES = (".csv", ".tsv")
+_SUFFIXES = (*_VCF_SUFFIXES, *_PARQUET_SUFFIXES, *_JSONL_SUFFIXES, *_TABLE_SUFFIXES)
 _ASK = "say which with --kind feed, --kind jsonl, --kind parquet, --kind table or --kind vcf"
 
 
@@ -68,10 +73,11 @@ def choose_kind(as_table: DatasetSettings) -> Choice:
 
 
 def _sniff(file: Found, settings: DatasetSettings) -> Choice | None:
-    suffixes = {suffix.lower() for suffix in Path(file.name).suffixes}
-    if suffixes & {".vcf", ".bcf", ".gvcf"}:
+    # Rotation and compression add suffixes, and so does an export, as in cohort.vcf.csv.
+    suffix = next((s for s in reversed(Path(file.name.lower()).suffixes) if s in _SUFFIXES), "")
+    if suffix in _VCF_SUFFIXES:
         return Choice(Kind.VCF, "variants (vcf)")
-    if suffixes & {".parquet", ".parq", ".pq"} or _open(file).read(0, 5) == _PARQUET:
+    if suffix in _PARQUET_SUFFIXES or _open(file).read(0, 5) == _PARQUET:
         return Choice(Kind.PARQUET, "Parquet")
     line_bytes = Limits().line_bytes
     head = read_head(_open(file), settings.encoding, 3, line_bytes, comments=PLAIN_COMMENTS)
@@ -79,19 +85,19 @@ def _sniff(file: Found, settings: DatasetSettings) -> Choice | None:
     lines = list(itertools.islice(filled, SAMPLE_ROWS))
     if lines and lines[0].lstrip().startswith(("##fileformat=VCF", "BCF\x02")):
         return Choice(Kind.VCF, "variants (vcf)")
-    if suffixes & {".jsonl", ".ndjson"} or _is_json(lines, suffixes):
+    if suffix in _JSONL_SUFFIXES or _is_json(lines, suffix):
         return Choice(Kind.JSONL, "JSON Lines (jsonl)")
     if _is_feed(lines):
         return Choice(Kind.FEED, "a feed")
-    return _as_table(file.name, head, settings, line_bytes, is_csv=".csv" in suffixes)
+    return _as_table(file.name, head, settings, line_bytes, is_csv=suffix == ".csv")
 
 
-def _is_json(lines: list[str], suffixes: set[str]) -> bool:
+def _is_json(lines: list[str], suffix: str) -> bool:
     """JSON that is laid out in another way counts too, so that reading it says which way."""
     objects = [isinstance(parse_json(line), dict) for line in lines]
     if any(objects[:1]) or 2 * sum(objects) > len(objects):
         return True
-    if not lines or suffixes & {".csv", ".tsv"}:
+    if not lines or suffix in _TABLE_SUFFIXES:
         return False
     return lines[0].lstrip().startswith('{"') or other_json(lines) is not None
 
