@@ -50,22 +50,21 @@ class Passes:
         shares_sink = self.is_restricted and self._options.batches == "whole"
         return None if self.stages.is_ordered or shares_sink else self.run(block, block.begin, 0)
 
+    def stands(self, done: Pass, sent: int) -> bool:
+        """A pass that ran ahead must be run again if the limit falls within it."""
+        limit = self._options.limit
+        return limit is None or not sent or done[0].records < limit - sent
+
     def run(
         self,
         block: _native.Block,
         begin: int,
         sent: int,
-        done: Pass | None = None,
         into: tuple[_native.Sink, int] | None = None,
     ) -> Pass:
-        """Runs the pass from `begin`. One that ran ahead stands, unless the limit falls within it.
-
-        `into` is a sink that stays open, and its room. The pass then gives no data.
-        """
+        """`into` is a sink that stays open, and its room. The pass then gives no data."""
         options = self._options
         limit = None if options.limit is None else options.limit - sent
-        if done and (limit is None or not sent or done[0].records < limit):
-            return done
         if into:
             sink, room = into
             limit = room if limit is None else min(limit, room)

@@ -95,8 +95,10 @@ class FairPool:
 
     def _run_one(self) -> bool:
         with self._changed:
-            self._changed.wait_for(lambda: self._next_owner() is not None, _IDLE_SECONDS)
             if (owner := self._next_owner()) is None:
+                self._changed.wait_for(lambda: self._next_owner() is not None, _IDLE_SECONDS)
+                owner = self._next_owner()
+            if owner is None:
                 self._living -= 1
                 return False
             queue = self._queues.pop(owner)

@@ -1,6 +1,7 @@
 """A few of a reader's blocks are kept in work ahead of the one being sent."""
 
 import functools
+import operator
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
@@ -50,6 +51,9 @@ class _Job:
     weight: int  # a guess, until it has run
     future: "Future[Loaded | None] | None" = None
     is_awaited: bool = False
+
+
+_weight_of = operator.attrgetter("weight")
 
 
 def first_sizes(limit: int | None, is_filtered: bool) -> Sequence[int]:
@@ -149,7 +153,8 @@ class Prefetch:
         workers, allowance = self._workers, self._holding.allowance
         largest = workers.fitting_bytes(allowance, self._scale)
         affordable = 1 if self._has_long_lines else allowance // (_SWELL * largest) - 1
-        self._depth = max(1, min(self._depth + 1, workers.depth, affordable))
+        depth, self._depth = self._depth, max(1, min(self._depth + 1, workers.depth, affordable))
+        size = self._size
         while not self._is_at_end and len(self._jobs) < self._depth:
             self._size = min(2 * self._size, largest)
             try:
@@ -162,7 +167,9 @@ class Prefetch:
                 self._submit(job)
             else:
                 self._is_at_end = True
-        self._report()
+        # Otherwise one job has replaced the block that was in hand, and the total stands.
+        if self._depth > depth or self._size > size:
+            self._report()
         return bool(self._jobs)
 
     def _submit(self, job: _Job) -> None:
@@ -199,8 +206,7 @@ class Prefetch:
         return loaded
 
     def _report(self) -> None:
-        ahead = sum(job.weight for job in self._jobs) if self._jobs else 0
-        self._holding.carry("blocks", self._weight_in_hand + ahead)
+        self._holding.carry("blocks", self._weight_in_hand + sum(map(_weight_of, self._jobs)))
 
     def _drop_jobs(self) -> None:
         while self._jobs:

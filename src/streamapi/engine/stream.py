@@ -398,9 +398,10 @@ class Stream:
         begin = max(begin, block.begin) if block else 0
         while block:
             sent = self.counts.records + batcher.records
-            run = functools.partial(passes.run, block, begin, sent, done, batcher.open_sink())
-            is_large = not self.is_on_tail and block.end - begin > LIGHT_BYTES
-            outcome, data = run() if done else self._in_turn(run, is_large)
+            if not (done and passes.stands(done, sent)):
+                run = functools.partial(passes.run, block, begin, sent, batcher.open_sink())
+                done = self._in_turn(run, not self.is_on_tail and block.end - begin > LIGHT_BYTES)
+            outcome, data = done
             self.counts.denied += outcome.denied
             if passes.stages.throttles:
                 passes.stages.charge(self._holding)
