@@ -11,7 +11,7 @@ from streamapi import _native
 from streamapi.checks.base import Fault
 from streamapi.config import DatasetSettings, Level, Limits
 from streamapi.sources.base import buffer_of
-from streamapi.sources.tabular.feed_file import line_format
+from streamapi.sources.parsers import line_parser
 
 _PYTHON_TYPES = {"string": (str,), "integer": (int,), "number": (int, float), "boolean": (bool,)}
 
@@ -101,6 +101,6 @@ def first_fault(lines: Sequence[bytes], settings: DatasetSettings, limits: Limit
         return None
     starts = list(itertools.accumulate(map(len, lines), initial=0))
     buffer = buffer_of(b"".join(lines))
-    block = _native.Block(buffer, 0, len(buffer), line_format(settings), b"", [(0, 0)])
+    block = _native.Block(buffer, 0, len(buffer), line_parser(settings), b"", [(0, 0)])
     faults = CellChecker(settings, limits, settings.validate_level).check(block)
     return faults[0]._replace(at=bisect.bisect(starts, faults[0].at) - 1) if faults else None

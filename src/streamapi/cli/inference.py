@@ -10,7 +10,7 @@ import orjson
 
 from streamapi._native import parse_time
 from streamapi.config import FieldType
-from streamapi.sources.tabular.dates import ORDERS
+from streamapi.sources.parsers import ORDERS
 from streamapi.sources.tabular.headless import MISSING
 from streamapi.sources.tabular.line_fields import dotted_members
 

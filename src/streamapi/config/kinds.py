@@ -11,7 +11,7 @@ class Traits(NamedTuple):
     # The DataFile, as module:class within streamapi.sources. It is imported when first needed.
     file_class: str
     # Where each line names its own fields. Only such lines can be published, or come from Kafka.
-    line_format: Callable[[], _native.CellParser] | None = None
+    line_parser: Callable[[], _native.CellParser] | None = None
     # Values bring their own types, and a dotted name reaches into any of them.
     is_typed: bool = False
     is_variants: bool = False
@@ -45,7 +45,7 @@ class Kind(StrEnum):
     @property
     def has_header(self) -> bool:
         """Says whether a file lists its fields, so that no record can bring another."""
-        return self.traits.line_format is None
+        return self.traits.line_parser is None
 
     @property
     def is_typed(self) -> bool:

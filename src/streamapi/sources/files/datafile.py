@@ -51,7 +51,7 @@ class DataFile(ABC):
     A subclass reads the file's head, and sets what is declared here.
     """
 
-    format: _native.Parser
+    parser: _native.Parser
     identity: bytes | None = None  # None while it has no record
     is_first_record_whole = True
     space = Space.BYTES
@@ -120,7 +120,7 @@ class DataFile(ABC):
     def chunk(self, lines: _native.Buffer, address: int) -> Chunk:
         """Makes a chunk of whole lines that lie in the content from `address` on."""
         position = self.position(address + len(lines))
-        block = _native.Block(lines, 0, len(lines), self.format, position.prefix, [(0, address)])
+        block = _native.Block(lines, 0, len(lines), self.parser, position.prefix, [(0, address)])
         return Chunk(self.name, position, block)
 
     def empty_chunk(self) -> Chunk:

@@ -1,6 +1,5 @@
 """Reads files whose content, once decompressed, is lines that the core can read as they are."""
 
-from streamapi import _native
 from streamapi.config import DatasetSettings, Limits
 from streamapi.sources.base import Hints
 from streamapi.sources.files.compressed import CompressedScanner, compressed_boundary_before
@@ -29,10 +28,3 @@ class TextFile(DataFile):
         if address is None and boundary < size and self.settings.trusts_last_line:
             return size + 1
         return max(boundary, self.first_address)
-
-
-def apply_settings(format: _native.CellParser, settings: DatasetSettings) -> None:
-    for field, type_name in settings.types.items():
-        format.set_type(field, _native.Type.__members__[type_name])
-    for field, (origin, word) in settings.extracts.items():
-        format.add_extract(field, origin, word)

@@ -59,7 +59,7 @@ def index_name(file: DataFile) -> str:
         file.settings.model_dump(mode="json", exclude=_IRRELEVANT) | _UNSET,
         file.settings.trusts_last_line,
         file.limits.line_bytes,
-        int(file.format.date_order),
+        int(file.parser.date_order),
     )
 
 

@@ -130,9 +130,9 @@ class _SitesScanner:
     def __init__(
         self, file: VcfFile, handle: Handle, index: FileIndex, address: int, rest: Scanner
     ) -> None:
-        assert isinstance(file.format, _native.VcfParser)
+        assert isinstance(file.parser, _native.VcfParser)
         self._file, self._handle, self._index, self._rest = file, handle, index, rest
-        self._format = file.format.abridged()
+        self._parser = file.parser.abridged()
         self._start = self._address = address
         self._is_spent = False
 
@@ -196,5 +196,5 @@ class _SitesScanner:
     def _load(self, details: Sequence[tuple[int, bytes]], end: int, stored_end: int) -> Chunk:
         file, position = self._file, self._file.position(end)
         stretches = [_unpack(*each) for each in details]
-        block = _native.join_sites(stretches, self._format, position.prefix)
+        block = _native.join_sites(stretches, self._parser, position.prefix)
         return Chunk(file.name, position, block, (), stored_end / file.size, file.describe)

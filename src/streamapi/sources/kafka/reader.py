@@ -34,12 +34,12 @@ class KafkaReader:
     """
 
     def __init__(
-        self, topic: Topic, format: _native.Parser, start: Position, first: Offsets, goal: Offsets
+        self, topic: Topic, parser: _native.Parser, start: Position, first: Offsets, goal: Offsets
     ) -> None:
         """`first` is `start`, or lies past it by messages that the stream cannot use."""
         self.start = self._position = start
         self._topic = topic
-        self._format = format
+        self._parser = parser
         self._identity = first.identity
         self._first = sum(first.next)
         self._next = list(first.next)
@@ -211,7 +211,7 @@ class KafkaReader:
         end = self._position = self._offsets(partition).position
         chunk = Chunk(self._topic.name, end, describe=functools.partial(_describe, partition))
         if lines:
-            chunk.block = make_block(offsets, lines, self._format, end.prefix)
+            chunk.block = make_block(offsets, lines, self._parser, end.prefix)
             self._message_bytes = chunk.block.end // len(lines)
         if (total := sum(self._goal.next) - self._first) > 0:
             chunk.progress = min(1, (sum(self._next) - self._first) / total)
@@ -224,7 +224,7 @@ def _describe(partition: int, offset: int) -> str:
 
 
 def make_block(
-    offsets: Sequence[int], lines: Sequence[bytes], format: _native.Parser, prefix: bytes
+    offsets: Sequence[int], lines: Sequence[bytes], parser: _native.Parser, prefix: bytes
 ) -> _native.Block:
     """A line's first byte and its newline both have the message's offset as their address."""
     text = b"\n".join(itertools.chain(lines, [b""]))
@@ -236,4 +236,4 @@ def make_block(
         start += len(line) + 1
         segments.append((start - 1, offset))
         expected = offset + 1
-    return _native.Block(buffer_of(text), 0, len(text), format, prefix, segments)
+    return _native.Block(buffer_of(text), 0, len(text), parser, prefix, segments)

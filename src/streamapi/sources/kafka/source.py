@@ -10,7 +10,7 @@ from streamapi.sources.kafka.continuity import continued
 from streamapi.sources.kafka.cursor import Offsets, read_offsets
 from streamapi.sources.kafka.reader import KafkaReader
 from streamapi.sources.kafka.topic import Extent, Topic
-from streamapi.sources.tabular.feed_file import line_format
+from streamapi.sources.parsers import line_parser
 
 # This many messages before the place that the time index gives are read, to see if it is right.
 _SAMPLE_MESSAGES = 100
@@ -25,7 +25,7 @@ class KafkaSource:
         self._topic = Topic(kafka, folder)
         self._time_field = settings.time
         self._max_time_lead = kafka.max_time_lead
-        self._format = line_format(settings)
+        self._parser = line_parser(settings)
 
     def layout(self) -> Layout:
         return _LAYOUT
@@ -36,7 +36,7 @@ class KafkaSource:
         if hints.since is not None:
             first = self._skip_to(hints.since, first, extent)
         goal = first._replace(next=extent.end)
-        return KafkaReader(self._topic, self._format, start, first, goal)
+        return KafkaReader(self._topic, self._parser, start, first, goal)
 
     def end(self) -> Position:
         extent = self._topic.extent()
@@ -73,7 +73,7 @@ class KafkaSource:
         plan = _native.Plan()
         plan.time = plan.add_field(self._time_field, raw=True)
         plan.query.since = since
-        reader = KafkaReader(self._topic, self._format, first.position, first, goal)
+        reader = KafkaReader(self._topic, self._parser, first.position, first, goal)
         while pending := reader.next(_SAMPLE_BYTES):
             if (block := pending().block) and _native.select(plan, block, _native.Sink()).records:
                 return True

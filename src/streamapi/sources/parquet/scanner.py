@@ -19,12 +19,11 @@ from streamapi._native import ROW_BYTES
 from streamapi.errors import StreamError
 from streamapi.sources.base import Chunk, Hints, PendingChunk
 from streamapi.sources.files.datafile import DataFile
-from streamapi.sources.files.text_file import apply_settings
 from streamapi.sources.files.times import time_plan
 from streamapi.sources.parquet.footer import Footer
 from streamapi.sources.parquet.schema import kinds_by_path
 from streamapi.sources.parquet.statistics import Statistics
-from streamapi.sources.tabular.dates import apply_time_settings
+from streamapi.sources.parsers import apply_settings
 
 _SEARCH_SECONDS = 0.05  # between the chunks that let a stream send heartbeats
 
@@ -168,16 +167,15 @@ class ParquetScanner:
     def _rows(self, first: int, batch: Any) -> "_Rows":
         settings = self._file.settings
         with self._footer.naming_faults():
-            format = _native.ColumnarParser(batch)
+            parser = _native.ColumnarParser(batch)
         for name, kind in self._types.items():
-            format.set_type(name, _native.Type.__members__[kind])
-        apply_settings(format, settings)
-        apply_time_settings(format, settings)
+            parser.set_type(name, _native.Type.__members__[kind])
+        apply_settings(parser, settings)
         kept = batch.num_rows
         if self._key_set and (place := batch.schema.get_field_index(settings.key)) >= 0:
-            kept = format.keep_only(place, self._key_set)
+            kept = parser.keep_only(place, self._key_set)
         return _Rows(
-            self._file, format, first, kept, batch.get_total_buffer_size() // batch.num_rows
+            self._file, parser, first, kept, batch.get_total_buffer_size() // batch.num_rows
         )
 
 
@@ -187,12 +185,12 @@ class _Rows:
     def __init__(
         self,
         file: DataFile,
-        format: _native.ColumnarParser,
+        parser: _native.ColumnarParser,
         first: int,
         kept: int,
         value_bytes: int,
     ) -> None:
-        self._format, self._first = format, first
+        self._parser, self._first = parser, first
         self._start = file.position(first * ROW_BYTES)
         self.kept = kept  # the rows that have a wanted key
         self.value_bytes = value_bytes  # for each row
@@ -200,4 +198,4 @@ class _Rows:
     def block(self, begin: int, end: int) -> _native.Block:
         begin, end = ((row - self._first) * ROW_BYTES for row in (begin, end))
         prefix, address = self._start
-        return _native.Block(_native.row_filler(), begin, end, self._format, prefix, [(0, address)])
+        return _native.Block(_native.row_filler(), begin, end, self._parser, prefix, [(0, address)])

@@ -6,8 +6,9 @@ import logging
 import re
 from collections.abc import Iterable
 
-from streamapi._native import DateOrder, Parser, TimeUnit, parse_time
+from streamapi._native import DateOrder, parse_time
 from streamapi.config import DatasetSettings
+from streamapi.sources.parsers import ORDERS
 from streamapi.sources.tabular.encoding import unreadable
 
 log = logging.getLogger("streamapi")
@@ -17,14 +18,6 @@ _LOOKALIKES = {
     "spreadsheet": r"[34]\d{4}(\.\d+)?",
     "yyyymmdd": r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d([0-2]\d([0-5]\d){0,2})?(\.0)?",
 }
-ORDERS = {"day-first": DateOrder.day_first, "month-first": DateOrder.month_first}
-
-
-def apply_time_settings(format: Parser, settings: DatasetSettings) -> None:
-    if settings.date_order:
-        format.date_order = ORDERS[settings.date_order]
-    if settings.time_unit:
-        format.time_unit = TimeUnit.__members__[settings.time_unit]
 
 
 def possible_orders(times: Iterable[str]) -> set[str] | None:

@@ -8,8 +8,8 @@ from streamapi.config import DatasetSettings, Limits
 from streamapi.sources.base import Layout
 from streamapi.sources.files.datafile import DataFile
 from streamapi.sources.files.handle import Handle
-from streamapi.sources.files.text_file import apply_settings
-from streamapi.sources.tabular.dates import apply_time_settings, find_date_order
+from streamapi.sources.parsers import line_parser
+from streamapi.sources.tabular.dates import find_date_order
 from streamapi.sources.tabular.encoding import Encoding, Head, Lines, is_blank, read_head
 from streamapi.sources.tabular.line_fields import fields_of_line
 from streamapi.sources.tabular.recoded_file import RecodedFile
@@ -20,7 +20,7 @@ _MALFORMED = "a key without a value"
 @dataclass(frozen=True)
 class _FeedRecoder:
     encoding: Encoding
-    format: _native.Parser = field(compare=False)
+    parser: _native.Parser = field(compare=False)
     quoting = None
 
     def recode(self, lines: Lines, *, is_last: bool) -> Iterator[tuple[str, int]]:
@@ -32,7 +32,7 @@ class _FeedRecoder:
 class FeedFile(RecodedFile):
     def __init__(self, handle: Handle, settings: DatasetSettings, limits: Limits) -> None:
         super().__init__(handle, settings, limits)
-        self.format = line_format(settings)
+        self.parser = line_parser(settings)
         if not self.size:
             return
         head = read_head(handle, settings.encoding, 1, limits.line_bytes, allows_cr=False)
@@ -42,9 +42,9 @@ class FeedFile(RecodedFile):
         self.check_head(head)
         texts = head.lines.texts
         times = _times(texts[: len(texts) - (not head.is_last_line_whole)], settings)
-        self.format.date_order = find_date_order(self.name, times, settings)
+        self.parser.date_order = find_date_order(self.name, times, settings)
         if not head.encoding.is_native:
-            self.recoder = _FeedRecoder(head.encoding, self.format)
+            self.recoder = _FeedRecoder(head.encoding, self.parser)
         first = next((at for at, text in enumerate(texts) if not is_blank(text)), None)
         if first is not None:
             self.identify_by_lines(head, [first])
@@ -55,15 +55,6 @@ class FeedFile(RecodedFile):
     @classmethod
     def layout_of(cls, files: Sequence[DataFile]) -> Layout:
         return Layout((), is_exhaustive=False)
-
-
-def line_format(settings: DatasetSettings) -> _native.CellParser:
-    """Makes the parser of a kind that has no header, and whose settings therefore say all."""
-    make = settings.kind.traits.line_format
-    assert make is not None
-    apply_settings(format := make(), settings)
-    apply_time_settings(format, settings)
-    return format
 
 
 def _times(lines: Iterable[str], settings: DatasetSettings) -> Iterator[str]:

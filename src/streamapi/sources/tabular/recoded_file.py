@@ -1,11 +1,9 @@
 """Feeds and tables share this base, as they come in many encodings and many forms of time."""
 
-from streamapi import _native
 from streamapi.sources.base import Hints
 from streamapi.sources.files.datafile import Scanner
 from streamapi.sources.files.handle import Handle
-from streamapi.sources.files.text_file import TextFile, apply_settings
-from streamapi.sources.tabular.dates import apply_time_settings
+from streamapi.sources.files.text_file import TextFile
 from streamapi.sources.tabular.encoding import BOM, Head
 from streamapi.sources.tabular.row_scanner import Recoder, RowScanner
 
@@ -22,12 +20,6 @@ class RecodedFile(TextFile):
         if self.recoder is None:
             return super().boundary_before(handle, address)
         return RowScanner(self, handle, self.recoder).boundary_before(address)
-
-    def configured(self, format: _native.CellParser, order: _native.DateOrder) -> _native.Parser:
-        apply_settings(format, self.settings)
-        apply_time_settings(format, self.settings)
-        format.date_order = order
-        return format
 
     def identify_by_lines(self, head: Head, lines: list[int]) -> None:
         """The last of these is where the first record starts."""

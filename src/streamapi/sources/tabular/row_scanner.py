@@ -34,7 +34,7 @@ class Recoder(Protocol):
     def encoding(self) -> Encoding: ...
 
     @property
-    def format(self) -> _native.Parser:
+    def parser(self) -> _native.Parser:
         """This parses what `recode` gives."""
 
     @property
@@ -203,10 +203,10 @@ class RowScanner:
         if not end:
             return None
         if not (quoting.is_aligned or _native.has_quoting(buffer, end, quoting)):
-            return self._chunk(buffer, end, self._file.format, [(0, self._address)], end)
+            return self._chunk(buffer, end, self._file.parser, [(0, self._address)], end)
         prefix = self._file.position(self._address).prefix
         block, consumed = _native.pack_rows(
-            buffer, end, quoting, self._recoder.format, prefix, self._address
+            buffer, end, quoting, self._recoder.parser, prefix, self._address
         )
         # Were a short start taken, many rows in doubt would each have a whole buffer read.
         if 2 * consumed < end:
@@ -225,18 +225,18 @@ class RowScanner:
         if not texts:
             return None
         buffer = buffer_of(b"\n".join([*texts, b""]))
-        return self._chunk(buffer, offset, self._recoder.format, segments, lines.offsets[line])
+        return self._chunk(buffer, offset, self._recoder.parser, segments, lines.offsets[line])
 
     def _chunk(
         self,
         buffer: _native.Buffer,
         end: int,
-        format: _native.Parser,
+        parser: _native.Parser,
         segments: list[tuple[int, int]],
         consumed: int,
     ) -> Chunk:
         position = self._file.position(self._address + consumed)
-        block = _native.Block(buffer, 0, end, format, position.prefix, segments)
+        block = _native.Block(buffer, 0, end, parser, position.prefix, segments)
         return Chunk(self._file.name, position, block)
 
     def _torn(self) -> Chunk | None:

@@ -9,6 +9,7 @@ from streamapi.config import DatasetSettings, Limits
 from streamapi.sources.base import Layout
 from streamapi.sources.files.datafile import DataFile
 from streamapi.sources.files.handle import Handle
+from streamapi.sources.parsers import apply_settings
 from streamapi.sources.tabular.dates import find_date_order
 from streamapi.sources.tabular.dialect import Dialect
 from streamapi.sources.tabular.encoding import (
@@ -32,7 +33,7 @@ _HEAD_LINES = 10
 class _TableRecoder:
     encoding: Encoding
     dialect: Dialect
-    format: _native.Parser = field(compare=False)
+    parser: _native.Parser = field(compare=False)
     quoting: _native.Quoting | None = field(compare=False)
 
     def recode(self, lines: Lines, *, is_last: bool) -> Iterator[tuple[str, int]]:
@@ -64,7 +65,7 @@ class TableFile(RecodedFile):
         self._check_encoding(head)
         self.columns = header.columns
         self.first_address = offsets[header.next_line]
-        self._set_formats(head, header)
+        self._set_parsers(head, header)
         for line in range(header.next_line, len(texts)):
             is_comment = texts[line].lstrip(BOM).startswith(header.dialect.comments)
             if not (is_comment or is_blank(texts[line].replace(header.dialect.delimiter, " "))):
@@ -82,18 +83,19 @@ class TableFile(RecodedFile):
         if valid.isascii() and len(valid) < len(text):
             raise not_utf8(self.name)
 
-    def _set_formats(self, head: Head, header: Header) -> None:
+    def _set_parsers(self, head: Head, header: Header) -> None:
         dialect = header.dialect
         assert dialect.width
         order = find_date_order(self.name, self._times(head, header), self.settings)
         plain = _native.TableParser(self.columns, dialect.width, dialect.delimiter, False)
         packed = _native.TableParser(self.columns, dialect.width, "\t", True)
         plain.comments = dialect.comments
-        for format in plain, packed:
-            self.configured(format, order)
-            format.is_ragged, format.nulls = dialect.is_ragged, self.settings.nulls or ()
-            format.set_marks(self.settings.decimal or ".", self.settings.thousands or "")
-        self.format = plain
+        for parser in plain, packed:
+            apply_settings(parser, self.settings)
+            parser.date_order = order
+            parser.is_ragged, parser.nulls = dialect.is_ragged, self.settings.nulls or ()
+            parser.set_marks(self.settings.decimal or ".", self.settings.thousands or "")
+        self.parser = plain
         is_native = head.encoding.is_native and not dialect.is_padded
         if dialect.quoted is not False or dialect.is_unusual or not is_native:
             quoting = dialect.native_quoting() if is_native else None

@@ -237,6 +237,6 @@ def _load(file: DataFile, bcf: Bcf, records: Sequence[_Record]) -> Chunk:
         size += len(line)
     buffer = buffer_of(b"".join(lines))
     position = file.position(records[len(lines) - 1].address)
-    block = _native.Block(buffer, 0, size, file.format, position.prefix, segments)
+    block = _native.Block(buffer, 0, size, file.parser, position.prefix, segments)
     progress = (position.address >> (16 if bcf.is_bgzf else 0)) / file.size
     return Chunk(file.name, position, block, (), progress, bcf.describe, fault)

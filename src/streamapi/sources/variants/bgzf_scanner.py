@@ -125,7 +125,7 @@ def _load(file: DataFile, handle: Handle, share: _Share) -> Chunk:
         buffer = buffer_of(memoryview(text)[:end])
     if end <= begin:
         return Chunk(file.name, progress=progress, fault=fault)
-    block = _native.Block(buffer, begin, end, file.format, file.position(0).prefix, segments)
+    block = _native.Block(buffer, begin, end, file.parser, file.position(0).prefix, segments)
     position = file.position(block.address_after(end))
     return Chunk(file.name, position, block, (), progress, bgzf.describe, fault)
 

@@ -40,8 +40,8 @@ class VcfFile(TextFile):
             self.space = Space.VIRTUAL
         head, record = self._read_head(handle)
         self.header = parse_header(self.name, head).retyped(settings.types)
-        self.format = format = self.header.make_format()
-        format.is_ragged = bool(settings.ragged)
+        self.parser = parser = self.header.make_parser()
+        parser.is_ragged = bool(settings.ragged)
         self._seeker: Seeker | None = None
         if record is not None:
             self.identify([*head, record])

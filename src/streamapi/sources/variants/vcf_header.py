@@ -94,7 +94,7 @@ class VcfHeader:
             lines = [new if line is old else line for line in lines]
         return VcfHeader(self.version, lines, self.samples)
 
-    def make_format(self) -> _native.VcfParser:
+    def make_parser(self) -> _native.VcfParser:
         info, calls = self.shapes().values()
         info_spreads, call_spreads = (
             spreads(kind, {key: line.attributes for key, line in self.declared(kind).items()})
