@@ -55,7 +55,10 @@ def start(tmp_path):
         (DATASET + GRANT + 'history = "24h"', ["history needs the dataset's time"]),
         (DATASET + GRANT + 'history = "a day"', ["history", "such as 24h"]),
         (DATASET + 'time = "t"\n' + GRANT + "every = 5", ["every needs the dataset's key"]),
-        (DATASET + GRANT + 'samples = ["HG1"]', ["samples is only for datasets of kind vcf"]),
+        (
+            DATASET + GRANT + 'samples = ["HG1"]',
+            ["samples is only for datasets of kind vcf", "where"],
+        ),
         (DATASET + GRANT + "publish = true", ["publish needs a live feed"]),
         (
             DATASET.replace('"a.tsv"', '["old/*", "a.tsv"]\nlive = true')

@@ -2,6 +2,8 @@
 
 import json
 
+import numpy
+import pandas
 import pytest
 from click.testing import CliRunner
 
@@ -33,6 +35,17 @@ def server(serve_for_module):
     lines = "".join(f"1 {pos} . A C,G . . DP={pos} {each}\n" for pos, each in calls)
     (serve_for_module.folder / "d.vcf").write_text((HEADER + lines).replace(" ", "\t"))
     return serve_for_module('datasets.d = { kind = "vcf", path = "d.vcf" }')
+
+
+@pytest.mark.parametrize("column", [pandas.Series, pandas.Index, pandas.array, numpy.array])
+def test_samples_may_be_a_column_of_a_phenotype_table(Client, server, column):
+    with Client(server.url) as client:
+        assert client.genotypes("d", samples=column(["C", "A"]), limit=1).samples == ["C", "A"]
+
+
+def test_a_selection_of_nobody_is_refused_as_such(Client, server):
+    with Client(server.url) as client, pytest.raises(StreamError, match="samples: is empty"):
+        client.genotypes("d", samples=pandas.Series([]))
 
 
 def test_the_matrix_counts_alt_alleles_through_cuts(Client, server):

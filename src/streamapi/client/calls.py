@@ -147,4 +147,6 @@ def _plain(value: object) -> object:
         return dict(value)
     if isinstance(value, Set):
         return sorted(value)
+    if hasattr(value, "tolist"):  # a column of pandas, or NumPy's array of texts
+        return value.tolist()
     raise TypeError

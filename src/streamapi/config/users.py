@@ -160,7 +160,8 @@ class Grant(Section):
             raise ValueError("history must be longer than delay, as both count back from now")
         if not dataset.kind.is_variants:
             for rule in self.model_fields_set & _VARIANT_RULES:
-                raise ValueError(f"{rule} is only for datasets of kind vcf")
+                advice = "; use where, as in `id in @list`" if rule == "samples" else ""
+                raise ValueError(f"{rule} is only for datasets of kind vcf{advice}")
         if self.publish and (obstacle := dataset.obstacle_to_publishing):
             raise ValueError(f"publish needs {obstacle}")
         if self.publish and dataset.encoding not in (None, "utf-8", "utf-8-sig"):

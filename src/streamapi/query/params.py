@@ -69,7 +69,9 @@ def _split_commas(given: object) -> object:
 
 
 def _refuse_empty_names(names: list[str]) -> list[str]:
-    if not names or "" in names:
+    if not names:
+        raise ValueError("is empty")
+    if "" in names:
         raise ValueError("holds an empty name")
     return names
 
