@@ -97,3 +97,14 @@ def test_the_bound_that_start_reports_means_the_same_when_sent_back(tmp_path):
 def test_firehose_takes_times_by_their_size():
     command = parse_command(f"range {T0}000 {T0 + 1}000000000 username u password p".encode())
     assert command.times == [T0, T0 + 1]
+
+
+@pytest.mark.parametrize("unit", ["yyyymmdd", "spreadsheet"])
+def test_the_start_gives_the_later_of_history_and_a_date_in_the_datasets_unit(tmp_path, unit):
+    spell = next(spell for each, spell in SPELLINGS if each == unit)
+    today = int(time.time()) // DAY * DAY
+    engine = table(tmp_path, [spell(today - days * DAY) for days in (9, 5, 1)], unit)
+    for days, expected in (3, [2]), (10, [1, 2]):
+        reply = engine.read({"history": "7d"}, since=spell(today - days * DAY))
+        [start] = reply.control("start")
+        assert numbers(engine, since=start["since"]) == expected

@@ -86,8 +86,9 @@ class Framing(ABC):
 
     def start(self, cursor: str) -> list[Buffer]:
         since, granted = self.query.since, self.plan.native.grant.since
-        if since is not None and granted is not None:
-            since = max(since, granted)
+        # Only the plan's query is sure to be in seconds, and not in the dataset's unit.
+        if since is not None and granted is not None and granted > self.plan.query.period[0]:
+            since = granted
         period = {"since": since, "until": self.query.until}
         buffers = self.control(
             {"_stream": "start", "dataset": self.dataset, "cursor": cursor}
