@@ -170,3 +170,8 @@ def test_a_claim_that_does_not_fit_the_data_is_refused(shop, provider, rule, fit
         with pytest.raises(StreamError, match="vars or claims") as raised:
             shop.records(provider.sign("ann", plan="lab", own=claim), "v")
         assert raised.value.status == 403
+
+
+def test_a_claim_may_be_a_number_of_over_64_bits(shop, provider):
+    caller = shop.service.authenticate(provider.sign("ann", plan="airline", airline=10**20 + 1))
+    assert caller.user.grants["f"].bindings == (("$airline", ("100000000000000000001",)),)

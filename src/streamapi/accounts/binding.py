@@ -82,7 +82,7 @@ class Binder:
         for name in self._variables(grant):
             if name[1:] not in given:
                 raise LacksVariable(f"not granted, as it needs the var {name[1:]!r}")
-            values.append((name, _as_values(given[name[1:]])))
+            values.append((name, as_values(given[name[1:]])))
         return self._bind(dataset, grant, tuple(values))
 
     def bound_for_anyone(self, dataset: str, grant: Grant) -> Grant:
@@ -157,6 +157,6 @@ class Binder:
             raise ConfigError(f"hide: it takes the names of fields, and not the list {name}")
 
 
-def _as_values(variable: Variable) -> Values:
+def as_values(variable: Variable) -> Values:
     items = variable if isinstance(variable, list) else [variable]
     return Values(str(item).lower() if isinstance(item, bool) else str(item) for item in items)

@@ -11,7 +11,7 @@ import orjson
 import pydantic
 
 from streamapi.accounts import tokens
-from streamapi.accounts.binding import Account, Binder
+from streamapi.accounts.binding import Account, Binder, as_values
 from streamapi.accounts.lists import Lists
 from streamapi.accounts.stored import StoredUsers
 from streamapi.accounts.tokens import SignIn, Token, TokenRequest, TokenSeal
@@ -154,7 +154,10 @@ class Directory:
         plan = claims.get(self.provider.settings.plan_claim)
         plan = plan if isinstance(plan, str) and plan in self._config.plans else None
         used = sorted(self.binder.variables_of(plan)) if plan else ()
-        variables = {each: claims[each] for each in used if is_variable(claims.get(each))}
+        # As texts, which is how they are bound, since orjson takes no number of over 64 bits.
+        variables = {
+            each: [*as_values(claims[each])] for each in used if is_variable(claims.get(each))
+        }
         settings = orjson.dumps({"plan": plan, "vars": variables}).decode()
         return SignIn(name, settings, signer, self._realm, float(claims["exp"]))
 
