@@ -29,6 +29,7 @@ path = "1kg/chr*.vcf.gz"
 _SERVER = f"""
 [server]
 cors_origins = ["*"]
+token_secret = "a secret for the examples"
 websocket.port = 0
 grpc.port = 0
 firehose = {{ port = 0, dataset = "flights", tls_cert = "cert.pem", tls_key = "key.pem" }}
