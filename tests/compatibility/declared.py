@@ -14,6 +14,7 @@ import pydantic
 
 import streamapi
 from streamapi import cli, sketches
+from streamapi.accounts.tokens import TokenRequest
 from streamapi.client import Stream
 from streamapi.client.async_stream import AsyncStream
 from streamapi.compat import ga4gh, htsget
@@ -22,6 +23,7 @@ from streamapi.engine.formats import FORMATS
 from streamapi.errors import STATUS_OF_CODE
 from streamapi.query.params import PageQuery, StreamQuery
 from streamapi.query.summary import SummaryQuery
+from streamapi.server.account import AllUsageQuery, UsageQuery
 from streamapi.server.listeners.firehose import command as firehose
 from streamapi.server.routes import ROUTES
 
@@ -120,6 +122,10 @@ def parameters():
     for route, model in models.items():
         for name, traits, _ in _fields(model):
             yield Name(f"parameter {route} {name}{traits}", "queries.md", name, name != "page_size")
+    models = {"tokens": TokenRequest, "usage": UsageQuery, "admin usage": AllUsageQuery}
+    for route, model in models.items():
+        for name, traits, _ in _fields(model):
+            yield Name(f"parameter {route} {name}{traits}", "customers.md", name)
     for name, traits, _ in _fields(htsget.TicketQuery):
         yield Name(f"parameter htsget {name}{traits}", "protocols.md", name, has_row=True)
     for search in ga4gh._Search, *ga4gh._Search.__subclasses__():

@@ -7,9 +7,13 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from streamapi.query.params import MEASURES
 from tests.compatibility.declared import Name
-from tests.support.server import wait_until
+from tests.support.server import user, wait_until
 
 _CONFIG = """
+[server]
+store = "state.db"
+token_secret = "this is not a secret"
+
 [datasets.feed]
 kind = "feed"
 path = "feed.tsv"
@@ -27,7 +31,12 @@ path = "genomes.vcf"
 [users.anonymous]
 metrics = true
 grants = { feed = { sources = ["a"], publish = true }, genomes = {} }
-"""
+
+[plans.trial]
+requests_per_minute = 600
+monthly_bytes = 1_000_000
+grants.genomes = {}
+""" + user("boss", 'admin = true\ngrants.genomes.hide = ["info.MISSPELT"]')
 _FEED = f"t\t1\tid\t{'x' * 300}\tpedigree\ta\nodd\nt\t2\tid\ty\tpedigree\tb\n"
 _VCF = """##fileformat=VCFv4.2
 #CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\tFORMAT\tS
@@ -35,7 +44,7 @@ _VCF = """##fileformat=VCFv4.2
 """
 _FEED_PATH = "/v1/datasets/feed"
 # What lies in these is named by the data or by the query.
-_OPAQUE = {"records", "types", "query", "info", "calls"}
+_OPAQUE = {"records", "types", "query", "info", "calls", "settings", "grants"}
 
 
 def _keys(document, page, value, path=""):
@@ -87,8 +96,46 @@ def _documents(server):
     yield from _keys("variant", "variants.md", server.records("genomes"))
     [cursor] = server.records("feed", cursors="true", fields="t", limit=1)[0].keys() - {"t"}
     yield Name(f"key record: {cursor}", "queries.md", cursor)
-    audit = wait_until(lambda: [n for n in server.log.read_text().splitlines() if n[0] == "{"])
-    yield from _keys("audit line", "operations.md", json.loads(audit[0]))
+
+
+def _accounts(server):
+    def answer(method, path, body=None, key="boss"):
+        reply = server.request(path, method=method, key=key, body=body and json.dumps(body))
+        assert reply.status < 300, reply.data
+        return reply.data and reply.json()
+
+    acme, page = "/v1/admin/users/acme", "customers.md"
+    misspelt = {"sources": ["a"], "hide": ["idd"]}  # It draws a warning.
+    stored = answer("PUT", acme, {"plan": "trial", "grants": {"feed": misspelt}})
+    made = answer("POST", f"{acme}/keys")
+    server.records("genomes", key=made["key"], headers={"X-Forwarded-For": "192.0.2.7"})
+    wait_until(lambda: answer("GET", "/v1/admin/usage")["usage"])
+    terms = {"ttl": 60, "dataset": "genomes"}
+    yield from _keys("stored user", page, [stored, answer("GET", acme)])
+    yield from _keys("stored users", page, answer("GET", "/v1/admin/users"))
+    yield from _keys("new key", page, made)
+    yield from _keys("token", page, answer("POST", "/v1/tokens", terms, made["key"]))
+    yield from _keys("usage", page, answer("GET", "/v1/usage", key=made["key"]))
+    yield from _keys("everybody's usage", page, answer("GET", "/v1/admin/usage"))
+    yield from _keys("reload", page, answer("POST", "/v1/admin/reload"))
+    yield from _keys("readiness", "operations.md", answer("GET", "/readyz", key=None))
+    answer("DELETE", f"{acme}/keys/{made['id']}")
+    assert server.request("/v1/datasets", key=made["key"]).status == 401
+    answer("DELETE", acme)
+
+
+def _log_lines(server):
+    def lines():
+        text = server.log.read_text()
+        return "delete_user" in text and [json.loads(n) for n in text.splitlines() if n[0] == "{"]
+
+    for line in wait_until(lines):
+        document = "audit line" if line["event"] == "stream" else f"{line['event']} line"
+        if samples := line.pop("samples", None):
+            yield from _keys(document, "cohorts.md", {"samples": samples})
+        yield from _keys(document, "operations.md", line)
+        for key in line.keys() & {"event", "action"}:
+            yield Name(f"key {document}: {key} = {line[key]}", "operations.md", line[key])
 
 
 def _metrics(server):
@@ -102,4 +149,6 @@ def observed_names(serve):
     (serve.folder / "feed.tsv").write_text(_FEED)
     (serve.folder / "genomes.vcf").write_text(_VCF)
     server = serve(_CONFIG)
-    return [*_documents(server), *_metrics(server), *_control_records(server)]
+    # The last of these stops the server.
+    areas = _documents, _accounts, _log_lines, _metrics, _control_records
+    return [name for area in areas for name in area(server)]

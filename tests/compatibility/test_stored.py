@@ -1,6 +1,7 @@
 """What each release left with its users, in stored/VERSION, still opens. Never edit those files."""
 
 import gzip
+import hashlib
 import json
 import re
 import shutil
@@ -152,3 +153,10 @@ def test_every_setting_is_in_a_stored_configuration():
     # A plan's grants are of the same class as a user's.
     paths = [re.sub(r"^plans(?=\.\*\.grants\.)", "users", n.line.split()[1]) for n in settings()]
     assert [path for path in paths if not any(uses(c, path.split(".")) for c in configs)] == []
+
+
+@pytest.mark.parametrize(("release", "digest"), [(FIRST, "fda1f1fc451280c7")])
+def test_a_released_folder_is_as_it_was(release, digest):
+    paths = sorted(path for path in (STORED / release).rglob("*") if path.is_file())
+    files = [(str(path.relative_to(STORED)), path.read_bytes().hex()) for path in paths]
+    assert hashlib.sha256(json.dumps(files).encode()).hexdigest()[:16] == digest
