@@ -61,11 +61,6 @@ class DataGone(StreamError):
         self.start, self.place = start, place
 
 
-def detached(fault: StreamError) -> StreamError:
-    """Copies a fault that is kept. Raising one makes it hold the frames, and so their files."""
-    return StreamError(fault.code, fault.detail)
-
-
 def buffer_of(text: bytes | memoryview) -> _native.Buffer:
     buffer = _native.Buffer(len(text))
     memoryview(buffer)[:] = text

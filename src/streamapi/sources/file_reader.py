@@ -7,8 +7,8 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 
-from streamapi.errors import StreamError, StreamWarning
-from streamapi.sources.base import Chunk, DataGone, Hints, PendingChunk, detached
+from streamapi.errors import StreamError, StreamWarning, copy_of
+from streamapi.sources.base import Chunk, DataGone, Hints, PendingChunk
 from streamapi.sources.cursor import BEGINNING, Position, Space
 from streamapi.sources.files.bookmark import Bookmark
 from streamapi.sources.files.catalog import Catalog
@@ -136,9 +136,9 @@ class FileReader:
             # The scanner may have more to give, or know that the file was rewritten in place.
             if pending := self._scan(size):
                 return pending
-            raise detached(bookmark.fault)
+            raise copy_of(bookmark.fault)
         if snapshot.fault:
-            raise detached(snapshot.fault)
+            raise copy_of(snapshot.fault)
         self._require_same_file()
         if following is None:
             if snapshot.missing:
@@ -161,7 +161,7 @@ class FileReader:
         try:
             pending = self._scan(size)
         except StreamError as error:
-            return _ready(Chunk("", move, fault=detached(error)))
+            return _ready(Chunk("", move, fault=copy_of(error)))
         return functools.partial(_after_move, move, pending) if pending else _ready(Chunk("", move))
 
     def _following(self, snapshot: Snapshot) -> Entry | None:
@@ -248,7 +248,7 @@ class FileReader:
     def _meet_bad_file(self, entry: Entry) -> PendingChunk:
         assert entry.fault
         if self._catalog.settings.on_bad_file == "error":
-            raise detached(entry.fault)
+            raise copy_of(entry.fault)
         fault = unnamed(entry.fault) if self._hints.needless_files else entry.fault
         self._skipped[entry.stored.stamp.inode] = entry.stored
         return _ready(Chunk("", warnings=[_skipping(fault)]))

@@ -21,8 +21,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from streamapi.config import DatasetSettings, Limits
-from streamapi.errors import StreamError
-from streamapi.sources.base import Layout, detached
+from streamapi.errors import StreamError, copy_of
+from streamapi.sources.base import Layout
 from streamapi.sources.cursor import Position
 from streamapi.sources.files.catalog_cache import CatalogCache
 from streamapi.sources.files.datafile import DataFile
@@ -120,7 +120,7 @@ class Catalog:
         """Takes a snapshot, and raises unless a stream can be opened."""
         snapshot = self.snapshot()
         if snapshot.fault:
-            raise detached(snapshot.fault)
+            raise copy_of(snapshot.fault)
         if snapshot.missing:
             raise self.absence(snapshot.missing)
         return snapshot
@@ -140,7 +140,7 @@ class Catalog:
         # Publishing needs a layout too, and makes a live feed's missing file anew.
         snapshot = self.snapshot() if self.settings.live else self.servable()
         if snapshot.fault:
-            raise detached(snapshot.fault)
+            raise copy_of(snapshot.fault)
         return snapshot.layout
 
     def open(self, entry: Entry) -> tuple[DataFile, Handle]:
@@ -290,11 +290,11 @@ class Catalog:
     def _fetch_listing(self, asked_at: float) -> tuple[float, Objects]:
         # Requests that queued behind one that failed do not each wait for a failure of their own.
         if self._outage and self._outage[0] > asked_at:
-            raise detached(self._outage[1])
+            raise copy_of(self._outage[1])
         try:
             return self._listing.list_objects()
         except StreamError as error:
-            self._outage = time.monotonic(), detached(error)
+            self._outage = time.monotonic(), copy_of(error)
             raise
 
     def _edit(self) -> None:

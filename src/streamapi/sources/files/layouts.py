@@ -3,8 +3,8 @@
 import contextlib
 from collections.abc import Callable
 
-from streamapi.errors import StreamError
-from streamapi.sources.base import Layout, detached
+from streamapi.errors import StreamError, copy_of
+from streamapi.sources.base import Layout
 from streamapi.sources.files.datafile import DataFile
 from streamapi.sources.files.opener import Opener
 from streamapi.sources.files.stored import Moved, StoredFile
@@ -53,7 +53,7 @@ class Layouts:
             try:
                 self._side_with_most(files, error)
             except StreamError as fault:
-                self.fault = detached(fault)
+                self.fault = copy_of(fault)
         self._settled, self._has_changed = set(files), False
 
     def _open_one_like(self, oldest: StoredFile) -> DataFile:

@@ -11,8 +11,8 @@ from typing import Any
 from confluent_kafka import KafkaError
 
 from streamapi import _native
-from streamapi.errors import StreamError, StreamWarning
-from streamapi.sources.base import Chunk, PendingChunk, buffer_of, detached
+from streamapi.errors import StreamError, StreamWarning, copy_of
+from streamapi.sources.base import Chunk, PendingChunk, buffer_of
 from streamapi.sources.cursor import Position
 from streamapi.sources.kafka.continuity import check_identity, continued, padded
 from streamapi.sources.kafka.cursor import Offsets, read_offsets
@@ -79,7 +79,7 @@ class KafkaReader:
     def next(self, size: int) -> PendingChunk | None:
         if not self._ready:
             if self._fault:
-                raise detached(self._fault)
+                raise copy_of(self._fault)
             if self._is_in_doubt:
                 self._confirm()
             if self._is_shared or self._is_behind():

@@ -14,8 +14,7 @@ import confluent_kafka as kafka
 from confluent_kafka.admin import AdminClient, OffsetSpec
 
 from streamapi.config import KafkaSettings
-from streamapi.errors import ConfigError, StreamError
-from streamapi.sources.base import detached
+from streamapi.errors import ConfigError, StreamError, copy_of
 from streamapi.sources.kafka.admin import Admin, Request, Unanswered
 from streamapi.sources.kafka.cursor import IDENTITY_BYTES, Offsets
 
@@ -197,7 +196,7 @@ class ExtentPoller:
             return None
         answer, self._answer = self._answer, None
         if isinstance(error := answer.exception(), StreamError):
-            raise detached(error)
+            raise copy_of(error)
         self.as_of = self._asked_at
         return answer.result()
 

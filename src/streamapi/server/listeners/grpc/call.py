@@ -10,7 +10,7 @@ from streamapi.engine.formats import Buffer
 from streamapi.engine.formats.batches import Protobuf
 from streamapi.engine.requester import Requester
 from streamapi.engine.service import Caller, Service
-from streamapi.errors import StreamError
+from streamapi.errors import StreamError, copy_of
 from streamapi.server.audit import refusals
 from streamapi.server.delivery import Delivery
 from streamapi.server.listeners.grpc.messages import key_in, read_request, set_status
@@ -24,7 +24,7 @@ class _Events(Protobuf):
     fault: StreamError | None = None
 
     def error(self, error: StreamError) -> list[Buffer]:
-        self.fault = StreamError(error.code, error.detail)
+        self.fault = copy_of(error)
         return super().error(error)
 
 
@@ -106,7 +106,7 @@ class Call:
 
     def _refuse(self, error: Exception) -> None:
         if isinstance(error, StreamError):
-            self._refusal = StreamError(error.code, error.detail)
+            self._refusal = copy_of(error)
         else:
             self._refusal = internal(error, "a gRPC call")
 
