@@ -77,6 +77,24 @@ def test_a_withdrawn_name_that_no_file_has_is_a_fault(run, name):
     assert f"datasets.d.withdrawn: no file has the sample {name!r}" in result.stdout
 
 
+def test_a_declared_key_that_names_a_sample_is_not_called_undeclared(run):
+    meta = [*META, declare("INFO", "DP_HG001", "1", "Integer")]
+    vcf = vcf_text(*LINES, samples=["HG001", "HG002"], meta=meta)
+    result = run('samples = "HG001"\ninfo = ["DP_HG001"]', vcf=vcf)
+    assert result.output == "No faults at level recursive\n"
+
+
+@pytest.mark.parametrize("samples", [[], ["HG001"]])
+@pytest.mark.parametrize("rule", ["", "all_sites = true", "min_count = 2"])
+def test_a_list_of_strangers_grants_what_an_empty_list_does(run, samples, rule):
+    line = "1 5 . A G . . AC=2;AN=2" + " GT 1/1" * len(samples)
+    vcf = vcf_text(line, samples=samples, meta=[*META, declare("INFO", "AN", "1", "Integer")])
+    assert run(rule, command=CAT, vcf=vcf).stdout != ""
+    result = run(f'samples = "@some"\n{rule}', "", "X1\n", CAT, vcf)
+    assert (result.exit_code, bool(result.stdout)) == (0, "all_sites" in rule)
+    assert result.stdout == run(f"samples = []\n{rule}", command=CAT, vcf=vcf).stdout
+
+
 def test_another_person_is_not_offered_for_a_withdrawn_name(run):
     assert "did you mean" not in run(dataset='withdrawn = "HG003"').stdout
     assert "did you mean 'HG002'" in run(dataset='withdrawn = "hg002"').stdout

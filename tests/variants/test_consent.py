@@ -1,5 +1,7 @@
 """Withdrawals, min_count and trim_alleles: what is left of a line, and what cannot be told."""
 
+import re
+
 import pytest
 
 from streamapi.errors import ConfigError, StreamError
@@ -253,6 +255,29 @@ def test_no_format_spells_a_hidden_name(genomes, rules, format):
     assert "LEAVER" not in str(data.describe())
     assert b"LEAVER" not in data.get(format=format).body
     assert b"LEAVER" in genomes(NAMING).get(format=format).body
+
+
+def test_a_grant_judges_the_names_that_it_hides(genomes):
+    rule = "filter != low_LEAVER and not has(info.in_LEAVER)"
+    assert genomes(NAMING, samples=["KEEP"], where=rule).get().column("pos") == [3, 4]
+
+
+def test_a_refusal_lists_no_annotation_that_names_a_hidden_sample(genomes):
+    meta = [declare("INFO", key, ".", "String", "Format: A|B") for key in ("CSQ", "CSQ_LEAVER")]
+    text = vcf_text("1 1 . A G . . . GT 0/1 0/1", samples=["KEEP", "LEAVER"], meta=meta)
+    with pytest.raises(StreamError, match=r"here those are .*info\.CSQ$"):
+        genomes(text, hide=["calls"]).get(where="any(filter, A = x)")
+
+
+@pytest.mark.parametrize("initials", ["GT", "AC", "END"])
+def test_what_records_keep_stays_declared_though_a_hidden_sample_is_called_so(genomes, initials):
+    def sent(hidden, format):
+        text = pair("1 5 . A G . . END=5 GT 0/1 1/1", samples=["KEEP", hidden])
+        body = genomes(text, samples=["KEEP"]).get(format=format).body.decode()
+        return re.sub(r'Description="[^"]*"', "", body)
+
+    for format in "vcf", "csv":
+        assert sent(initials, format) == sent("LEAVER", format)
 
 
 def test_a_withdrawn_name_stays_hidden_once_its_column_is_gone(genomes):

@@ -147,6 +147,11 @@ def _doubts(grant: Grant, layout: VcfLayout, deepest: int) -> Iterator[str]:
     )
     everything = VariantAccess(Grant(), layout)
     for rule, fields in named.items():
-        undeclared = [field for field in dict.fromkeys(fields) if not access.declares(field)]
+        # Only `access` has the recounts, and only `everything` the keys that name a sample.
+        undeclared = [
+            field
+            for field in dict.fromkeys(fields)
+            if not (everything.declares(field) or access.declares(field))
+        ]
         for field in undeclared[:_MOST_OF_A_RULE]:
             yield f"{rule}: the header declares no {field[:80]!r}{everything.suggest(field)}"

@@ -12,6 +12,7 @@ _RECOUNTED = (
     '##INFO=<ID=AN,Number=1,Type=Integer,Description="Alleles called in the permitted samples">',
     '##INFO=<ID=AF,Number=A,Type=Float,Description="Allele frequency in the permitted samples">',
 )
+_MEMBER_OF_KIND = {"INFO": "info", "FORMAT": "calls", "FILTER": "filter"}
 _REDACTED_FILTER = '##FILTER=<ID=redacted,Description="A filter whose name is withheld">'
 
 
@@ -72,8 +73,8 @@ def _without_telling_ids(lines: list[MetaLine], access: VariantAccess) -> list[M
     kept: list[MetaLine] = []
     redacted = parse_meta_line(_REDACTED_FILTER)
     for line in lines:
-        is_removable = line.kind in ("INFO", "FORMAT", "FILTER")
-        if not (is_removable and line.id and access.consent.hides_name_in(line.id)):
+        member = _MEMBER_OF_KIND.get(line.kind)
+        if not (member and line.id and access.removes(member, line.id)):
             kept.append(line)
         elif line.kind == "FILTER" and redacted not in kept:
             kept.append(redacted)

@@ -31,6 +31,9 @@ from streamapi.query.variant_lists import (
 from streamapi.sources.base import Hints
 from streamapi.sources.variants.vcf_header import MEMBERS, MetaLine, VcfLayout
 
+# native/parsers/vcf/redactor.cpp keeps these, even if a hidden sample is called so.
+_NEVER_NAMES = {"filter.PASS", "info.END", "info.SVLEN", "info.CHR2", "calls.GT"}
+
 
 def _source_of(field: str) -> str:
     """Returns the field of the record from which a list, or a name inside one, is read."""
@@ -89,11 +92,17 @@ class VariantAccess:
 
     @functools.cached_property
     def keys(self) -> dict[str, dict[str, MetaLine]]:
-        """The declared keys. One that names a hidden sample is as if the files never had it."""
+        """Gives the declared keys, as if the files never had those that the core removes."""
         return {
-            group: {key: line for key, line in lines.items() if not self.consent.hides_name_in(key)}
+            group: {key: line for key, line in lines.items() if not self.removes(group, key)}
             for group, lines in self.layout.keys.items()
         }
+
+    def removes(self, member: str, name: str) -> bool:
+        """Says whether records lose a key or a filter, because it names a hidden sample."""
+        field = f"{member}.{name}"
+        is_kept = field in _NEVER_NAMES or self._is_recounted(field)
+        return not is_kept and self.consent.hides_name_in(name)
 
     def chosen_samples(self, query: Query) -> list[str]:
         """Returns them in the order of the lists under `calls`."""
@@ -130,9 +139,13 @@ class VariantAccess:
             raise self._no_list(name)
 
     def _no_list(self, name: str) -> StreamError:
-        lists = ", ".join([*SAMPLE_LISTS, *filter(self.shown.has, self.layout.annotations)])
+        lists = ", ".join([*SAMPLE_LISTS, *self._shown_annotations()])
         detail = f"where: {name[:80]!r} is not a list of objects; here those are {lists}"
         return StreamError("bad_query", detail)
+
+    def _shown_annotations(self) -> dict[str, Any]:
+        names = set(self._field_names())
+        return {key: parts for key, parts in self.layout.annotations.items() if key in names}
 
     def _check_item(self, field: ItemName) -> None:
         self._check_list(field.owner)
@@ -234,8 +247,7 @@ class VariantAccess:
         return {"samples": self.chosen_samples(query)}
 
     def describe(self) -> dict[str, Any]:
-        names = self._field_names()
-        annotations = {key: parts for key, parts in self.layout.annotations.items() if key in names}
+        names, annotations = self._field_names(), self._shown_annotations()
         facts = {"fields": names, "contigs": [*self.contigs], "samples": self.samples}
         return facts | {"annotations": annotations} if annotations else facts
 
