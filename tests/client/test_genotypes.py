@@ -9,6 +9,7 @@ from click.testing import CliRunner
 
 from streamapi import StreamError
 from streamapi.cli import main
+from streamapi.client.genotypes import genotype_query
 from tests.support.proxy import CuttingProxy
 
 HEADER = """\
@@ -41,6 +42,11 @@ def server(serve_for_module):
 def test_samples_may_be_a_column_of_a_phenotype_table(Client, server, column):
     with Client(server.url) as client:
         assert client.genotypes("d", samples=column(["C", "A"]), limit=1).samples == ["C", "A"]
+
+
+def test_a_quoted_field_is_not_cut_at_its_comma():
+    fields = genotype_query({"fields": 'id, "info.a,b"'})["fields"]
+    assert fields == ["chrom", "pos", "ref", "alt", "id", "info.a,b", "calls.GT"]
 
 
 def test_a_selection_of_nobody_is_refused_as_such(Client, server):

@@ -138,6 +138,19 @@ def test_get_stops_in_that_run_and_the_next_and_resumes_under_the_first_terms(
     assert "terms_changed" in get(url, path, key).stderr
 
 
+def test_get_says_how_to_start_over_once_the_data_is_other_data(serve, tmp_path):
+    (data := tmp_path / "f.tsv").write_text("n\t1\nn\t22\n")
+    server = serve('datasets.f = { kind = "feed", path = "f.tsv" }')
+    url, path = f"{server.url}/v1/datasets/f/stream", tmp_path / "out"
+    assert get(url, path, "").exit_code == 0
+    kept = path.read_bytes()
+    for text, code in ("n\t1\nn\t33333\n", "data_changed"), ("n\t4\n", "data_gone"):
+        data.write_text(text)
+        result = get(url, path, "")
+        assert (result.exit_code, path.read_bytes()) == (1, kept)
+        assert re.search(f"{code}: .*out is kept, so name another file to start", result.stderr)
+
+
 def test_an_old_state_that_cannot_be_checked_gets_a_warning(tmp_path):
     start, path = control("start", "0", samples=["ann"]), tmp_path / "out"
     with Scripted(

@@ -274,3 +274,15 @@ def test_a_withdrawal_or_a_pedigree_does_not_cost_the_cache(tmp_path, change):
     cache(Genomes(path := write(tmp_path, "bgzf")))
     [(file, _)] = open_each(Genomes(path, **change).dataset.source.catalog)
     assert (cache_folder() / sites.cache_name(file)).exists()
+
+
+@pytest.mark.parametrize("withdrawn_first", [False, True])
+def test_a_kept_cache_neither_brings_back_nor_keeps_out_a_withdrawn_sample(
+    tmp_path, withdrawn_first
+):
+    path = write(tmp_path, "bgzf")
+    before, after = Genomes(path), Genomes(path, withdrawn=SAMPLES[:16])
+    expected = [answer(before), answer(after)]
+    assert expected[0].body != expected[1].body
+    cache(after if withdrawn_first else before)
+    assert [answer(before), answer(after)] == expected

@@ -6,6 +6,7 @@ import random
 import stat
 import threading
 import time
+from types import SimpleNamespace
 
 import pytest
 from click.testing import CliRunner
@@ -23,6 +24,7 @@ from streamapi.sources.cache import cache_folder, drafting, remove_unused
 from streamapi.sources.files import times
 from streamapi.sources.index import background, build, spans
 from streamapi.sources.index.file_index import FileIndex, index_name
+from streamapi.sources.storage import disk, status, tree
 from streamapi.sources.zstd import zstd
 from tests.support.indexing import open_each
 
@@ -225,12 +227,32 @@ def test_an_edit_that_keeps_size_and_time_is_noticed(tmp_path, live, more):
     path = tmp_path / "a.tsv"
     path.write_bytes(lines(0, 5000))
     build_all(service(tmp_path, live=live))
-    status = path.stat()
+    before = path.stat()
     path.write_bytes(lines(0, 5000 + more).replace(line(600), line(600, id="FRESH")))
-    os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
     for _ in range(2):
         assert b"FRESH" in outcome(service(tmp_path, live=live), where="id = FRESH")[0]
         build_all(service(tmp_path, live=live))
+
+
+def test_an_edit_within_the_second_of_a_coarse_stamp_is_indexed(tmp_path, monkeypatch):
+    path, second, exact = tmp_path / "a.tsv", int(time.time()) * 10**9, status.stamp_of
+    path.write_bytes(lines(0, 2000))
+
+    def coarse(result):
+        return exact(result)._replace(modified_ns=second, changed_ns=second)
+
+    def sleep(seconds):
+        """The edit comes half a second after the indexer has taken the stamp."""
+        if seconds >= 0.5:
+            path.write_bytes(lines(0, 2000).replace(line(600), line(600, id="FRESH")))
+
+    for module in disk, status, tree:
+        monkeypatch.setattr(module, "stamp_of", coarse)
+    monkeypatch.setattr(build, "time", SimpleNamespace(time_ns=lambda: second + 10**8, sleep=sleep))
+    build_all(service(tmp_path))
+    sleep(1)
+    assert b"FRESH" in outcome(service(tmp_path), where="id = FRESH")[0]
 
 
 def test_a_live_file_rewritten_longer_is_noticed(tmp_path):
