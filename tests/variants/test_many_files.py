@@ -191,11 +191,14 @@ def test_a_user_is_told_which_of_their_own_files_is_damaged(tmp_path):
     assert reply.error.detail.startswith("bob.vcf.gz is truncated")
 
 
-def test_last_steps_over_another_patients_damaged_file(tmp_path):
+@pytest.mark.parametrize("damaged", ["bob", "zed"])
+def test_last_steps_over_another_patients_damaged_file(tmp_path, damaged):
     for name in ("ann", "cy"):
         write(tmp_path, name, [name], *(f"1 {n} . A T . . . GT 0/1" for n in (1, 2)))
-    text = vcf_text(*(f"1 {n} . A T . . . GT 0/1" for n in range(1, 9999)), samples=["bob"])
-    (tmp_path / "bob.vcf.gz").write_bytes(gzip.compress(text.encode())[:-9])
+    text = vcf_text(*(f"1 {n} . A T . . . GT 0/1" for n in range(1, 9999)), samples=[damaged])
+    (tmp_path / f"{damaged}.vcf.gz").write_bytes(gzip.compress(text.encode())[:-9])
     engine = Engine(tmp_path, {"kind": "vcf", "path": "*.vcf*"})
     assert [r["pos"] for r in engine.records({"samples": ["ann", "cy"]}, last=3)] == [2, 1, 2]
     assert engine.refusal(last=3).code == "bad_file"
+    assert engine.refusal({"samples": [damaged]}, last=3).code == "bad_file"
+    assert engine.records({"samples": ["ann"]}, cursor="now") == []

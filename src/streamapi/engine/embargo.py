@@ -26,7 +26,7 @@ def present_end(
 ) -> Position:
     """Returns where the data now ends for this plan's user."""
     if not plan.grant.delay:
-        return source.end()
+        return source.end(plan.hints)
     # A tail has the answer at hand, which matters when thousands connect at once.
     if position := tail.position_if_current(time.monotonic() - _FRESH_SECONDS):
         return position

@@ -119,7 +119,7 @@ class Source(Protocol):
     def open(self, position: Position, hints: Hints, *, follow: bool = False) -> Reader:
         """Raises StreamError unless the position is at the start of a record."""
 
-    def end(self) -> Position: ...
+    def end(self, hints: Hints | None = None) -> Position: ...
 
     def before(self, position: Position, distance: int) -> Position:
         """Returns a position about `distance` bytes earlier, or BEGINNING."""

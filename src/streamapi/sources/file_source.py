@@ -21,8 +21,8 @@ class FileSource:
         self.catalog.start_refreshing()
         return self.catalog.retrying(lambda: FileReader(self.catalog, position, hints, follow))
 
-    def end(self) -> Position:
-        return self.catalog.retrying(self._end)
+    def end(self, hints: Hints | None = None) -> Position:
+        return self.catalog.retrying(functools.partial(self._end, hints))
 
     def before(self, position: Position, distance: int) -> Position:
         if position == BEGINNING:
@@ -35,11 +35,12 @@ class FileSource:
         _, entry, address = locate(self.catalog, position)
         return entry.key, address
 
-    def _end(self) -> Position:
-        last = self.catalog.servable().last
-        if last is None:
+    def _end(self, hints: Hints | None) -> Position:
+        snapshot = self.catalog.servable()
+        if (last := snapshot.last) is None:
             return BEGINNING
-        skips = self.catalog.settings.on_bad_file == "skip"
+        needless = hints.needless_files(snapshot.layout) if hints and hints.needless_files else ()
+        skips = self.catalog.settings.on_bad_file == "skip" or last.stored.facts.origin in needless
         return last.position(self._boundary_before(last, None, stops_at_damage=skips))
 
     def _step_back(self, position: Position, distance: int) -> Position:

@@ -43,8 +43,8 @@ class UnnamingSource:
         return self._source.open(position, hints, follow=follow)
 
     @_unnaming()
-    def end(self) -> Position:
-        return self._source.end()
+    def end(self, hints: Hints | None = None) -> Position:
+        return self._source.end(hints)
 
     @_unnaming()
     def before(self, position: Position, distance: int) -> Position:

@@ -38,7 +38,7 @@ class KafkaSource:
         goal = first._replace(next=extent.end)
         return KafkaReader(self._topic, self._parser, start, first, goal)
 
-    def end(self) -> Position:
+    def end(self, hints: Hints | None = None) -> Position:
         extent = self._topic.extent()
         return extent.at(extent.end).position
 
