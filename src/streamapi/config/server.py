@@ -11,8 +11,14 @@ from streamapi.config.base import Count, Seconds, Section, as_list, matching
 
 Port = Annotated[int, Field(ge=0, le=65535)]
 Origin = Annotated[str, matching(r"\*|https?://[^/\s]+", "like https://example.com, or *")]
+# Taken for a path, each of these would quietly give every replica a store of its own.
+_MEANT_AS_DATABASE = r".*://|postgres(ql)?:|\$|(.*[\s;])?(?i:host|dbname|service)\s*="
 Store = Annotated[
-    str, matching(r"postgres(ql)?://.*|(?!.*://).+", "a path for SQLite, or a postgresql:// URL")
+    str,
+    matching(
+        rf"postgres(ql)?://.*|(?!{_MEANT_AS_DATABASE}).+",
+        "a path for SQLite, or a postgresql:// URL, written out in full",
+    ),
 ]
 PublicUrl = Annotated[
     str,
