@@ -72,6 +72,15 @@ def test_an_unsealed_cursor_still_resumes_and_is_answered_with_sealed_ones(tmp_p
     assert all(is_sealed(line["cursor"]) for line in reply.lines if "_stream" in line)
 
 
+def test_a_cursor_from_before_the_secret_is_told_that_cause(tmp_path):
+    engine = numbered(tmp_path, 5)
+    older, sealed = (each.read(limit=3).cursor for each in (Engine(tmp_path), engine))
+    assert "older than the dataset's cursor_secret" in engine.refusal(cursor=older).detail
+    (tmp_path / "a.tsv").write_text("n\tother\n")
+    gone = Engine(tmp_path, SECRET).refusal(cursor=sealed)
+    assert gone.code == "data_gone" and "cursor_secret" not in gone.detail
+
+
 @pytest.fixture(scope="module")
 def server(serve_for_module):
     folder = serve_for_module.folder

@@ -94,6 +94,8 @@ class Start:
             if is_given or not is_searched:  # Only the client's own cursor can tell of a loss.
                 reader = self._open_at(given)
         except DataGone as gone:
+            if self._passes.seal and not is_sealed(cursor):  # A secret changes files' identities.
+                gone.detail += " (or the cursor is older than the dataset's cursor_secret)"
             raise self._saying_where_data_starts(gone) from None
         if is_searched:
             origin, reader = look_back(search)
