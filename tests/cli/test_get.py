@@ -1,6 +1,7 @@
 import itertools
 import json
 import os
+import shutil
 import subprocess
 from contextlib import suppress
 
@@ -80,6 +81,23 @@ def test_a_killed_follower_continues_from_its_own_now(serve, tmp_path, out):
         append(tmp_path, RECORDS[end - 10 : end])
         get(url, "-o", out)
         assert parsed(out.read_bytes()) == RECORDS[10:end]
+
+
+def test_a_follower_is_told_that_it_can_go_on_after_copytruncate(serve, tmp_path, out):
+    append(tmp_path, RECORDS[:10])
+    url, live = serve(CONFIG.replace("feed.tsv", "feed.tsv*")).url + PATH, tmp_path / "feed.tsv"
+    command = [*COMMAND, "get", url + "?follow=true", "-o", out]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            wait_until(lambda: out.exists() and out.read_bytes().count(b"\n") == 10)
+            shutil.copy(live, tmp_path / "feed.tsv.1")
+            os.truncate(live, 0)
+            append(tmp_path, RECORDS[10:20])
+            assert "run this again" in process.communicate(timeout=30)[1]
+        finally:
+            process.kill()
+    get(url, "-o", out)
+    assert parsed(out.read_bytes()) == RECORDS[:20]
 
 
 def test_keys_are_sent_but_never_saved_and_warnings_go_to_stderr(serve, tmp_path, out):

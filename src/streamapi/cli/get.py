@@ -88,8 +88,10 @@ def get(
         if error.code == "quota" and not to_stdout:
             raise Error(f"{error}; run this again then to continue {output}") from None
         if error.code in ("terms_changed", "data_changed", "data_gone"):
-            advice = "" if to_stdout else f"; {output} is kept, so name another file to start over"
-            raise Error(f"{error.code}: {error}{advice}") from None
+            advice = f"; {output} is kept, so name another file to start over"
+            if error.code == "data_changed":
+                advice += ", or run this again if the server's file was only rotated"
+            raise Error(f"{error.code}: {error}{'' if to_stdout else advice}") from None
         raise
     except BrokenPipeError:
         raise  # as in `| head`; click leaves quietly
