@@ -162,7 +162,7 @@ def variant_columns(plan: Plan, access: VariantAccess) -> Iterator[tuple[str, Sh
         shapes: dict[str, Shape] = {
             key: ListOf(kind.name) if is_list and kind.name != "boolean" else kind.name
             for key, (kind, is_list) in access.layout.header.shapes()[member].items()
-            if key in access.keys[member]
+            if not access.removes(member, key)
         }
         if member == "info" and access.consent.recounts:
             shapes |= _RECOUNTED
