@@ -1,6 +1,9 @@
 """What needs no broker. tests/deployment has the rest."""
 
 import sys
+import time
+import weakref
+from concurrent.futures import Future
 from pathlib import Path
 
 import pytest
@@ -96,3 +99,18 @@ def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "confluent_kafka", None)
     with pytest.raises(ConfigError, match=r"streamapi\[kafka\]"):
         start({})
+
+
+def test_a_long_outage_does_not_pile_up_clients():
+    from streamapi.sources.kafka.admin import Admin, Unanswered
+
+    alive, counts = weakref.WeakSet(), []
+
+    def unanswered(client):
+        alive.add(client)
+        counts.append(len(alive))
+        return [Future()]
+
+    with pytest.raises(Unanswered):
+        Admin({"log_level": 0}, patience=0.004).ask(unanswered, time.monotonic() + 1)
+    assert len(counts) > max(counts) == 6

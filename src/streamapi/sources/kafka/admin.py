@@ -19,6 +19,8 @@ Request = Callable[[AdminClient], list[Future[Any]]]
 _Attempt = tuple[AdminClient, list[Future[Any]]]
 
 _LONGEST_PAUSE_SECONDS = 0.5
+# Each client has a thread for each broker, and those keep busy while they cannot connect.
+_MOST_ATTEMPTS = 6
 # Another broker would give the same answer.
 _FINAL = (KafkaError.UNKNOWN_TOPIC_OR_PART, KafkaError.TOPIC_AUTHORIZATION_FAILED)
 
@@ -39,6 +41,8 @@ class Admin:
         attempts: list[_Attempt] = []
         client, cause = None, "no answer"
         while time.monotonic() < deadline:
+            if len(attempts) == _MOST_ATTEMPTS:
+                del attempts[1]  # The first is the nearest to an answer from far away.
             client = self._client_after(client)
             attempts.append((client, request(client)))
             repeat_at = min(deadline, time.monotonic() + self._pause)
