@@ -431,10 +431,14 @@ def test_a_publish_does_not_list_the_folder(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(os, "scandir", None)
         patch.setattr(
-            os, "stat", lambda *given, **options: stats.append(0) or stat(*given, **options)
+            os,
+            "stat",
+            lambda *given, **options: (
+                stats.append(threading.get_ident()) or stat(*given, **options)
+            ),
         )
         feed.publish("3")
-    assert len(stats) < 30
+    assert 0 < stats.count(threading.get_ident()) < 30
     (tmp_path / "000300.tsv").write_bytes(lines("a"))
     feed.publish("4")
     assert (tmp_path / "000300.tsv").read_bytes().endswith(lines("4"))
