@@ -2,13 +2,17 @@ PYTHON ?= python3
 BIN := .venv/bin
 NATIVE := $(shell find native -name '*.cpp' -o -name '*.hpp')
 
+# The tests start hundreds of servers, and each would compile the package anew.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint format dist release clean
 
 demo: .venv/installed
 	$(BIN)/streamapi demo
 
+# Tests spend much of their time waiting for servers, so they run on more workers than cores.
 test: .venv/installed
-	$(BIN)/pytest -q -n 2 $(TESTS)
+	$(BIN)/pytest -q -n 4 $(TESTS)
 
 lint: .venv/linters
 	$(BIN)/ruff check .
