@@ -1,5 +1,6 @@
 """Files that go from before a stream's start are no loss to it, whenever they go."""
 
+import gzip
 import itertools
 
 import pytest
@@ -70,6 +71,24 @@ def test_a_cursor_that_has_gone_is_still_a_loss(tmp_path, grant, query):
     cursor = engine.read(limit=1).cursor
     (folder / "0.tsv").unlink()
     assert engine.refusal(grant, cursor=cursor, **query).code == "data_gone"
+
+
+@pytest.mark.parametrize("is_compressed", [False, True])
+@pytest.mark.parametrize("rounds", [[[1, 2]], [[1], [2]], [[2], [1]]])
+def test_a_loss_after_a_kept_archive_offers_the_next_file(tmp_path, rounds, is_compressed):
+    write(folder := tmp_path / "feed")
+    for path in [folder / "1.tsv", folder / "2.tsv"] if is_compressed else ():
+        path.write_bytes(gzip.compress(path.read_bytes()))
+    engine = Engine(folder, {"live": True})
+    cursor = engine.read(limit=EACH + 1).cursor
+    for files in rounds:
+        for file in files:
+            (folder / f"{file}.tsv").unlink()
+        engine.read(limit=1)
+    gone = engine.refusal(cursor=cursor)
+    assert gone.code == "data_gone" and "goes on after the loss in 3.tsv" in gone.detail
+    assert "starts in 0.tsv" in gone.detail
+    assert numbers(engine.records(cursor=gone.detail.split()[-1])) == [*range(120, 160)]
 
 
 def test_a_look_back_whose_cursor_goes_reads_nothing_past_it(tmp_path, monkeypatch):

@@ -155,7 +155,15 @@ class Start:
     def _saying_where_data_starts(self, gone: DataGone) -> StreamError:
         if gone.start == BEGINNING:
             return StreamError(gone.code, f"{gone.detail}, which is now empty")
-        cursor = self._passes.cursor(BEGINNING if self._plan.grant.delay else gone.start)
-        place = "" if self._passes.is_restricted else f" in {gone.place},"
-        detail = f"{gone.detail}; the data now starts{place} at the cursor {cursor}"
+        is_delayed = bool(self._plan.grant.delay)
+
+        def at(position: Position, place: str) -> str:
+            cursor = self._passes.cursor(BEGINNING if is_delayed else position)
+            return (
+                "" if self._passes.is_restricted else f"in {place}, "
+            ) + f"at the cursor {cursor}"
+
+        detail = f"{gone.detail}; the data now starts {at(gone.start, gone.place)}"
+        if gone.past_gap and not is_delayed:
+            detail += f" with earlier files, and goes on after the loss {at(*gone.past_gap)}"
         return StreamError(gone.code, detail)

@@ -53,12 +53,15 @@ class Layout:
 class DataGone(StreamError):
     """A cursor's file is not there. `start` is the position at which the data now starts.
 
-    `place` names that file and its first time, which not every user may know.
+    `place` names that file and its first time, which not every user may know. Where files from
+    before the lost one are kept, `past_gap` has the same two for the first file after it.
     """
 
-    def __init__(self, start: Position, place: str) -> None:
+    def __init__(
+        self, start: Position, place: str, past_gap: tuple[Position, str] | None = None
+    ) -> None:
         super().__init__("data_gone", "the file that the cursor points into is not in this dataset")
-        self.start, self.place = start, place
+        self.start, self.place, self.past_gap = start, place, past_gap
 
 
 def buffer_of(text: bytes | memoryview) -> _native.Buffer:

@@ -39,12 +39,18 @@ def locate(catalog: Catalog, position: Position) -> tuple[Snapshot, Entry, int]:
         oldest = next((entry for entry in snapshot.entries if not entry.fault), None)
         if oldest is None:
             raise DataGone(BEGINNING, "")
-        name, first = oldest.stored.name, oldest.stored.facts.first_time
-        raise DataGone(oldest.position(), name if first is None else f"{name}, time {first:.15g}")
+        later = catalog.first_after(snapshot, position)
+        past_gap = _start_of(later) if later and later.key != oldest.key else None
+        raise DataGone(*_start_of(oldest), past_gap)
     entry, address = place
     if entry.position().prefix[:2] != position.prefix[:2]:
         raise catalog.open(entry)[0].not_a_record_start()
     return snapshot, entry, address
+
+
+def _start_of(entry: Entry) -> tuple[Position, str]:
+    name, first = entry.stored.name, entry.stored.facts.first_time
+    return entry.position(), name if first is None else f"{name}, time {first:.15g}"
 
 
 class FileReader:

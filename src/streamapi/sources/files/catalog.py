@@ -30,7 +30,7 @@ from streamapi.sources.files.handle import Handle
 from streamapi.sources.files.listing import Listing, Objects
 from streamapi.sources.files.opener import Opener
 from streamapi.sources.files.order import COMPRESSION_SUFFIXES
-from streamapi.sources.files.snapshot import Entry, Snapshot
+from streamapi.sources.files.snapshot import Departure, Entry, Snapshot
 from streamapi.sources.files.snapshot_builder import SnapshotBuilder
 from streamapi.sources.files.stored import Moved, StoredFile
 from streamapi.sources.storage import Inode
@@ -169,13 +169,25 @@ class Catalog:
         for stored, ours in candidates:
             if identities.answers_to(stored, identity) and (entry := snapshot.find(ours)):
                 return entry, position.address
-        while identity in snapshot.heirs:
-            identity = snapshot.heirs[identity]
-        departure = self._builder.departures.get(identity)
-        is_at_end = departure and position.address - departure.end in (0, 1)
+        departure = self._departure(snapshot, identity)
+        is_at_end = departure and departure.end in (position.address, position.address - 1)
         if departure and is_at_end and (entry := snapshot.find(departure.successor)):
             return entry, entry.stored.facts.first_address
         return None
+
+    def first_after(self, snapshot: Snapshot, position: Position) -> Entry | None:
+        """Returns the first file that is left after a cursor's, if that one was seen to go."""
+        identity, passed = position.identity, set()
+        while identity not in passed and (departure := self._departure(snapshot, identity)):
+            passed.add(identity)
+            if entry := snapshot.find(identity := departure.successor):
+                return entry
+        return None
+
+    def _departure(self, snapshot: Snapshot, identity: bytes) -> Departure | None:
+        while identity in snapshot.heirs:
+            identity = snapshot.heirs[identity]
+        return self._builder.departures.get(identity)
 
     def note_spans(self, measured: Sequence[Entry]) -> None:
         with self._lock:

@@ -135,7 +135,7 @@ class Diff:
 class Departure(NamedTuple):
     """Says where a file ended and which came next, if it was removed after its writer left."""
 
-    end: int
+    end: int | None  # That of a compressed file may be unknown.
     successor: bytes
 
 

@@ -222,7 +222,7 @@ class SnapshotBuilder:
                 successor = next(old.entries.after(was.key), None)
                 if successor and successor.identity:
                     successors[was.key] = successor
-                    if (end := was.stored.end) is not None:
+                    if (end := was.stored.end) is not None or was.identity not in self.departures:
                         self.departures[was.identity] = Departure(end, successor.identity)
             if len(self.departures) > _MOST_DEPARTURES:
                 del self.departures[next(iter(self.departures))]
