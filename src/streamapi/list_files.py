@@ -12,9 +12,10 @@ from streamapi.ped import PedReader
 Form = Literal["values", "samples", "withdrawn", "regions", "families"]
 
 _LINE = re.compile("^.*", re.MULTILINE)
-_NOT_PLAIN = re.compile(r'[\x00-\x1f\x7f,"#\u200b-\u200f\u2060\ufeff]')
+_NOT_PLAIN = re.compile(r'[\x00-\x1f\x7f,"#+\u200b-\u200f\u2060\ufeff]')
 _INVISIBLE = re.compile(r"[\x00-\x08\x0a-\x1f\x7f\u200b-\u200f\u2060\ufeff]")
 _COMMENT = re.compile(r'^#.*|\s+#(\s[^"]*)?$')
+_SCIENTIFIC = re.compile(r"[0-9](\.[0-9]+)?[eE]\+[0-9]{2}[,\s]*")
 _BED_PREAMBLE = re.compile(r"#|(track|browser)(\s|$)")
 _SAMPLE_HEADER = re.compile(
     r"(sample|participant|individual|subject|patient|person)s?[ _.-]?(id|name)?s?|[ie]?ids?|names?",
@@ -90,6 +91,8 @@ def _value(line: str) -> str:
         raise ValueError("holds an invisible character; save the file as plain UTF-8")
     if not line.startswith('"') and re.search(r"\s#", line):
         raise ValueError("put a space after # to start a comment, or else quote the value")
+    if _SCIENTIFIC.fullmatch(line):
+        raise ValueError("looks like an id that a spreadsheet rounded; write all its digits")
     first, *others = next(csv.reader([line], strict=True)) or [""]
     if any(others) or "\t" in first:
         raise ValueError("has several columns; give one value a line, quoted if it holds a comma")

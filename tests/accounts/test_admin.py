@@ -228,7 +228,7 @@ def test_a_slip_in_a_stored_users_own_grant_is_warned_of(server):
     assert warnings(hide=["ID"]) == [
         "grants.f.hide: 'ID' hides nothing in the records sampled; did you mean 'id'?"
     ]
-    assert "give several as a list" in warnings(hide="id,n")[0]
+    assert "give several as a list" in warnings(fields="id,n")[0]
     assert "grants.f.where: 'Id' names nothing" in warnings(where="Id = $x")[-1]
 
 

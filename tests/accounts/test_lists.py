@@ -6,6 +6,7 @@ import streamapi
 from streamapi import _native
 from streamapi.errors import ConfigError, StreamError
 from tests.accounts.shop import COHORT, DATASET, Shop
+from tests.accounts.vendor import run
 from tests.support.server import user
 
 LIST = '[lists.some]\npath = "some.txt"\n'
@@ -42,6 +43,8 @@ def test_a_block_list_holds_for_all_but_the_exempt_however_it_was_saved(tmp_path
         (b"N1\nN3\tstolen\n", ":2: has several columns"),
         (b"N1\r\n\r\nN3,N4\r\n", ":3: has several columns"),
         (b'"N1\n', ":1: "),
+        (b"N1\n1.23457E+11,\n", ":2: looks like an id that a spreadsheet rounded"),
+        (b"1e+06\n", ":1: looks like an id"),
         (b"N1 #why\n", ":1: put a space after #"),
         (b"N1\nN\xe2\x80\x8b3\n", ":2: holds an invisible"),
         (b"N1\nM\xfcller\n", ":2: not UTF-8"),
@@ -78,6 +81,38 @@ def test_a_misused_list_is_refused(tmp_path, where, cause):
 def test_a_list_is_refused_where_it_would_be_taken_for_text(tmp_path, text, cause):
     with pytest.raises(ConfigError, match=cause):
         shop_with(tmp_path, b"A\n", COHORT + text + LIST)
+
+
+def ids_under(folder, where, listed, ids, settings=""):
+    (folder / "t.csv").write_text("".join(f"{each},x\n" for each in ["eid", *ids]))
+    table = f'[datasets.t]\nkind = "table"\npath = "t.csv"\nwhere = "{where}"\n{settings}\n'
+    shop = shop_with(folder, listed.encode(), table + LIST)
+    return [str(record["eid"]) for record in shop.records(None, "t")]
+
+
+@pytest.mark.parametrize("listed", ["1000007", "1000007.0", "1000007.00\r\n"])
+@pytest.mark.parametrize("where", ["eid not in @some", "not (eid in @some or eid = 1)"])
+def test_a_blocked_id_is_blocked_however_a_program_saved_it(tmp_path, where, listed):
+    others = ["1000007.5", "10000070", "1000008.0"]
+    ids = ["1000007", "1000007.0", "1000007.00", *others]
+    assert ids_under(tmp_path, where, listed, ids) == others
+
+
+@pytest.mark.parametrize("where", ["eid in @some", "not eid not in @some"])
+def test_a_list_that_admits_is_never_widened(tmp_path, where):
+    assert ids_under(tmp_path, where, "250", ["250", "250.0", "250.00"]) == ["250"]
+
+
+def test_an_integer_column_blocks_an_id_without_its_zeros_and_spares_its_neighbour(tmp_path):
+    listed, typed = f"0012\n1000007\n{2**60}\n", 'types.eid = "integer"'
+    ids = ["12", "1000007.0", 2**60, 2**60 + 1]
+    assert ids_under(tmp_path, "eid not in @some", listed, ids, typed) == [str(2**60 + 1)]
+
+
+def test_check_reports_a_rounded_id_in_an_integer_column(tmp_path):
+    ids_under(tmp_path, "eid not in @some", "1000007", [1, "1.00001E+06"], 'types.eid = "integer"')
+    result = run("check", "--config", tmp_path / "site.toml")
+    assert result.exit_code == 1 and "line 3" in result.output and "not an integer" in result.output
 
 
 def test_a_query_cannot_use_a_list(tmp_path):

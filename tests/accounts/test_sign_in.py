@@ -172,6 +172,23 @@ def test_a_claim_that_does_not_fit_the_data_is_refused(shop, provider, rule, fit
         assert raised.value.status == 403
 
 
+def test_a_claim_of_several_values_in_one_text_blocks_no_less(shop, provider):
+    shop.reload(f'{shop.text}[plans.rival]\ngrants.f.where = "op not in $ops"\n')
+    assert shop.regs(provider.sign("ann", plan="rival", ops=["UAL", "DAL"])) == "N3 N4 N5"
+    assert refusal(shop, provider.sign("ann", plan="rival", ops="UAL,DAL")).startswith("not_found")
+
+
+def test_users_are_forgotten_once_their_last_token_is_long_expired(shop, provider, monkeypatch):
+    for name, ttl in ("ann", 100), ("bob", 900), ("bob", 100):
+        assert shop.regs(provider.sign(name, plan="full", ttl=ttl))
+    admitted = shop.service.site.directory.provider.admitted
+    shop.refresher.hurry(10)
+    assert [*admitted] == ["ann", "bob"]
+    monkeypatch.setattr(provider_module, "_KNOWN_FOR_SECONDS", -500)
+    shop.refresher.hurry(10)
+    assert [*admitted] == ["bob"]
+
+
 def test_a_claim_may_be_a_number_of_over_64_bits(shop, provider):
     caller = shop.service.authenticate(provider.sign("ann", plan="airline", airline=10**20 + 1))
     assert caller.user.grants["f"].bindings == (("$airline", ("100000000000000000001",)),)

@@ -28,6 +28,8 @@ def warnings_of(folder, hide=(), grant=None, **settings):
         (["reg", "lat"], []),
         (["Reg", "reg"], []),
         (["owner"], []),
+        (["reg,hexid"], []),
+        (["reg, hex_id"], ["hexid"]),
     ],
 )
 def test_a_name_is_suspect_where_it_is_absent_and_a_near_one_goes_out(tmp_path, hide, meant):
@@ -77,10 +79,12 @@ def test_the_sample_gets_past_files_that_are_empty_or_broken(tmp_path):
     assert len(warnings_of(tmp_path, ["Reg"])) == 1
 
 
-@pytest.mark.parametrize("names", ["reg,hexid", "reg, hexid, owner, squawk", "owner;reg"])
-def test_several_names_in_one_text(tmp_path, names):
+@pytest.mark.parametrize(
+    "grant", [{"fields": "owner;reg"}, {"hide": "reg hexid"}, {"hide": "reg|id"}]
+)
+def test_several_names_in_one_text(tmp_path, grant):
     (tmp_path / "a.tsv").write_text(LINE)
-    [warning] = warnings_of(tmp_path, [names])
+    [warning] = warnings_of(tmp_path, grant=grant)
     assert warning.endswith("it is read as one name, so give several as a list")
 
 

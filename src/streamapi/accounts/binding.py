@@ -19,6 +19,7 @@ from streamapi.query.references import (
     WITHDRAWN,
     granted_condition,
     symbols_in,
+    variables_needing_clarity,
     whole_reference,
 )
 
@@ -82,6 +83,7 @@ class Binder:
         for name in self._variables(grant):
             if name[1:] not in given:
                 raise LacksVariable(f"not granted, as it needs the var {name[1:]!r}")
+            self._refuse_several_in_one(grant, name, given[name[1:]])
             values.append((name, as_values(given[name[1:]])))
         return self._bind(dataset, grant, tuple(values))
 
@@ -107,6 +109,18 @@ class Binder:
                     f"where: a var must be a whole value; if {word} is text, quote it"
                 )
         return tuple(dict.fromkeys(name for name in names if name.startswith("$")))
+
+    def _refuse_several_in_one(self, grant: Grant, name: str, value: Variable) -> None:
+        is_doubtful = isinstance(value, str) and re.search("[,;]", value)
+        if (
+            is_doubtful
+            and grant.where
+            and name in variables_needing_clarity(grant.where, self._deepest)
+        ):
+            raise ConfigError(
+                f"the var {name[1:]!r} has a comma or semicolon, and so may be one value or "
+                'several; give it as a list, such as ["a", "b"] or ["a, b"]'
+            )
 
     def _symbols(self, text: str | None, setting: str) -> Iterator[tuple[Test, str]]:
         try:

@@ -156,7 +156,9 @@ class Directory:
         used = sorted(self.binder.variables_of(plan)) if plan else ()
         # As texts, which is how they are bound, since orjson takes no number of over 64 bits.
         variables = {
-            each: [*as_values(claims[each])] for each in used if is_variable(claims.get(each))
+            each: claim if isinstance(claim, str) else [*as_values(claim)]
+            for each in used
+            if is_variable(claim := claims.get(each))
         }
         settings = orjson.dumps({"plan": plan, "vars": variables}).decode()
         return SignIn(name, settings, signer, self._realm, float(claims["exp"]))
@@ -180,7 +182,7 @@ class Directory:
         # A namesake gives a sign-in nothing, but can suspend it.
         if (namesake := self.account(name)) and namesake.user.disabled:
             raise _refused("the user is disabled")
-        provider.admitted.add(name)
+        provider.admitted[name] = max(sign_in.expires_at, provider.admitted.get(name, 0))
         account = self._account_from(sign_in.settings)
         return Identity(name, account.user, sign_in, min(account.changes_at, sign_in.expires_at))
 

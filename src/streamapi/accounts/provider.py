@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import math
+import time
 from collections.abc import Mapping
 from typing import Any
 
@@ -21,6 +22,7 @@ _REFRESH_SECONDS = 60
 _GAP_SECONDS = 5
 _TIMEOUT_SECONDS = 3
 _CLOCK_SKEW_SECONDS = 30  # for `nbf` and `iat`; `exp` gets none
+_KNOWN_FOR_SECONDS = 86400  # after a user's last JWT has expired
 _LONGEST_DOCUMENT = 1 << 20
 
 
@@ -30,7 +32,8 @@ class Provider:
     def __init__(self, settings: JwtSettings) -> None:
         self.settings = settings
         self.keys: dict[str, jwt.PyJWK] = {}
-        self.admitted: set[str] = set()  # These go on during an outage.
+        # These users go on during an outage. Each has the time at which its last JWT expires.
+        self.admitted: dict[str, float] = {}
         self.refresher = Refresher(
             "fetching the sign-in provider's keys", self._refresh, _REFRESH_SECONDS, _GAP_SECONDS
         )
@@ -73,7 +76,14 @@ class Provider:
             raise StreamError("unavailable", "the sign-in provider cannot be reached")
         raise StreamError("unauthorized", "the token was not signed with a key of the provider's")
 
+    def _forget_absent_users(self) -> None:
+        oldest = time.time() - _KNOWN_FOR_SECONDS
+        for name in self.admitted.copy():  # Requests add to it meanwhile.
+            if self.admitted[name] < oldest:
+                del self.admitted[name]
+
     def _refresh(self) -> None:
+        self._forget_absent_users()
         if not (url := self.settings.jwks_url):
             issuer = self.settings.issuer
             discovered = _fetch(f"{issuer.rstrip('/')}/.well-known/openid-configuration")

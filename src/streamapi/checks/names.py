@@ -8,10 +8,11 @@ import contextlib
 import functools
 import itertools
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from streamapi.config import Config, DatasetSettings, Limits, PlacedGrant, suggest_field
+from streamapi.config.base import names_within
 from streamapi.errors import StreamError
 from streamapi.query.expression import fields_in
 from streamapi.query.references import parse_configured
@@ -68,6 +69,14 @@ def _granted_fields(
     return named
 
 
+def absent_fields(place: str, fields: Sequence[str], seen: Collection[str]) -> list[str]:
+    """Returns the names at a place that no record has. In `hide`, a text may hold several."""
+    absent = [field for field in fields if field not in seen]
+    if place.endswith(".hide"):
+        absent = [name for field in absent for name in names_within(field) if name not in seen]
+    return list(dict.fromkeys(absent))
+
+
 def unmatched_paths(catalogs: Mapping[str, Catalog]) -> Iterator[str]:
     """A live dataset is served without such a path, since its files may be yet to come."""
     for name, catalog in catalogs.items():
@@ -122,7 +131,7 @@ def _misspelt(named: Mapping[str, Sequence[str]], catalog: Catalog) -> Iterator[
     hint_for = functools.cache(suggest_field)
     for place, fields in named.items():
         setting = place.rpartition(".")[2]
-        for field in (field for field in dict.fromkeys(fields) if field not in seen):
+        for field in absent_fields(place, fields, seen):
             hint = hint_for(field, seen, seen.intersection(fields))
             if hint or setting in ("time", "key"):
                 verb = "hides" if setting == "hide" else "names"

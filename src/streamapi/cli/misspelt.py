@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from streamapi.checks.names import absent_fields
 from streamapi.config import DatasetSettings, is_in_bucket, suggest_field
 from streamapi.engine.local import read
 from streamapi.errors import StreamWarning
@@ -51,6 +52,7 @@ def find_absent(
     if not seen:
         return
     wanted = {field for fields in named.values() for field in fields}
+    wanted.update(*(absent_fields(place, fields, seen) for place, fields in named.items()))
     seen |= settings.extract.keys()
     cursor = None
     while unseen := wanted - seen:
@@ -60,9 +62,8 @@ def find_absent(
         cursor = found[0].pop("_cursor")
         seen |= dict(dotted_members(found[0])).keys()
     for place, fields in named.items():
-        for field in dict.fromkeys(fields):
-            if field not in seen:
-                yield Absent(place, field, suggest_field(field, sorted(seen), set(fields)))
+        for field in absent_fields(place, fields, seen):
+            yield Absent(place, field, suggest_field(field, sorted(seen), set(fields)))
 
 
 def _has_any(fields: Iterable[str]) -> str:

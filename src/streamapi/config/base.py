@@ -29,10 +29,20 @@ def suggest(name: str, known: Iterable[str]) -> str:
     return f"; did you mean {by_lower_case[nearest[0]]!r}?" if nearest else ""
 
 
+def names_within(text: str) -> list[str]:
+    """Returns the names that somebody may have meant by one text, such as "reg, hexid"."""
+    if "," not in text and ";" not in text:
+        return [text]
+    return [name for part in re.split("[,;]", text) if (name := part.strip())]
+
+
 def suggest_field(name: str, known: Collection[str], taken: Collection[str] = ()) -> str:
     """Suggests a field that is not `taken`. `known` has the dotted name of every member."""
     words = re.split(r"\s*[,;]\s*", name[:1000])
-    if len(words) > 1 and any(word in known for word in words):
+    spaced = re.split(r"[\s|]+", name[:1000])
+    if (len(words) > 1 and any(word in known for word in words)) or (
+        len(spaced) > 1 and all(word in known for word in spaced)
+    ):
         return "; it is read as one name, so give several as a list"
     free = sorted(each for each in known if each not in taken)
     ending = f".{name.lower()}"

@@ -1,5 +1,6 @@
 """[lists.NAME] names a file of values, samples or regions, which is read once for all users."""
 
+import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
@@ -12,6 +13,8 @@ from streamapi.config.base import Section, as_list
 from streamapi.list_files import Form, ListFile
 
 NAME_PATTERN = r"[A-Za-z_][\w-]*"
+# A longer one is not exact as a double, and would match its neighbours in a typed column.
+_WHOLE_NUMBER = re.compile(rb"^([0-9]{1,15})(\.0+)?$", re.MULTILINE)
 
 
 class ListSettings(Section):
@@ -54,6 +57,18 @@ class PackedValues:
     @cached_property
     def membership(self) -> _native.Membership:
         return _native.Membership(self._lines)
+
+    @cached_property
+    def with_respelt_numbers(self) -> "PackedValues | None":
+        """Adds 7, 7.0 and 7.00 for each whole number, as programs save it; None if it has none."""
+        added = bytearray()
+        for number in _WHOLE_NUMBER.finditer(self._lines):
+            for ending in (b"", b".0", b".00"):
+                if ending != (number[2] or b""):
+                    added += b"%b%b\n" % (number[1], ending)
+        wider = PackedValues(())
+        wider._lines, wider._count = self._lines + added, self._count + added.count(b"\n")
+        return wider if added else None
 
     def __len__(self) -> int:
         return self._count

@@ -4,6 +4,7 @@ from typing import Any, Protocol
 
 from streamapi import _native
 from streamapi.config import DatasetSettings, Grant, suggest, suggest_field
+from streamapi.config.base import names_within
 from streamapi.errors import StreamError
 from streamapi.query import dead_ends
 from streamapi.query.consent import withdrawn_under
@@ -77,7 +78,13 @@ class CellAccess:
         self._layout = layout
         self._settings = settings
         self._types = {**layout.types, **settings.types}
+        declared = () if layout.is_exhaustive else (*settings.types, settings.time, settings.key)
+        self._known = dict.fromkeys(filter(None, (*layout.fields, *declared, *settings.extract)))
         self._hidden = set(grant.hide) | ({"views"} if settings.sources else set())
+        # Where only records could tell whether "a,b" is one name or two, it hides all three.
+        for field in grant.hide:
+            if not (field in self._types or self.declares(field)):
+                self._hidden.update(names_within(field))
         self._allowed = None if grant.fields is None else set(grant.fields)
         self._make_mask()
         # An origin may itself be hidden as an extract.
@@ -85,8 +92,6 @@ class CellAccess:
             origins = settings.extracts.items()
             self._hidden |= {name for name, (origin, _) in origins if not self.shows_all_of(origin)}
             self._make_mask()
-        declared = () if layout.is_exhaustive else (*settings.types, settings.time, settings.key)
-        self._known = dict.fromkeys(filter(None, (*layout.fields, *declared, *settings.extract)))
         # A misspelt name under `hide` would show the column.
         for field in (*grant.hide, *(grant.fields or ())):
             self.check_exists(field)

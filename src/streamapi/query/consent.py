@@ -7,6 +7,7 @@ from typing import Any
 
 from streamapi import _native
 from streamapi.config import DatasetSettings, Grant, suggest
+from streamapi.config.base import names_within
 from streamapi.config.lists import Values
 from streamapi.errors import StreamError
 from streamapi.list_files import is_sample_header
@@ -21,13 +22,19 @@ def withdrawn_under(settings: DatasetSettings, grant: Grant, cohort: Cohort) -> 
     """A list's names come with the grant, so that a change to it ends the grant's streams."""
     name = whole_reference(settings.withdrawn)
     if not (name and name[0] == "@"):
-        return settings.withdrawn
+        return cohort.derived(_each_named, settings.withdrawn) if settings.withdrawn else ()
     if (names := dict(grant.bindings).get(WITHDRAWN)) is None:
         raise ValueError(f"withdrawn: {name} stands for nothing here")
     assert isinstance(names, tuple)  # Only a list for `in` is packed.
     # A first line such as `patient` is a header only if nobody has that name.
     has_header = names and is_sample_header(names[0]) and names[0] not in cohort.columns
     return _after_header(names) if has_header else names
+
+
+def _each_named(cohort: Cohort, texts: tuple[str, ...]) -> Values:
+    """A text such as "A, B" stands for two people, unless somebody has that name."""
+    each = ([text] if text in cohort.columns else names_within(text) for text in texts)
+    return Values(name for names in each for name in names)
 
 
 @functools.lru_cache(maxsize=64)

@@ -287,6 +287,22 @@ def with_tests(node: Node, change: Callable[[Test], Test]) -> Node:
     return Combination(node.word, tuple(with_tests(term, change) for term in node.terms))
 
 
+def with_signed_tests(
+    node: Node, change: Callable[[Test, bool], Test], *, is_negated: bool = False
+) -> Node:
+    """`change` is also told whether a match of the test's values keeps a record out."""
+    if isinstance(node, Test):
+        return change(node, is_negated != (node.operator == "!="))
+    if isinstance(node, Quantifier):
+        is_negated ^= node.operator in ("<", "<=", "=")
+        return node._replace(
+            terms=(with_signed_tests(node.terms[0], change, is_negated=is_negated),)
+        )
+    is_negated ^= node.word == "not"
+    terms = (with_signed_tests(term, change, is_negated=is_negated) for term in node.terms)
+    return Combination(node.word, tuple(terms))
+
+
 def check_numeric_bound(test: Test) -> None:
     """Refuses a bound such as `30000ft` on numbers, which would order as text and pass 379."""
     if test.operator in ORDERINGS and not test.is_quoted:

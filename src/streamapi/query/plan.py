@@ -11,6 +11,7 @@ from typing import Any, Self
 
 from streamapi import _native
 from streamapi.config import DatasetSettings, Grant, Limits
+from streamapi.config.base import names_within
 from streamapi.errors import ConfigError, StreamError
 from streamapi.query import dead_ends
 from streamapi.query.access import Access, make_access
@@ -297,7 +298,8 @@ class Plan:
 
         def field_id(name: str) -> int:
             """It may test a field that its maker sees whole, although the token hides that."""
-            parts = (*widest.hide, *(widest.fields or ()))
+            within = (part for text in widest.hide for part in names_within(text))
+            parts = (*widest.hide, *within, *(widest.fields or ()))
             if is_vcf or any(part.startswith(f"{name}.") for part in parts):
                 return self.visible_field(name)
             return self._raw_field(name)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 
 from streamapi.config import DatasetSettings, Grant
-from streamapi.config.lists import NAME_PATTERN, Bound
+from streamapi.config.lists import NAME_PATTERN, Bound, PackedValues
 from streamapi.errors import StreamError
 from streamapi.list_files import Form
 from streamapi.query.expression import (
@@ -16,6 +16,7 @@ from streamapi.query.expression import (
     Test,
     parse_expression,
     tests_in,
+    with_signed_tests,
 )
 
 _REFERENCE = re.compile(f"[@$]{NAME_PATTERN}")
@@ -41,6 +42,22 @@ def symbols_in(text: str | None, deepest: int) -> Iterator[tuple[Test, str]]:
         for word in (test.field, *test.literals):
             if isinstance(word, Symbol):
                 yield test, str(word)
+
+
+def variables_needing_clarity(text: str, deepest: int) -> set[str]:
+    """Returns the vars for which several values, typed as one text, must not pass for one value.
+
+    Only after a plain `=` or `~` is one value expected, and a slip there shares nothing more.
+    """
+    names: set[str] = set()
+
+    def note(test: Test, is_negated: bool) -> Test:
+        if is_negated or test.operator not in ("=", "~"):
+            names.update(word for word in test.literals if isinstance(word, Symbol))
+        return test
+
+    with_signed_tests(parse_configured(text, deepest), note)
+    return names
 
 
 def bind(node: Node, bindings: Mapping[str, Bound]) -> Node:
@@ -71,6 +88,13 @@ def dataset_condition(text: str, grant: Grant, deepest: int) -> Node:
     return bind(parse_configured(text, deepest), lists)
 
 
+def _blocking_every_spelling(test: Test, is_negated: bool) -> Test:
+    """Only a block list is widened, since a code such as 250.0 may differ from 250."""
+    if is_negated and isinstance(test.literals, PackedValues):
+        return test._replace(literals=test.literals.with_respelt_numbers or test.literals)
+    return test
+
+
 def granted_condition(settings: DatasetSettings, grant: Grant, deepest: int) -> Node | None:
     """Returns what a raw record must pass: the grant's `where`, and the dataset's."""
     terms = []
@@ -78,4 +102,6 @@ def granted_condition(settings: DatasetSettings, grant: Grant, deepest: int) -> 
         terms.append(bind(parse_configured(grant.where, deepest), dict(grant.bindings)))
     if settings.where is not None and not grant.exempt:
         terms.append(dataset_condition(settings.where, grant, deepest))
+    if not settings.kind.is_variants:
+        terms = [with_signed_tests(term, _blocking_every_spelling) for term in terms]
     return Combination("and", tuple(terms)) if len(terms) > 1 else next(iter(terms), None)

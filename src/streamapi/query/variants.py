@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -282,6 +283,8 @@ class VariantAccess:
         for field in self.grant.hide:
             group, _, key = field.partition(".")
             declared = self.layout.keys[group] if key else {}
+            if key not in declared and re.search(r"[,;\s]", key):
+                raise ValueError(f"hide: {field!r} is read as one name, so give several as a list")
             if key not in declared and (whole := self._whole_of(field)):
                 raise ValueError(f"hide: {field!r} cannot be hidden alone; hide {whole!r}")
             for other in () if key in declared else declared:

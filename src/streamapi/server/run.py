@@ -183,6 +183,9 @@ def _config_warnings(service: Service) -> Iterator[str]:
     # A reload's answer has only the first, so faults lead.
     for finding in sorted(findings, key=lambda each: not each.is_fault):
         yield finding.text
+    for name, user in config.users.items():
+        if user.vars and (account := site.directory.account(name)):
+            yield from (f"users.{name}: {fault}" for fault in account.faults)
     yield from unmatched_paths(catalogs)
     yield from missed_rotations(config, catalogs)
     yield from misspelt_fields(config, grants, catalogs)
