@@ -56,6 +56,10 @@ def test_a_map_has_every_flight_at_once_and_moves_across_a_restart(serve, page):
             state = between(got, 0, asked - 1)
             # How many flights have a public view, and have not just reported again, varies.
             assert len(state) == len({record["id"] for record in state}) > 20
-            assert between(got, answered, 4e9) == between(whole, answered, 4e9)
+            moves = between(got[: starts[1]], answered, 4e9)
+            assert moves == between(whole, answered, 4e9)[: len(moves)] != []
+            # Of what was written while the server was away, only each flight's last is owed.
+            remaining = iter(whole)
+            assert all(record in remaining for record in got)
             assert len(state) < starts[-1] < len(got)
     page.goto("about:blank")
