@@ -1,9 +1,11 @@
 import contextlib
+import gc
 import os
 from pathlib import Path
 
 import pytest
 
+from tests.support.leftovers import AFTER_TEST
 from tests.support.postgres import Postgres
 from tests.support.seaweed import WEED, running_seaweed
 from tests.support.server import Server
@@ -28,6 +30,12 @@ def pytest_collection_modifyitems(items):
             item.add_marker("server")
 
 
+def pytest_collection_finish():
+    # Otherwise each test that makes many objects has the collector walk the whole suite.
+    gc.freeze()
+    gc.set_threshold(10_000)
+
+
 def _failing_skips_in_ci(report):
     if report.skipped and os.environ.get("STREAMAPI_NO_SKIPS"):
         report.outcome = "failed"
@@ -39,6 +47,12 @@ def _failing_skips_in_ci(report):
 def _private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(autouse=True)
+def _no_leftovers():
+    with AFTER_TEST:
         yield
 
 

@@ -11,6 +11,7 @@ from streamapi.engine.events import Batch, Idle
 from streamapi.engine.local import open_local
 from streamapi.engine.service import Caller, Service
 from streamapi.errors import StreamError
+from tests.support.leftovers import AFTER_TEST
 
 EPOCH = 1_700_000_000
 
@@ -65,6 +66,7 @@ class Site:
 class Follower:
     def __init__(self, site, **query):
         self.stream = site.open(follow=True, **query)
+        AFTER_TEST.callback(self.stream.close)
         self.records = []
 
     def step(self):

@@ -28,11 +28,15 @@ def seconds(text):
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
 
 
-def strict_json(text):
-    def refuse(constant):
-        raise ValueError(f"{constant} is not JSON")
+def _refuse(constant):
+    raise ValueError(f"{constant} is not JSON")
 
-    return json.loads(text, parse_constant=refuse)
+
+_STRICT = json.JSONDecoder(parse_constant=_refuse)
+
+
+def strict_json(text):
+    return _STRICT.decode(text if isinstance(text, str) else text.decode())
 
 
 def typed(text, kind):

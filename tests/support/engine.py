@@ -14,6 +14,7 @@ from streamapi.engine.prefetch import Workers
 from streamapi.engine.service import Caller, Service
 from streamapi.errors import StreamError
 from tests.reference.values import strict_json
+from tests.support.leftovers import AFTER_TEST
 
 POOLS = {threads: FairPool(threads) for threads in (1, 2, 5)}
 
@@ -58,6 +59,8 @@ class Reading:
         self._framing, self.stream = engine.service.open_stream(
             caller, "feed", options, make_framing
         )
+        if options.get("follow"):
+            AFTER_TEST.callback(self.stream.close)
         self.reply = Reply()
         self.reply.add(self._framing.start(self.stream.first_cursor))
         self.is_over = False

@@ -16,7 +16,11 @@ from tests.support.server import wait_until
 from tests.support.sockets import make_certificate
 
 JARS = Path(__file__).resolve().parents[2] / "build" / "kafka"
-_JAVA = ["java", "-Xmx512m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-cp", f"{JARS}/*"]
+_QUICK_START = (
+    "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC "
+    "-XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote"
+)
+_JAVA = ["java", "-Xmx512m", *_QUICK_START.split(), "-cp", f"{JARS}/*"]
 _START_SECONDS = 50
 _PROPERTIES = """
 process.roles=broker,controller
