@@ -43,7 +43,9 @@ def pysam_records(path: Path) -> Iterator[Record]:
 def _listeners(wire: Link, path: Path) -> Iterator[dict[str, str]]:
     """The address of each. The namespace is new, so any port is free."""
     ports = {"websocket": 8081, "grpc": 8082}
-    toml = dataset_toml(DATASET, "vcf", path) + f"[users.anonymous.grants.{DATASET}]\n"
+    # A sites cache would appear in mid-run, and favour the methods that come later.
+    toml = dataset_toml(DATASET, "vcf", path, index=False)
+    toml += f"[users.anonymous.grants.{DATASET}]\n"
     toml += '[server]\nhost = "0.0.0.0"\n'
     toml += "".join(f"[server.{name}]\nport = {port}\n" for name, port in ports.items())
     with wire.server.entered(), serving(toml) as server:
