@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+import streamapi
 from tests.support.heads import read_somehow
 
 WORDS = (Path(__file__).parents[1] / "fuzz/head.dict").read_text().splitlines()
@@ -20,3 +21,12 @@ def test_no_start_of_a_file_gives_a_traceback(tmp_path):
         records = read_somehow(tmp_path, b"".join([bytes([choice]), *pieces]))
         outcomes.add(records if records is None else bool(records))
     assert outcomes == {None, True, False}
+
+
+@pytest.mark.parametrize("codec", ["utf-16-le", "utf-16-be", "utf-32-le"])
+@pytest.mark.parametrize("half", ["\ud800", "\udc7b"])
+def test_half_a_character_in_a_header_is_refused(tmp_path, codec, half):
+    path = tmp_path / "t.csv"
+    path.write_bytes(f"\ufeffid,a{half}b\n1,2\n".encode(codec, "surrogatepass"))
+    with pytest.raises(streamapi.ConfigError, match="column 2 holds half"):
+        list(streamapi.read(path, kind="table"))

@@ -26,6 +26,8 @@ def name_columns(
     ]
     places: dict[str, int] = {}
     for place, column in enumerate(columns, 1):
+        if any(category(character) == "Cs" for character in column):
+            raise unreadable(name, f"the name of column {place} holds half of a UTF-16 character")
         if places.setdefault(column, place) != place:
             # The message may reach a user from whom the column is hidden, so it gives no name.
             raise unreadable(
