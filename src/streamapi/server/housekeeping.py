@@ -10,8 +10,8 @@ _REVIEW_SECONDS = 5
 
 
 class Housekeeping:
-    def __init__(self, is_busy: Callable[[], bool]) -> None:
-        self._is_busy = is_busy
+    def __init__(self, is_busy: Callable[[], bool], drop_caches: Callable[[], None]) -> None:
+        self._is_busy, self._drop_caches = is_busy, drop_caches
         self._next_review = 0.0
         self._is_tidy = True
 
@@ -23,6 +23,7 @@ class Housekeeping:
         self._next_review = time.monotonic() + _REVIEW_SECONDS
         # A full collection would stall followers.
         if not is_busy:
+            self._drop_caches()
             gc.collect()
             self._is_tidy = True
         _native.release_unused_memory()

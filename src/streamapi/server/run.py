@@ -136,7 +136,7 @@ class _Server:
         )
         http = HttpServer(self.listener, application)
         http.configure(service.limits, self.tls.context if self.tls else None)
-        housekeeping = Housekeeping(lambda: service.open_stream_count() > 0)
+        housekeeping = Housekeeping(lambda: service.open_stream_count() > 0, service.plans.clear)
         caught = catch_signals()
         service.start()
         http.start_accepting()
