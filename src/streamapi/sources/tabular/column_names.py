@@ -27,7 +27,11 @@ def name_columns(
     places: dict[str, int] = {}
     for place, column in enumerate(columns, 1):
         if any(category(character) == "Cs" for character in column):
-            raise unreadable(name, f"the name of column {place} holds half of a UTF-16 character")
+            raise unreadable(
+                name,
+                f"the name of column {place} is not UTF-8, or holds half of a UTF-16 character;"
+                " set encoding (--encoding), such as cp1252",
+            )
         if places.setdefault(column, place) != place:
             # The message may reach a user from whom the column is hidden, so it gives no name.
             raise unreadable(

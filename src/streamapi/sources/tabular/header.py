@@ -12,7 +12,7 @@ from streamapi.errors import StreamError
 from streamapi.sources.tabular.column_names import name_columns
 from streamapi.sources.tabular.delimiters import DELIMITERS, aligned_width, choose_delimiter
 from streamapi.sources.tabular.dialect import WHITESPACE, Dialect
-from streamapi.sources.tabular.encoding import BOM, Lines, not_utf8, unreadable
+from streamapi.sources.tabular.encoding import BOM, Lines, unreadable
 from streamapi.sources.tabular.headless import Verdict, judge
 from streamapi.sources.tabular.known_columns import is_known_record
 from streamapi.sources.tabular.rows import RowReader
@@ -24,7 +24,6 @@ PLAIN_COMMENTS = ("##", "# ")  # No header or row starts so.
 _LONGEST_TITLE = 20
 _EXCEL_DELIMITER = re.compile(r'"?sep=([\t !#-/:-@\[\]-`{-~])"?[\r\n]*')
 _LOG_FIELDS = re.compile(r"#(?:fields\t|Fields: )(.*)")  # of Zeek, and of W3C's logs
-_UNDECODED = re.compile("[\udc80-\udcff]")
 
 
 class NoHeader(StreamError):
@@ -92,8 +91,6 @@ def find_header(
         dialect = replace(dialect, is_padded=True)
         header = row_at(lines, dialect, header.line) or header
         records = sample_rows(lines, dialect, SAMPLE_ROWS, header.next_line)
-    if _UNDECODED.search("".join(header.cells)):
-        raise not_utf8(name)
     if _lacks_row_names(header, records, lines, settings):
         header = header._replace(cells=["", *header.cells])
     elif settings.header_row is None:
@@ -145,8 +142,6 @@ def _log_header(
     # With a cell for the mark too, it is an ordinary header whose first column is named so.
     if records and all(row.extent == len(header.cells) + 1 for row in records):
         return None
-    if _UNDECODED.search(match[1]):
-        raise not_utf8(name)
     columns = name_columns(name, header, records, settings)
     return Header(columns, replace(dialect, width=len(header.cells)), line, line + 1)
 
