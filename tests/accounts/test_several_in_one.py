@@ -4,6 +4,7 @@ import pytest
 
 from streamapi.accounts.tokens import TokenRequest
 from streamapi.config import User
+from streamapi.config.base import names_within
 from streamapi.errors import ConfigError, StreamError
 from tests.accounts.shop import COHORT, DATASET, Shop
 from tests.accounts.test_plans import planned
@@ -23,6 +24,20 @@ def shop_of(folder, kind, text, hide, settings=""):
 def token_of(shop, **limits):
     maker = shop.service.authenticate("a")
     return shop.service.site.make_token(maker, TokenRequest(ttl=60, **limits))[0]
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("a, x;b,", ["a", "x", "b"]),
+        ("a b|c", ["a", "b", "c"]),
+        ("a\u00a0b\n", ["a", "b"]),
+        ("a b, b c, a x", ["a", "b", "b c", "a x"]),
+        *((one, [one]) for one in ("b c", "a, c", "a x", "x ", " ", "")),
+    ],
+)
+def test_what_parts_a_text(text, names):
+    assert names_within(text, {"a", "b", "c", "b c", "a, c"}.__contains__) == names
 
 
 @pytest.mark.parametrize("hide", ['"reg,op"', '"reg; op"', '["t", "op, reg,"]'])
@@ -81,14 +96,17 @@ def test_a_name_may_have_a_comma(tmp_path, kind, text, settings, shown):
     assert [*shop_of(tmp_path, kind, text, "Price, EUR", settings).records("a", "d")[0]] == shown
 
 
-@pytest.mark.parametrize("hide", ["info.AF,info.AC", "calls.GT;DP", "calls.GT calls.DP"])
+@pytest.mark.parametrize(
+    "hide", ["info.AF,info.AC", "calls.GT;DP", "calls.GT calls.DP", "info.AF|info.AC"]
+)
 def test_keys_of_variants_are_refused(tmp_path, hide):
     with pytest.raises(ConfigError, match="give several as a list"):
         Shop(tmp_path, COHORT + user("a", f'grants.v.hide = "{hide}"'))
 
 
-def test_each_sample_is_withdrawn(tmp_path):
-    shop = Shop(tmp_path, COHORT + 'withdrawn = "A, C"\n')
+@pytest.mark.parametrize("text", ["A, C", "A C", "A|C", " A;C "])
+def test_each_sample_is_withdrawn(tmp_path, text):
+    shop = Shop(tmp_path, COHORT + f'withdrawn = "{text}"\n')
     assert shop.open(None, "v").plan.access.samples == ["B"]
 
 

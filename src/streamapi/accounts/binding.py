@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from streamapi.accounts.lists import Lists
 from streamapi.config import Config, DatasetSettings, Grant, User, suggest
+from streamapi.config.base import names_within
 from streamapi.config.lists import NAME_PATTERN, Bound, Values
 from streamapi.config.users import LIMITS, Variable
 from streamapi.errors import ConfigError, StreamError
@@ -111,7 +112,7 @@ class Binder:
         return tuple(dict.fromkeys(name for name in names if name.startswith("$")))
 
     def _refuse_several_in_one(self, grant: Grant, name: str, value: Variable) -> None:
-        is_doubtful = isinstance(value, str) and re.search("[,;]", value)
+        is_doubtful = isinstance(value, str) and names_within(value) != [value]
         if (
             is_doubtful
             and grant.where

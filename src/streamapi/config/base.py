@@ -3,7 +3,7 @@
 import difflib
 import functools
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Annotated, Any
 
 import pydantic
@@ -29,20 +29,31 @@ def suggest(name: str, known: Iterable[str]) -> str:
     return f"; did you mean {by_lower_case[nearest[0]]!r}?" if nearest else ""
 
 
-def names_within(text: str) -> list[str]:
-    """Returns the names that somebody may have meant by one text, such as "reg, hexid"."""
-    if "," not in text and ";" not in text:
+def words_in(text: str) -> list[str]:
+    """Cuts a text wherever somebody may have meant one name or value to end."""
+    return re.findall(r"[^\s|,;]+", text)
+
+
+def names_within(text: str, is_known: Callable[[str], bool] = lambda name: False) -> list[str]:
+    """Returns the names or values that somebody meant by one text, such as "reg, hexid".
+
+    A known text is one name. Otherwise commas and semicolons part it. Spaces and bars are common
+    within a name, so they part it only if each of the words is known.
+    """
+    if is_known(text):
         return [text]
-    return [name for part in re.split("[,;]", text) if (name := part.strip())]
+    is_list = "," in text or ";" in text
+    names = []
+    for part in filter(None, map(str.strip, re.split("[,;]", text))) if is_list else [text]:
+        words = words_in(part)
+        names += words if words and not is_known(part) and all(map(is_known, words)) else [part]
+    return names
 
 
 def suggest_field(name: str, known: Collection[str], taken: Collection[str] = ()) -> str:
     """Suggests a field that is not `taken`. `known` has the dotted name of every member."""
-    words = re.split(r"\s*[,;]\s*", name[:1000])
-    spaced = re.split(r"[\s|]+", name[:1000])
-    if (len(words) > 1 and any(word in known for word in words)) or (
-        len(spaced) > 1 and all(word in known for word in spaced)
-    ):
+    names = names_within(name[:1000], known.__contains__)
+    if len(names) > 1 and any(each in known for each in names):
         return "; it is read as one name, so give several as a list"
     free = sorted(each for each in known if each not in taken)
     ending = f".{name.lower()}"

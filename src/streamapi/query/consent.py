@@ -33,8 +33,8 @@ def withdrawn_under(settings: DatasetSettings, grant: Grant, cohort: Cohort) -> 
 
 def _each_named(cohort: Cohort, texts: tuple[str, ...]) -> Values:
     """A text such as "A, B" stands for two people, unless somebody has that name."""
-    each = ([text] if text in cohort.columns else names_within(text) for text in texts)
-    return Values(name for names in each for name in names)
+    is_known = cohort.columns.__contains__
+    return Values(name for text in texts for name in names_within(text, is_known))
 
 
 @functools.lru_cache(maxsize=64)

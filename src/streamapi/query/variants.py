@@ -2,12 +2,12 @@
 
 import dataclasses
 import functools
-import re
 from collections.abc import Sequence
 from typing import Any
 
 from streamapi import _native
 from streamapi.config import Grant, suggest
+from streamapi.config.base import names_within
 from streamapi.errors import StreamError
 from streamapi.query.consent import columns_of, consent_of, fingerprint
 from streamapi.query.expression import ItemName, ListName, Node, Test, check_numeric_bound
@@ -283,7 +283,8 @@ class VariantAccess:
         for field in self.grant.hide:
             group, _, key = field.partition(".")
             declared = self.layout.keys[group] if key else {}
-            if key not in declared and re.search(r"[,;\s]", key):
+            # Any single word may be a key that no header declares.
+            if key not in declared and names_within(key, key.__ne__) != [key]:
                 raise ValueError(f"hide: {field!r} is read as one name, so give several as a list")
             if key not in declared and (whole := self._whole_of(field)):
                 raise ValueError(f"hide: {field!r} cannot be hidden alone; hide {whole!r}")
