@@ -24,7 +24,7 @@ def warnings_of(folder, hide=(), grant=None, **settings):
     ("hide", "meant"),
     [
         (["Reg"], ["reg"]),
-        (["reg ", "hex_id"], ["reg", "hexid"]),
+        (["regs", "hex_id"], ["reg", "hexid"]),
         (["reg", "lat"], []),
         (["Reg", "reg"], []),
         (["owner"], []),
@@ -79,12 +79,10 @@ def test_the_sample_gets_past_files_that_are_empty_or_broken(tmp_path):
     assert len(warnings_of(tmp_path, ["Reg"])) == 1
 
 
-@pytest.mark.parametrize(
-    "grant", [{"fields": "owner;reg"}, {"hide": "reg hexid"}, {"hide": "reg|id"}]
-)
-def test_several_names_in_one_text(tmp_path, grant):
+@pytest.mark.parametrize("fields", ["owner;reg", "reg hexid", "reg|id"])
+def test_several_names_in_one_text(tmp_path, fields):
     (tmp_path / "a.tsv").write_text(LINE)
-    [warning] = warnings_of(tmp_path, grant=grant)
+    [warning] = warnings_of(tmp_path, grant={"fields": fields})
     assert warning.endswith("it is read as one name, so give several as a list")
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from streamapi.accounts.lists import Lists
 from streamapi.config import Config, DatasetSettings, Grant, User, suggest
-from streamapi.config.base import names_within
+from streamapi.config.base import is_wordy, names_within
 from streamapi.config.lists import NAME_PATTERN, Bound, Values
 from streamapi.config.users import LIMITS, Variable
 from streamapi.errors import ConfigError, StreamError
@@ -18,6 +18,7 @@ from streamapi.query.references import (
     LISTED_SAMPLES,
     WHOLE_VALUE_RULES,
     WITHDRAWN,
+    WORDY_VARS,
     granted_condition,
     symbols_in,
     variables_needing_clarity,
@@ -80,12 +81,15 @@ class Binder:
         """With None for the vars, `$NAME` is plain text."""
         if given is None:
             return self._bind(dataset, grant, ())
-        values = []
+        values, wordy = [], []
         for name in self._variables(grant):
             if name[1:] not in given:
                 raise LacksVariable(f"not granted, as it needs the var {name[1:]!r}")
-            self._refuse_several_in_one(grant, name, given[name[1:]])
-            values.append((name, as_values(given[name[1:]])))
+            self._refuse_several_in_one(grant, name, value := given[name[1:]])
+            values.append((name, as_values(value)))
+            wordy += [name] if isinstance(value, str) and is_wordy(value) else []
+        if wordy:  # Only the data can tell whether such a text is one value.
+            values.append((WORDY_VARS, Values(wordy)))
         return self._bind(dataset, grant, tuple(values))
 
     def bound_for_anyone(self, dataset: str, grant: Grant) -> Grant:

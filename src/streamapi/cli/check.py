@@ -114,7 +114,8 @@ def _check_config(path: Path, chosen: tuple[str, ...], level: Level) -> Iterator
             if name in (chosen or config.datasets):
                 named = configured_fields(config, grants, name)
                 yield from _check_names(str(path), catalog.settings, config, named)
-        for warning in (*unmatched_paths(catalogs), *missed_rotations(config, catalogs)):
+        slips = service.site.slips(grants)
+        for warning in (*slips, *unmatched_paths(catalogs), *missed_rotations(config, catalogs)):
             click.echo(f"warning: {path}: {warning}", err=True)
     except Error as error:
         yield f"{path}: {error}"

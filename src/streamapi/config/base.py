@@ -34,6 +34,10 @@ def words_in(text: str) -> list[str]:
     return re.findall(r"[^\s|,;]+", text)
 
 
+def is_wordy(text: str) -> bool:
+    return words_in(text) not in ([text], [])
+
+
 def names_within(text: str, is_known: Callable[[str], bool] = lambda name: False) -> list[str]:
     """Returns the names or values that somebody meant by one text, such as "reg, hexid".
 

@@ -70,6 +70,9 @@ class PackedValues:
         wider._lines, wider._count = self._lines + added, self._count + added.count(b"\n")
         return wider if added else None
 
+    def last(self, count: int) -> list[str]:
+        return [line.decode() for line in self._lines.rsplit(b"\n", count + 1)[-count - 1 : -1]]
+
     def __len__(self) -> int:
         return self._count
 

@@ -1,13 +1,24 @@
 """A dataset joins its settings to its open source, its tails and its appender."""
 
+import contextlib
 import logging
 import threading
+from collections.abc import Iterator
 from pathlib import Path
 from weakref import WeakValueDictionary
 
 from streamapi import _native
+from streamapi.checks.unmatched import (
+    Sampled,
+    Slip,
+    may_be_refused,
+    slips_in_hide,
+    slips_in_values,
+    slips_in_vars,
+)
 from streamapi.config import DatasetSettings, Grant, Limits
 from streamapi.engine.delayed_tail import DelayedTail
+from streamapi.engine.sample import Sample
 from streamapi.engine.tail import Tail
 from streamapi.errors import ConfigError, StreamError, copy_of
 from streamapi.query.params import Query
@@ -30,6 +41,10 @@ class Dataset:
         self._probing = threading.Lock()
         self._last_fault: StreamError | None = None
         self.source = make_source(settings, folder, limits)
+        self._sample = Sample(self.source, settings, limits)
+        # A start or a reload waits for no broker.
+        is_files = isinstance(self.source, FileSource)
+        self._early_sample = self._sample if is_files else Sample(None, settings, limits)
         self.appender = Appender(settings, folder, limits) if settings.is_publishable else None
         self.tail = Tail(self.source, self._topic_plan)
         self._delayed_tails: WeakValueDictionary[float, Tail] = WeakValueDictionary()
@@ -82,20 +97,52 @@ class Dataset:
         try:
             if layout:
                 Plan(self.settings, layout, grant, Query(), self.limits)
+                self._refuse_slips(layout, grant, self._early_sample)
         except (ConfigError, StreamError) as error:
             raise ConfigError(f"{place}: {error}") from None
 
+    def slips(self, grant: Grant) -> list[Slip]:
+        """Returns, for the operator, the grant's restrictions that seem to withhold nothing."""
+        deepest, sampled = self.limits.expression_depth, self._early_sample
+        slips = [*slips_in_values("where", grant.where, grant, deepest, sampled)]
+        if may_be_refused(grant) and (layout := self.layout_if_any()):
+            with contextlib.suppress(StreamError):  # `check` tells of a grant that does not fit.
+                slips += self._refusable_slips(layout, grant, sampled)
+        return slips
+
+    def own_slips(self, whole: Grant) -> Iterator[Slip]:
+        """Does so for its own settings. `whole` is a grant of all of it, with its lists bound."""
+        deepest, sampled = self.limits.expression_depth, self._early_sample
+        yield from slips_in_values("where", self.settings.where, whole, deepest, sampled)
+        yield from slips_in_values("throttle", self.settings.throttle, whole, deepest, sampled)
+
     def plan(self, grant: Grant, query: Query) -> Plan:
+        layout = self.layout_for(grant)
         try:
-            return self._plan(self.settings, self.source.layout(), grant, query)
+            return self._plan(self.settings, layout, grant, query)
         except StreamError as error:
             raise self._redacted(error, grant) from None
 
     def layout_for(self, grant: Grant) -> Layout:
+        """Each request asks, so it refuses a grant that records newer than the start show wrong."""
         try:
-            return self.source.layout()
+            layout = self.source.layout()
         except StreamError as error:
             raise self._redacted(error, grant) from None
+        try:
+            self._refuse_slips(layout, grant, self._sample)
+        except (ConfigError, StreamError) as error:
+            raise self._misfit(error, grant) from None
+        return layout
+
+    def _refusable_slips(self, layout: Layout, grant: Grant, sampled: Sampled) -> Iterator[Slip]:
+        yield from slips_in_hide(self.settings, grant, layout, sampled)
+        yield from slips_in_vars(grant, self.limits.expression_depth, sampled)
+
+    def _refuse_slips(self, layout: Layout, grant: Grant, sampled: Sampled) -> None:
+        for slip in self._refusable_slips(layout, grant, sampled) if may_be_refused(grant) else ():
+            if slip.is_refused:
+                raise ConfigError(slip.cause)
 
     def _redacted(self, fault: StreamError, grant: Grant) -> StreamError:
         return unnamed(fault) if grant.samples is not None or self.settings.withdrawn else fault
@@ -110,10 +157,13 @@ class Dataset:
         try:
             return Plan(settings, layout, grant, query, self.limits)
         except ConfigError as error:
-            # The files have changed since the start. The cause may name what the grant hides.
-            log.error("datasets.%s: %s", self.name, error)
-            # Nothing can check a sign-in's claims beforehand, and a retry would not mend them.
-            if any(name.startswith("$") for name, _ in grant.bindings):
-                detail = "your grant, with your vars or claims in it, does not fit the dataset"
-                raise StreamError("forbidden", detail) from None
-            raise StreamError("internal", "the configuration no longer fits the data") from None
+            raise self._misfit(error, grant) from None
+
+    def _misfit(self, cause: Exception, grant: Grant) -> StreamError:
+        # The files have changed since the start. The cause may name what the grant hides.
+        log.error("datasets.%s: %s", self.name, cause)
+        # Nothing can check a sign-in's claims beforehand, and a retry would not mend them.
+        if any(name.startswith("$") for name, _ in grant.bindings):
+            detail = "your grant, with your vars or claims in it, does not fit the dataset"
+            return StreamError("forbidden", detail)
+        return StreamError("internal", "the configuration no longer fits the data")

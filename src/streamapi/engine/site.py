@@ -4,7 +4,7 @@ import contextlib
 import functools
 import logging
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from streamapi.accounts.binding import LacksVariable, variables_in_file
@@ -127,7 +127,24 @@ class Site:
                     withdrawn = withdrawn_under(dataset.settings, grant, layout.cohort)
                     causes = unknown_samples(grant, withdrawn, layout)
                     warnings += (f"grants.{name}.{cause}" for cause in causes)
+                warnings += (f"grants.{name}.{slip.cause}" for slip in dataset.slips(grant))
         return tuple(warnings)
+
+    def slips(self, grants: Iterable[PlacedGrant] | None = None) -> Iterator[str]:
+        """Yields the restrictions that seem to withhold nothing; by default, those in the file."""
+        for name, dataset in self.datasets.items():
+            for slip in dataset.own_slips(self.owner.user.grants[name]):
+                yield f"datasets.{name}.{slip.cause}"
+        for place, name, grant in [*self.grants, *self._planned()] if grants is None else grants:
+            yield from (f"{place}.{slip.cause}" for slip in self.datasets[name].slips(grant))
+
+    def _planned(self) -> Iterator[PlacedGrant]:
+        """Yields the plans' grants, with the vars of each user in the file."""
+        for user_name, user in self.config.users.items():
+            account = self.directory.account(user_name) if user.vars else None
+            for name, grant in account.user.grants.items() if account else ():
+                if name not in user.grants:
+                    yield PlacedGrant(f"users.{user_name}: grants.{name}", name, grant)
 
     def make_token(self, maker: Caller, asked: TokenRequest) -> tuple[str, float, list[str]]:
         """Returns a token, when it expires, and warnings. It must fit at least one dataset."""

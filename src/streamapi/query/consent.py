@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -17,6 +18,8 @@ from streamapi.sources.base import Layout
 from streamapi.sources.variants.cohort import Cohort
 from streamapi.sources.variants.vcf_header import VcfLayout
 
+_WHOLE_NUMBER = re.compile(r"0*([1-9][0-9]*|0)(\.0+)?")
+
 
 def withdrawn_under(settings: DatasetSettings, grant: Grant, cohort: Cohort) -> tuple[str, ...]:
     """A list's names come with the grant, so that a change to it ends the grant's streams."""
@@ -28,13 +31,29 @@ def withdrawn_under(settings: DatasetSettings, grant: Grant, cohort: Cohort) -> 
     assert isinstance(names, tuple)  # Only a list for `in` is packed.
     # A first line such as `patient` is a header only if nobody has that name.
     has_header = names and is_sample_header(names[0]) and names[0] not in cohort.columns
-    return _after_header(names) if has_header else names
+    return cohort.derived(_each_named, _after_header(names) if has_header else names)
 
 
 def _each_named(cohort: Cohort, texts: tuple[str, ...]) -> Values:
     """A text such as "A, B" stands for two people, unless somebody has that name."""
     is_known = cohort.columns.__contains__
-    return Values(name for text in texts for name in names_within(text, is_known))
+    names = [name for text in texts for name in names_within(text, is_known)]
+    return Values([*names, *(twin for name in names for twin in respelt_as(name, cohort))])
+
+
+def respelt_as(name: str, cohort: Cohort) -> Sequence[str]:
+    """Returns the samples, such as 0012, that a spreadsheet makes into a name that nobody has."""
+    if name in cohort.columns or not (number := _WHOLE_NUMBER.fullmatch(name)):
+        return ()
+    return cohort.derived(_by_number).get(number[1], ())
+
+
+def _by_number(cohort: Cohort) -> dict[str, list[str]]:
+    samples: dict[str, list[str]] = {}
+    for name in cohort.names:
+        if number := _WHOLE_NUMBER.fullmatch(name):
+            samples.setdefault(number[1], []).append(name)
+    return samples
 
 
 @functools.lru_cache(maxsize=64)

@@ -24,6 +24,7 @@ WHOLE_VALUE_RULES: tuple[Form, ...] = ("samples", "regions")
 WITHDRAWN = "withdrawn"  # among a grant's bindings, the list that its dataset's setting names
 FAMILIES = "families"  # likewise, the people of its dataset's PED file
 LISTED_SAMPLES = "samples"  # likewise, the grant's `samples` where they come from a list
+WORDY_VARS = "wordy"  # likewise, the vars that were given as one text of several words
 
 
 @functools.lru_cache(4096)
@@ -58,6 +59,21 @@ def variables_needing_clarity(text: str, deepest: int) -> set[str]:
 
     with_signed_tests(parse_configured(text, deepest), note)
     return names
+
+
+@functools.lru_cache(4096)
+def withholding_tests(text: str | None, deepest: int, *, is_negated: bool = False) -> list[Test]:
+    """Returns the unbound tests whose values keep records out. A throttle counts as negated."""
+    found = []
+
+    def note(test: Test, withholds: bool) -> Test:
+        if withholds and test.operator in ("=", "!=", "~", "in"):
+            found.append(test)
+        return test
+
+    if text is not None:
+        with_signed_tests(parse_configured(text, deepest), note, is_negated=is_negated)
+    return found
 
 
 def bind(node: Node, bindings: Mapping[str, Bound]) -> Node:

@@ -186,6 +186,7 @@ def _config_warnings(service: Service) -> Iterator[str]:
     for name, user in config.users.items():
         if user.vars and (account := site.directory.account(name)):
             yield from (f"users.{name}: {fault}" for fault in account.faults)
+    yield from site.slips()
     yield from unmatched_paths(catalogs)
     yield from missed_rotations(config, catalogs)
     yield from misspelt_fields(config, grants, catalogs)

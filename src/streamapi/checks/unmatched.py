@@ -1,0 +1,208 @@
+"""Finds restrictions that withhold nothing, since a text in them is not as the data has it.
+
+Only the data can tell "KJFK EGLL" from "New York". So a text is judged by a sample of the records,
+which is read only for a text that could be such a slip.
+"""
+
+import fnmatch
+import functools
+import itertools
+import json
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+from streamapi.config import DatasetSettings, Grant
+from streamapi.config.base import is_wordy, names_within, words_in
+from streamapi.config.lists import PackedValues
+from streamapi.query.access import CellAccess
+from streamapi.query.expression import Symbol, Test
+from streamapi.query.references import WORDY_VARS, withholding_tests
+from streamapi.sources.base import Layout
+
+_NEWEST_OF_A_LIST = 10_000
+_MOST_PHRASES = 200
+_DIGITS = re.compile("[0-9]+")
+_ROUNDED = re.compile(r"[0-9](\.[0-9]+)?[eE]\+[0-9]{2}")
+
+
+@dataclass(frozen=True)
+class Seen:
+    """These are a field's values in a sample."""
+
+    texts: frozenset[str]
+    is_text: bool  # and so compared letter by letter
+
+    def has(self, text: str) -> bool:
+        return text in self.texts
+
+    def matches(self, pattern: str) -> bool:
+        return bool(fnmatch.filter(self.texts, pattern))
+
+    @functools.cached_property
+    def has_phrases(self) -> bool:
+        return any(map(is_wordy, self.texts))
+
+    @functools.cached_property
+    def padded_width(self) -> int | None:
+        """Returns the width to which zeros fill its whole numbers, 0 if none do, or else None."""
+        numbers = [*filter(_DIGITS.fullmatch, self.texts)] if self.is_text else []
+        if not any(map(_is_padded, numbers)):
+            return 0 if numbers else None
+        widths = set(map(len, numbers))
+        return widths.pop() if len(widths) == 1 else None
+
+    @functools.cached_property
+    def has_rounded(self) -> bool:
+        return self.is_text and any(map(_ROUNDED.fullmatch, self.texts))
+
+
+class Sampled(Protocol):
+    """Each answer is None while no record can be read."""
+
+    def fields(self) -> frozenset[str] | None: ...
+
+    def values(self, field: str) -> Seen | None: ...
+
+
+class Slip(NamedTuple):
+    cause: str
+    is_refused: bool = False
+
+
+def _is_padded(number: str) -> bool:
+    return len(number) > 1 and number[0] == "0"
+
+
+@functools.lru_cache(4096)
+def _wordy_names(hide: tuple[str, ...]) -> list[str]:
+    return [text for text in hide if any(map(is_wordy, names_within(text)))]
+
+
+def may_be_refused(grant: Grant) -> bool:
+    """It is cheap enough to ask at each request."""
+    return bool(_wordy_names(grant.hide)) or WORDY_VARS in dict(grant.bindings)
+
+
+def slips_in_hide(
+    settings: DatasetSettings, grant: Grant, layout: Layout, sampled: Sampled
+) -> Iterator[Slip]:
+    if settings.kind.is_variants or not (texts := _wordy_names(grant.hide)):
+        return  # No key of a variant has a space, so its plan refuses them all.
+    access = CellAccess(
+        settings, grant.narrowing.makers_grant if grant.narrowing else grant, layout
+    )
+
+    texts = [text for text in texts if not access.declares(text)]
+    fields = sampled.fields() if texts else None
+
+    def is_field(name: str) -> bool:
+        return access.declares(name) or name in (fields or ())
+
+    for text in itertools.filterfalse(is_field, texts):
+        for name in itertools.filterfalse(is_field, names_within(text)):
+            shown = [word for word in words_in(name) if access.shows(word)]
+            is_several = bool(fields) and names_within(name, is_field) != [name]
+            if shown and (not fields or any(map(is_field, shown))):
+                yield Slip(
+                    f"hide: {name[:80]!r} is read as one name, which no sampled record has; give "
+                    f"a list, such as {_as_list(words_in(name))}, or declare the name under types",
+                    is_several,
+                )
+
+
+def slips_in_vars(grant: Grant, deepest: int, sampled: Sampled) -> Iterator[Slip]:
+    """A var that is a list says what it means, and so is not judged."""
+    bindings = dict(grant.bindings)
+    for test in withholding_tests(grant.where, deepest):
+        for word in test.literals:
+            if not (_refers(word, test) and word in bindings.get(WORDY_VARS, ())):
+                continue
+            text, seen = bindings[word][0], sampled.values(test.field)
+            is_several = bool(seen and _is_several(text, test, seen))
+            if is_several or not seen or _is_out_of_place(text, test, seen):
+                yield Slip(
+                    f"where: the var {word[1:]!r} is read as one value, which no sampled record "
+                    f"has as its {test.field[:80]!r}; give it as a list, such as "
+                    '["a", "b"] or ["a b"]',
+                    is_several,
+                )
+
+
+def slips_in_values(
+    setting: str, text: str | None, grant: Grant, deepest: int, sampled: Sampled
+) -> Iterator[Slip]:
+    """None is refused, as a quoted value or a list's line has no plainer way to be one value."""
+    bindings = dict(grant.bindings)
+    for test in withholding_tests(text, deepest, is_negated=setting == "throttle"):
+        for word in test.literals:
+            values = bindings.get(word) if _refers(word, test) else None
+            if isinstance(values, PackedValues):
+                if cause := _fault_in_list(values, test, sampled):
+                    yield Slip(f"{setting}: in {word}, {cause}")
+            elif values is None and (cause := _fault_in_texts([word], test, sampled)):
+                yield Slip(f"{setting}: {cause}")
+
+
+def _refers(word: str, test: Test) -> bool:
+    return isinstance(word, Symbol) or test.operator == "in"
+
+
+def _fault_in_texts(texts: Sequence[str], test: Test, sampled: Sampled) -> str | None:
+    for text in filter(is_wordy, texts):
+        seen = sampled.values(test.field)
+        if (
+            seen
+            and seen.texts
+            and (_is_several(text, test, seen) or _is_out_of_place(text, test, seen))
+        ):
+            return (
+                f"{text[:80]!r} is read as one value, which no sampled record has as its "
+                f"{test.field[:80]!r}; if it is several, give each by itself"
+            )
+    return None
+
+
+@functools.lru_cache(1)  # Many grants in a row may use one list.
+def _worth_judging(values: PackedValues) -> tuple[list[str], list[str]]:
+    """Returns its texts of several words, and a number of each width with and without zeros."""
+    texts = values.last(_NEWEST_OF_A_LIST)
+    numbers = {(len(each), _is_padded(each)): each for each in filter(_DIGITS.fullmatch, texts)}
+    return [*filter(is_wordy, texts)][-_MOST_PHRASES:], [*numbers.values()]
+
+
+def _fault_in_list(values: PackedValues, test: Test, sampled: Sampled) -> str | None:
+    phrases, numbers = _worth_judging(values)
+    if cause := _fault_in_texts(phrases, test, sampled):
+        return cause
+    if not (numbers and (seen := sampled.values(test.field))):
+        return None
+    field, width = repr(test.field[:80]), seen.padded_width
+    if seen.has_rounded:
+        return f"no id can match a {field} that a spreadsheet rounded, as some were; save it anew"
+    for number in numbers if width is not None else ():
+        if len(number) < width if width else _is_padded(number):
+            return (
+                f"{number[:80]!r} and the data's {field} differ in leading zeros, so it may "
+                "withhold nothing; write it as the data does, or give the field the type integer"
+            )
+    return None
+
+
+def _knowing(test: Test, seen: Seen) -> Callable[[str], bool]:
+    return seen.matches if test.operator == "~" else seen.has
+
+
+def _is_several(text: str, test: Test, seen: Seen) -> bool:
+    is_known = _knowing(test, seen)
+    return not is_known(text) and all(map(is_known, names_within(text, is_known)))
+
+
+def _is_out_of_place(text: str, test: Test, seen: Seen) -> bool:
+    """Its parts may be too rare for a sample, but no value of the field is like it."""
+    return not (seen.has_phrases or _knowing(test, seen)(text))
+
+
+def _as_list(names: Sequence[str]) -> str:
+    return json.dumps([name[:80] for name in names[:3]], ensure_ascii=False)
