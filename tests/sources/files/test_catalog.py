@@ -1,5 +1,6 @@
 """Datasets of many files: what they cost, and files that are alike, late, bad or gone."""
 
+import gc
 import gzip
 import os
 import random
@@ -10,8 +11,8 @@ import pytest
 from streamapi.errors import ConfigError
 from streamapi.sources.base import Hints
 from streamapi.sources.cursor import BEGINNING
-from streamapi.sources.files import journal
-from streamapi.sources.files.stored import Moved
+from streamapi.sources.files import journal, opener
+from streamapi.sources.files.stored import Moved, StoredFile
 from streamapi.sources.index import spans
 from streamapi.sources.storage import disk
 from tests.support.engine import Engine
@@ -322,3 +323,23 @@ def test_last_and_now_step_over_the_damage_that_a_replay_skips(tmp_path, damaged
     assert (reply.error, reply.records) == (None, whole[-31_000:])
     assert [code for code, _ in reply.warnings] == ["bad_file"]
     assert engine.records(cursor="now") == []
+
+
+def test_a_growing_file_leaves_no_old_versions_behind(tmp_path):
+    (path := tmp_path / "0.tsv").write_bytes(lines(0))
+    engine = Engine(tmp_path, TIMED | LIVE)
+    for time in range(1, 200):
+        append(path, lines(time))
+        assert times_in(engine.records(last=1)) == [time]
+    gc.collect()
+    versions = [each for each in gc.get_objects() if type(each) is StoredFile]
+    assert 1 <= sum(each.path == str(path) for each in versions) < 10
+
+
+def test_only_so_many_files_stay_parsed(tmp_path, monkeypatch):
+    monkeypatch.setattr(opener, "_MOST_KEPT_PARSED", 5)
+    write_hours(tmp_path, 30)
+    engine = Engine(tmp_path, TIMED)
+    assert len(engine.records()) == 60
+    files = [each for each in gc.get_objects() if type(each) is StoredFile]
+    assert sum(bool(each.parsed) for each in files if each.path.startswith(f"{tmp_path}/")) == 5

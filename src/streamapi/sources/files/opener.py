@@ -2,7 +2,8 @@
 
 import copy
 import hashlib
-from collections import deque
+import threading
+from weakref import WeakKeyDictionary
 
 from streamapi.config import DatasetSettings, Limits
 from streamapi.errors import StreamError
@@ -23,7 +24,9 @@ class Opener:
         self, file_class: type[DataFile], settings: DatasetSettings, limits: Limits
     ) -> None:
         self._file_class, self._settings, self._limits = file_class, settings, limits
-        self._kept: deque[StoredFile] = deque()
+        # Each append to a live file makes a new version, which must not outlast its snapshots.
+        self._kept: WeakKeyDictionary[StoredFile, None] = WeakKeyDictionary()  # the oldest first
+        self._keeping = threading.Lock()
 
     def inspect(self, stored: StoredFile) -> None:
         """Sets its facts, or else a fault of its own. Raises one that any file could meet."""
@@ -99,9 +102,11 @@ class Opener:
 
     def _keep(self, stored: StoredFile, file: DataFile) -> None:
         stored.parsed = file
-        self._kept.append(stored)
-        if len(self._kept) > _MOST_KEPT_PARSED:
-            self._kept.popleft().parsed = None
+        with self._keeping:
+            self._kept[stored] = None
+            if len(self._kept) > _MOST_KEPT_PARSED and (oldest := next(iter(self._kept), None)):
+                del self._kept[oldest]
+                oldest.parsed = None
 
 
 def _naming(stored: StoredFile, detail: str) -> str:

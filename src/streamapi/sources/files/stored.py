@@ -30,7 +30,7 @@ class Facts(NamedTuple):
 _NO_FACTS = Facts()
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, weakref_slot=True, eq=False)
 class StoredFile:
     path: str
     name: str
