@@ -131,6 +131,7 @@ void register_blocks(py::module_& module) {
   // Safe without the GIL: it touches no Python object.
   module.def("release_unused_memory", &release_unused_memory,
              py::call_guard<py::gil_scoped_release>());
+  module.def("share_one_heap", &share_one_heap);
   module.def("available_kernels", &available_kernels);
   module.def("current_kernel", &current_kernel);
   module.def("use_kernel", &use_kernel, "name"_a);

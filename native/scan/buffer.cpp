@@ -96,6 +96,14 @@ void release_unused_memory() {
 #endif
 }
 
+// glibc makes up to eight arenas for each core, and malloc_trim leaves the top of all but the
+// first, megabytes apiece. One lock is enough, since the core allocates by block and not by record.
+void share_one_heap() {
+#if defined(__GLIBC__)
+  mallopt(M_ARENA_MAX, 1);
+#endif
+}
+
 Buffer::Buffer(std::size_t capacity) : capacity_(capacity) {
   if (is_recycled(capacity_)) {
     capacity_ = std::bit_ceil(capacity_);

@@ -61,4 +61,7 @@ class Buffer {
 // Gives the system back the pooled buffers, and whatever else the allocator holds unused.
 void release_unused_memory();
 
+// Lets `release_unused_memory` reach what any thread has freed. Call it before starting threads.
+void share_one_heap();
+
 }  // namespace streamapi

@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
+from streamapi import _native
 from streamapi.accounts.stranded import stranded_users
 from streamapi.checks.grants import idle_rules, reinstated_samples
 from streamapi.checks.names import missed_rotations, misspelt_fields, unmatched_paths
@@ -51,6 +52,7 @@ def serve(
         )
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    _native.share_one_heap()
     server = _Server(config, reread or (lambda: config))
     host = f"[{settings.host}]" if ":" in settings.host else settings.host
     url = f"{'https' if server.tls else 'http'}://{host}:{server.listener.getsockname()[1]}"
