@@ -343,3 +343,13 @@ def test_only_so_many_files_stay_parsed(tmp_path, monkeypatch):
     assert len(engine.records()) == 60
     files = [each for each in gc.get_objects() if type(each) is StoredFile]
     assert sum(bool(each.parsed) for each in files if each.path.startswith(f"{tmp_path}/")) == 5
+
+
+def test_deleted_files_leave_nothing_in_the_table_of_identities(tmp_path):
+    write_hours(tmp_path, 24)
+    engine = Engine(tmp_path, TIMED | LIVE)
+    assert len(engine.records()) == 48
+    for path in sorted(tmp_path.glob("*/*.tsv"))[:-1]:
+        path.unlink()
+    engine.source.catalog.refresh()
+    assert len(engine.source.catalog._builder.identities._by_hint) == 1

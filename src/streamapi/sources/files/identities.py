@@ -94,6 +94,8 @@ class Identities:
             if not self._copies[identity]:
                 del self._copies[identity]
             self._by_hint[identity[:2]].discard(stored)
+            if not self._by_hint[identity[:2]]:
+                del self._by_hint[identity[:2]]
             self.touched.add(identity)
 
     def labelled(self, files: Iterable[StoredFile]) -> dict[object, bytes]:
