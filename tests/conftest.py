@@ -7,7 +7,6 @@ import pytest
 
 from tests.support.leftovers import AFTER_TEST
 from tests.support.postgres import Postgres
-from tests.support.seaweed import WEED, running_seaweed
 from tests.support.server import Server
 
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
@@ -28,6 +27,23 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if {"serve", "serve_for_module"} & set(item.fixturenames):
             item.add_marker("server")
+        if not item.get_closest_marker("xdist_group"):
+            # Each worker makes its own fixtures, so one runs all the tests that share them.
+            sharer = item.path.parent if _is_in_package(item) else item.path
+            item.add_marker(pytest.mark.xdist_group(str(sharer)))
+    _start_slow_groups_first(items)
+
+
+def _is_in_package(item):
+    """Says whether it is in a package below `tests`, which is one too."""
+    return sum(isinstance(node, pytest.Package) for node in item.listchain()) > 1
+
+
+def _start_slow_groups_first(items):
+    """Those that wait for other programs go first, so that no core is idle at the end."""
+    groups = {item: item.get_closest_marker("xdist_group").args for item in items}
+    with_server = {groups[item] for item in items if item.get_closest_marker("server")}
+    items.sort(key=lambda item: (not _is_in_package(item), groups[item] not in with_server))
 
 
 def pytest_collection_finish():
@@ -62,15 +78,6 @@ def shared():
     if not SHARED_DATA.is_dir():
         pytest.skip("there is no shared/data beside the checkout")
     return SHARED_DATA
-
-
-@pytest.fixture(scope="session")
-def seaweed(tmp_path_factory):
-    """An S3 server. Each test keeps to a folder of its own in the one bucket."""
-    if WEED is None:
-        pytest.skip("weed, of SeaweedFS, is not installed")
-    with running_seaweed(tmp_path_factory.mktemp("seaweed")) as started:
-        yield started
 
 
 @pytest.fixture

@@ -21,7 +21,6 @@ from tests.accounts.vendor import (
 from tests.server.site import STREAM, Follower, append, audit, flights
 from tests.support.server import user, wait_until
 
-pytestmark = pytest.mark.xdist_group("admin")
 COUNT = 30_000
 
 

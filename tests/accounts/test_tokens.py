@@ -16,7 +16,6 @@ from tests.server.site import STREAM, Follower, append, flights
 from tests.support import grpc_client, sockets
 from tests.support.server import user
 
-pytestmark = pytest.mark.xdist_group("tokens")
 MAKER = 'grants.f = { where = "n < 20", hide = ["_c"], publish = true }\ngrants.v = {}'
 
 

@@ -40,6 +40,17 @@ class Awaited:
         except StopAsyncIteration:
             raise StopIteration from None
 
+    def take(self, count):
+        """Crosses to the loop's thread once, which costs more than reading a record does."""
+
+        async def run():
+            records = []
+            while len(records) != count and (record := await anext(self._target, None)) is not None:
+                records.append(record)
+            return records
+
+        return asyncio.run_coroutine_threadsafe(run(), self._loop).result()
+
     def __enter__(self):
         return self
 

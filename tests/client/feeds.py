@@ -21,6 +21,11 @@ def append(folder, records):
         file.writelines("\t".join(itertools.chain(*r.items())) + "\n" for r in records)
 
 
+def take(stream, count=None):
+    """Reads records from a stream of either client; all of them, without a `count`."""
+    return stream.take(count) if hasattr(stream, "take") else list(itertools.islice(stream, count))
+
+
 def budgets(seed, largest):
     """Where a proxy cuts: in the head, in `start`, and then anywhere."""
     chance = random.Random(seed)

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from streamapi import StreamError, StreamWarning
-from tests.client.feeds import CONFIG, COUNT, RECORDS, append, budgets, record
+from tests.client.feeds import CONFIG, COUNT, RECORDS, append, budgets, record, take
 from tests.support.proxy import CuttingProxy, SlowSearchProxy
 from tests.support.server import user
 
@@ -63,9 +63,9 @@ def test_a_refusal_is_raised_by_the_call(client, name, query, code):
 @pytest.mark.parametrize("taken", [0, 1, 5000, COUNT])
 def test_the_cursor_resumes_after_the_last_record_handed_out(client, taken):
     with client.stream("feed") as stream:
-        head = list(itertools.islice(stream, taken))
+        head = take(stream, taken)
     assert list(stream) == []
-    assert head + list(client.stream("feed", cursor=stream.cursor)) == RECORDS
+    assert head + take(client.stream("feed", cursor=stream.cursor)) == RECORDS
 
 
 def test_records_keep_their_cursors_on_request(client):
@@ -82,7 +82,7 @@ def test_cursors_may_be_a_word_as_in_a_url(client, word, is_kept):
 @pytest.mark.parametrize("limit", [None, 7001])
 def test_resumable_through_cuts(Client, server, limit):
     with CuttingProxy(server.url, budgets(1, 600_000)) as proxy, Client(proxy.url) as client:
-        assert list(client.stream("feed", limit=limit)) == RECORDS[:limit]
+        assert take(client.stream("feed", limit=limit)) == RECORDS[:limit]
     assert proxy.cuts > 4
 
 
@@ -103,7 +103,7 @@ def test_a_search_for_the_last_records_may_outlast_the_timeout(Client, server, l
 
 def test_a_silent_connection_is_noticed(Client, server):
     with CuttingProxy(server.url, [500_000], stall=True) as proxy:
-        assert list(Client(proxy.url, timeout=0.5).stream("feed", heartbeat=0.1)) == RECORDS
+        assert take(Client(proxy.url, timeout=0.5).stream("feed", heartbeat=0.1)) == RECORDS
     assert proxy.cuts == 1
 
 
@@ -118,7 +118,7 @@ def test_resumable_through_a_killed_server(Client, serve, tmp_path):
         append(tmp_path, RECORDS[6000:])
         restart = threading.Thread(target=server.start)
         restart.start()
-        assert head + list(stream) == RECORDS
+        assert head + take(stream) == RECORDS
         assert list(newcomer) == [RECORDS[6000]]
         restart.join()
 

@@ -16,8 +16,6 @@ from tests.compatibility.conversations import (
     write_site,
 )
 
-pytestmark = pytest.mark.xdist_group("conversations")
-
 each_conversation = pytest.mark.parametrize(
     ("release", "conversation"),
     [

@@ -11,8 +11,6 @@ from click.testing import CliRunner
 from streamapi.cli import COMMANDS, main
 from tests.support.server import COMMAND, wait_until
 
-pytestmark = pytest.mark.xdist_group("statuses")
-
 FILES = {
     "good.tsv": "t\t1700000000\tid\ta\nt\t1700000001\tid\tb\n",
     "flawed.tsv": "t\t1700000000\tid\ta\nt\t1700000001\tid\tb\nodd\n",

@@ -11,8 +11,6 @@ from tests.compatibility.observed import observed_names
 LIST = Path(__file__).with_name("names.txt")
 DOCS = Path(__file__).parents[2] / "docs"
 
-pytestmark = pytest.mark.xdist_group("names")
-
 
 @pytest.fixture(scope="module")
 def names(serve_for_module):

@@ -20,7 +20,7 @@ from tests.support.sockets import make_certificate
 STORED = Path(__file__).with_name("stored")
 FIRST = "0.1.0"
 
-pytestmark = [needs_program("openssl"), pytest.mark.xdist_group("stored")]
+pytestmark = needs_program("openssl")
 
 
 def site_of(path):

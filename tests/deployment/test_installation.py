@@ -33,8 +33,6 @@ kind = "vcf"
 path = "genomes.vcf.gz"
 """
 
-pytestmark = pytest.mark.xdist_group("kafka")
-
 
 def run(program, *arguments):
     return subprocess.run([BIN / program, *arguments], capture_output=True, text=True, timeout=60)

@@ -26,8 +26,6 @@ from tests.deployment.kafka_site import (
 from tests.support.ports import free_ports
 from tests.support.server import COMMAND, user, wait_until
 
-pytestmark = pytest.mark.xdist_group("kafka")
-
 
 def test_each_partition_keeps_its_order_and_any_cursor_resumes(broker):
     spread(topic := broker.topic(3), range(3000))

@@ -15,10 +15,10 @@ from tests.deployment.kafka_site import (
     numbers_of,
     spread,
 )
-from tests.support.kafka import running_cluster
+from tests.support.kafka import POLL_SECONDS, running_cluster
 from tests.support.server import wait_until
 
-pytestmark = [pytest.mark.xdist_group("kafka"), pytest.mark.timeout(400)]
+pytestmark = [pytest.mark.xdist_group("cluster"), pytest.mark.timeout(400)]
 
 
 @pytest.fixture(scope="module")
@@ -30,6 +30,10 @@ def cluster(tmp_path_factory):
 def site_of(cluster, topic, timeout=30):
     options = {"security.protocol": "SSL", "ssl.ca.location": str(cluster.certificate)}
     return Site(cluster, topic, brokers=cluster.tls_addresses, options=options, timeout=timeout)
+
+
+def await_leaders(topic, ids):
+    wait_until(lambda: all(each.leader in ids for each in topic.partitions()), 60, POLL_SECONDS)
 
 
 @contextlib.contextmanager
@@ -59,7 +63,7 @@ def test_streams_outlast_any_one_broker(cluster, number, how):
     cursor, follower = site.cursor, Follower(site).caught_up(30)
     with absent(cluster, cluster.nodes[number], how):
         assert [numbers_of(each.read()) for each in bystanders] == [[0]] * 6
-        wait_until(lambda: all(each.leader in others for each in topic.partitions()), 60)
+        await_leaders(topic, others)
         topic.send_each(((n % 3, *lines([n])) for n in range(30, 60)), cluster.producer())
         assert by_partition(follower.caught_up(60).records) == in_partition_order(range(60))
         assert by_partition(site.read(cursor=cursor)) == in_partition_order(range(30, 60))
@@ -82,7 +86,7 @@ def test_offsets_that_an_unclean_election_reuses_are_noticed(cluster):
     leader.kill()
     laggard.start()
     cluster.await_nodes()
-    wait_until(lambda: topic.partitions()[0].leader == laggard.id, 60)
+    await_leaders(topic, [laggard.id])
     topic.send(lines(range(100, 110)), producer=cluster.producer())
 
     assert site.refusal(cursor=undone).code == "data_changed"

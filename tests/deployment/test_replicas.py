@@ -40,7 +40,6 @@ def by_partition(records):
     return partitions
 
 
-@pytest.mark.xdist_group("kafka")
 @pytest.mark.timeout(400)
 def test_replicas_killed_in_turn_lose_and_repeat_nothing(serve, broker, tmp_path, caplog):
     caplog.set_level("INFO", "streamapi.client")

@@ -19,8 +19,6 @@ CASES = [
     for case in json.loads(path.read_text())
 ]
 
-pytestmark = pytest.mark.xdist_group("kafka")
-
 
 def remake_topic(broker, case, monkeypatch):
     """A broker draws a topic's id at random, so the stored id is put into its answers."""

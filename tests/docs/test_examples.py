@@ -13,10 +13,12 @@ from streamapi.engine.service import Service, hash_key
 from tests.docs.examples import PAGES, each_example, examples_of, jobs_of
 from tests.docs.reader import PROGRAMS, Reader, link_programs
 from tests.docs.world import DATASETS, JOB_FILES, World
+from tests.support.leftovers import AFTER_TEST
 from tests.support.needs import needs_program
 from tests.support.ports import free_ports
+from tests.support.seaweed import running_seaweed
 
-pytestmark = [needs_program("openssl"), pytest.mark.xdist_group("examples")]
+pytestmark = needs_program("openssl")
 
 
 @pytest.fixture(scope="module")
@@ -30,13 +32,14 @@ def programs(tmp_path_factory):
 
 
 @pytest.fixture(autouse=True)
-def bucket_for_examples(request, monkeypatch):
+def bucket_for_examples(request, monkeypatch, tmp_path_factory):
     """A job that names a bucket gets a real one, on loopback."""
     examples = getattr(request.node, "callspec", None) and request.node.callspec.params.get(
         "examples"
     )
     if any("s3://" in example.code for example in examples or ()):
-        for name, value in request.getfixturevalue("seaweed").environment().items():
+        seaweed = AFTER_TEST.enter_context(running_seaweed(tmp_path_factory.mktemp("seaweed")))
+        for name, value in seaweed.environment().items():
             monkeypatch.setenv(name, value)
 
 

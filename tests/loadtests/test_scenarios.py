@@ -9,7 +9,6 @@ from loadtests.scenarios.site import make_site
 from loadtests.scenarios.swarm import swarm
 from streamapi.demo.variants import vcf_lines, write_indexed_vcf
 
-pytestmark = pytest.mark.xdist_group("scenarios")
 READERS = {"Replayer", "Pager", "RegionReader", "Steady"}
 
 

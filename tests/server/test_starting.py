@@ -5,6 +5,7 @@ import os
 import re
 import signal
 import subprocess
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -45,3 +46,8 @@ def test_nothing_slow_is_imported_before_hangups_are_held_back():
     code = "import sys, streamapi.__main__; print(*sys.modules)"
     loaded = subprocess.check_output([COMMAND[0], "-c", code], text=True).split()
     assert not {"click", "urllib3", "pydantic", "orjson", "logging"} & set(loaded)
+
+
+def test_the_installed_program_starts_as_the_module_does(pytestconfig):
+    project = tomllib.loads(pytestconfig.inipath.read_text())["project"]
+    assert project["scripts"] == {"streamapi": "streamapi.__main__:main"}

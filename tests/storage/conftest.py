@@ -4,6 +4,14 @@ import pytest
 
 from tests.storage.places import BucketFolder, DiskFolder
 from tests.support.s3_proxy import S3Proxy
+from tests.support.seaweed import running_seaweed
+
+
+@pytest.fixture(scope="package")
+def seaweed(tmp_path_factory):
+    """An S3 server. Each test keeps to a folder of its own in the one bucket."""
+    with running_seaweed(tmp_path_factory.mktemp("seaweed")) as started:
+        yield started
 
 
 @pytest.fixture

@@ -17,8 +17,6 @@ from tests.storage.places import feed, numbers
 from tests.support.engine import Engine
 from tests.support.server import COMMAND, wait_until
 
-pytestmark = pytest.mark.xdist_group("seaweed")
-
 
 def archive(path, bucket):
     bucket.put(f"{path.name}.gz", gzip.compress(path.read_bytes()))

@@ -15,7 +15,6 @@ from streamapi.sources.zstd import zstd
 from tests.storage.places import feed, numbers
 from tests.support.indexing import open_each
 
-pytestmark = pytest.mark.xdist_group("seaweed")
 NAMES = ["a.tsv", "b.tsv.gz", "b.tsv.gz.tbi", ".hidden.tsv", "x/c.tsv", "x/y/d.tsv", ".x/e.tsv"]
 ODD_NAMES = ["a b+c.tsv", "é%41#?.tsv", "day=1/[1].tsv"]
 

@@ -20,7 +20,6 @@ from tests.support.s3_proxy import SLOW_DOWN, refusal
 from tests.support.seaweed import BUCKET, KEYS
 from tests.support.server import user, wait_until
 
-pytestmark = pytest.mark.xdist_group("seaweed")
 COUNT = 3000
 LARGE = feed(range(COUNT), 8000)
 

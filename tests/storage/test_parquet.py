@@ -9,8 +9,6 @@ from tests.parquet.files import START, engine_on, flights, write
 from tests.storage.places import numbers
 from tests.support.s3_proxy import refusal
 
-pytestmark = pytest.mark.xdist_group("seaweed")
-
 
 def test_a_cursor_follows_its_file_into_a_bucket(bucket, tmp_path):
     grant, settings = {"where": "airline = UAL", "hide": ["pos.exact", "reg"]}, {"time": "t"}

@@ -17,11 +17,12 @@ from tests.support.sockets import make_certificate
 
 JARS = Path(__file__).resolve().parents[2] / "build" / "kafka"
 _QUICK_START = (
-    "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC "
+    "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:MetaspaceSize=128m -XX:-UsePerfData "
     "-XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote"
 )
 _JAVA = ["java", "-Xmx512m", *_QUICK_START.split(), "-cp", f"{JARS}/*"]
 _START_SECONDS = 50
+POLL_SECONDS = 0.2  # Each look at a cluster makes new connections.
 _PROPERTIES = """
 process.roles=broker,controller
 node.id={node}
@@ -37,6 +38,9 @@ org.apache.kafka.common.security.plain.PlainLoginModule required user_reader="op
 log.dirs={folder}/logs{node}
 broker.heartbeat.interval.ms=500
 broker.session.timeout.ms=4000
+num.network.threads=1
+num.io.threads=2
+metadata.max.idle.interval.ms=0
 log.retention.ms=-1
 log.cleaner.enable=false
 offsets.topic.num.partitions=1
@@ -124,8 +128,9 @@ class Cluster:
         from confluent_kafka.admin import AdminClient
 
         running = [node for node in self.nodes if node.process.poll() is None]
-        wait_until(lambda: all(node.is_up() for node in running), 120)
-        wait_until(lambda: set(self.metadata().brokers) == {node.id for node in running}, 120)
+        ids = {node.id for node in running}
+        wait_until(lambda: all(node.is_up() for node in running), 120, POLL_SECONDS)
+        wait_until(lambda: set(self.metadata().brokers) == ids, 120, POLL_SECONDS)
         self.admin = AdminClient(self.options)
 
     def metadata(self):

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import pytest
 import urllib3
 
 from tests.support.ports import free_ports, is_listening
@@ -35,6 +36,8 @@ class Seaweed:
 
 @contextlib.contextmanager
 def running_seaweed(folder):
+    if WEED is None:
+        pytest.skip("weed, of SeaweedFS, is not installed")
     identity = {"accessKey": KEYS["access_key_id"], "secretKey": KEYS["secret_access_key"]}
     actions = ["Admin", "Read", "Write", "List"]
     identities = [{"name": "tests", "credentials": [identity], "actions": actions}]

@@ -27,11 +27,11 @@ def user(name, body=""):
     return f'[users.{name}]\nkey_sha256 = "{hash_key(name)}"\n{body}\n'
 
 
-def wait_until(condition, seconds=20):
+def wait_until(condition, seconds=20, pause=0.01):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, "the condition never came true"
-        time.sleep(0.01)
+        time.sleep(pause)
     return result
 
 
@@ -54,7 +54,7 @@ class Server:
             assert self.process.poll() is None, self.log.read_text()
             return re.search(r"Serving on (\S+:(\d+)) ", self.log.read_text())
 
-        found = wait_until(announcement, 90)
+        found = wait_until(announcement, 90, pause=0.04)
         self.url, self.port = found[1], int(found[2])
         listeners = re.findall(r"^(\w+) listens on \S+ port (\d+)", self.log.read_text(), re.M)
         self.ports = {name: int(port) for name, port in listeners}

@@ -15,14 +15,18 @@ QUIET = [
 WATCH_POLICY = "addEventListener('securitypolicyviolation', (e) => complain(e.violatedDirective))"
 
 
-# Playwright occupies the thread's event loop, so it must be gone before another module runs.
-@pytest.fixture(scope="module")
-def tab():
-    """Shared, since opening one costs more than most tests do."""
+# Playwright occupies the thread's event loop, so it must be gone before another folder runs.
+@pytest.fixture(scope="package")
+def browser():
     expect.set_options(timeout=30_000)
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
-        tab = browser.new_page(permissions=["clipboard-read", "clipboard-write"])
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
+
+
+@pytest.fixture(scope="module")
+def tab(browser):
+    """Shared, since opening one costs more than most tests do."""
+    with browser.new_page(permissions=["clipboard-read", "clipboard-write"]) as tab:
         tab.on("pageerror", lambda error: tab.complaints.append(error.stack))
         tab.expose_function("complain", lambda directive: tab.complaints.append(directive))
         tab.add_init_script(WATCH_POLICY)
@@ -42,9 +46,9 @@ def page(tab):
 
 
 @pytest.fixture
-def phone(tab):
+def phone(browser):
     size = {"width": 360, "height": 740}
-    phone = tab.context.browser.new_page(viewport=size, has_touch=True, is_mobile=True)
+    phone = browser.new_page(viewport=size, has_touch=True, is_mobile=True)
     errors = []
     phone.on("pageerror", lambda error: errors.append(error.stack))
     yield phone

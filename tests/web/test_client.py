@@ -12,8 +12,6 @@ from tests.support.proxy import CuttingProxy, SlowSearchProxy
 from tests.support.server import user
 from tests.web.runtimes import Site
 
-pytestmark = pytest.mark.xdist_group("browser")
-
 COUNT = 20_000
 RUNTIMES = [
     pytest.param(name, marks=needs_program(name)) for name in ("node", "chromium", "firefox-esr")

@@ -9,7 +9,6 @@ from tests.support.needs import needs_program
 pytestmark = [
     needs_program("chromium"),
     needs_program("openssl"),
-    pytest.mark.xdist_group("browser"),
 ]
 
 GIVEN = """([server, key]) => {

@@ -11,7 +11,7 @@ from tests.support.needs import needs_program
 from tests.support.server import user, wait_until
 from tests.web.explorer import ROWS, configure, enter, run, sign_in, top_values
 
-pytestmark = [needs_program("chromium"), pytest.mark.xdist_group("browser")]
+pytestmark = needs_program("chromium")
 
 FEED = 'kind = "feed"\nlive = true'
 KEYED = f'{FEED}\nkey = "id"\ntime = "t"'

@@ -10,7 +10,7 @@ from tests.support.needs import needs_program
 from tests.support.server import wait_until
 from tests.web.explorer import ROWS, configure, enter
 
-pytestmark = [needs_program("chromium"), pytest.mark.xdist_group("browser")]
+pytestmark = needs_program("chromium")
 
 # Two in the Sahara, and one far out in the Pacific.
 PLACES = "id\t \tlat\t23\tlon\t5\nid\t  \tlat\t23\tlon\t25\nid\t   \tlat\t-20\tlon\t-120\n"

@@ -2,12 +2,10 @@
 
 import time
 
-import pytest
-
 from streamapi.demo.site import demo_site
 from tests.support.needs import needs_program
 
-pytestmark = [needs_program("chromium"), pytest.mark.xdist_group("browser")]
+pytestmark = needs_program("chromium")
 
 POSITIONS = {"where": "type = position", "fields": "_c,id,lat,lon"}
 MAP = """(queries) => {

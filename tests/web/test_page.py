@@ -16,7 +16,7 @@ from tests.support.needs import needs_program
 from tests.support.server import user, wait_until
 from tests.web.explorer import KEY, ROWS, cells, configure, enter, run, sign_in, top_values
 
-pytestmark = [needs_program("chromium"), pytest.mark.xdist_group("browser")]
+pytestmark = needs_program("chromium")
 
 MARKUP = "<img src=x onerror=alert(1)>"
 ODD_NAME = f"{MARKUP}'#?%"

@@ -1,10 +1,9 @@
-import pytest
 from playwright.sync_api import expect
 
 from tests.server.site import FEED, append, flights
 from tests.support.needs import needs_program
 
-pytestmark = [needs_program("chromium"), pytest.mark.xdist_group("browser")]
+pytestmark = needs_program("chromium")
 
 
 def test_the_explorer_asks_for_nothing_outside_its_prefix(page, serve, tmp_path):

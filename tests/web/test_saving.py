@@ -12,7 +12,7 @@ from tests.support.needs import needs_program
 from tests.support.server import user
 from tests.web.explorer import KEY, configure, enter
 
-pytestmark = [needs_program("chromium"), pytest.mark.xdist_group("browser")]
+pytestmark = needs_program("chromium")
 
 COUNT = 30_000
 

@@ -7,7 +7,7 @@ from tests.support.needs import needs_program
 from tests.support.server import user
 from tests.web.explorer import KEY, ROWS, cells, configure, enter, run, top_values
 
-pytestmark = [needs_program("chromium"), pytest.mark.xdist_group("browser")]
+pytestmark = needs_program("chromium")
 
 SAMPLES = [f"S{n}" for n in range(400)]
 HEADER = (

@@ -1,7 +1,10 @@
 """Each subcommand of `streamapi` is the module of its name, which is loaded when it is used."""
 
+import gc
 import importlib
 import logging
+import sys
+from types import ModuleType
 from typing import Any
 
 import click
@@ -10,6 +13,18 @@ from streamapi import extras
 from streamapi.errors import Error
 
 COMMANDS = ("serve", "demo", "cat", "get", "summary", "init", "check", "index", "key")
+
+
+def _import_for_good(name: str) -> ModuleType:
+    """What imports make lives as long as the process, so the collector need never walk it."""
+    if name in sys.modules or not gc.isenabled():
+        return importlib.import_module(name)
+    gc.disable()
+    try:
+        return importlib.import_module(name)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 class _Commands(click.Group):
@@ -26,7 +41,7 @@ class _Commands(click.Group):
             return None
         if cmd_name != "get":
             extras.require_server(f"streamapi {cmd_name}")
-        module = importlib.import_module(f"{__name__}.{cmd_name}")
+        module = _import_for_good(f"{__name__}.{cmd_name}")
         command: click.Command = getattr(module, cmd_name)
         return command
 

@@ -1,0 +1,1 @@
+"""This folder is a package so that its tests share one browser, which ends with them."""
