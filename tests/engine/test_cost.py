@@ -5,6 +5,7 @@ import threading
 import pytest
 
 from streamapi.engine import passes
+from streamapi.engine import pool as pool_module
 from streamapi.engine.events import Idle
 from streamapi.engine.pool import FairPool
 from streamapi.errors import StreamError
@@ -18,23 +19,41 @@ GLOBS = " or ".join(f"id ~ *x{number}*" for number in range(1000)) + " or id = F
 def test_tasks_that_overrun_hold_up_only_their_owner():
     pool, release = FairPool(2), threading.Event()
     heavy = [pool.submit("heavy", lambda: release.wait(30)) for _ in range(5)]
-    assert [pool.wait(pool.submit("light", lambda n=n: n)) for n in range(5)] == list(range(5))
+    assert [pool.run("light", lambda n=n: n) for n in range(5)] == list(range(5))
     assert [task.running() for task in heavy] == [True, True, False, False, False]
     release.set()
-    assert all(map(pool.wait, heavy))
+    assert all(pool.wait("heavy", task) for task in heavy)
 
 
 def test_a_crowd_that_overruns_gets_a_bounded_number_of_threads():
     pool, release = FairPool(1), threading.Event()
     tasks = [pool.submit(str(owner), lambda: release.wait(30)) for owner in range(20)]
-    waiters = [threading.Thread(target=pool.wait, args=(task,)) for task in tasks]
+    waiters = [
+        threading.Thread(target=pool.wait, args=(str(n), task)) for n, task in enumerate(tasks)
+    ]
     for waiter in waiters:
         waiter.start()
     wait_until(lambda: tasks[4].running())
     waiters[-1].join(0.5)
     assert sum(task.running() for task in tasks) == 5
     release.set()
-    assert all(map(pool.wait, tasks))
+    assert all(pool.wait(str(n), task) for n, task in enumerate(tasks))
+
+
+def test_only_an_owner_with_a_backlog_looks_up_seldom(monkeypatch):
+    pool, release, naps = FairPool(1), threading.Event(), []
+    heavy = [pool.submit("heavy", lambda: release.wait(30)) for _ in range(2000)]
+    light = pool.submit("light", lambda: True)
+
+    def interrupt():
+        raise InterruptedError
+
+    monkeypatch.setattr(pool_module, "_has_ended", lambda future, seconds: naps.append(seconds))
+    for owner, task in ("light", light), ("heavy", heavy[-1]):
+        with pytest.raises(InterruptedError):
+            pool.wait(owner, task, interrupt)
+    release.set()
+    assert naps[0] < 0.05 and 0.5 < naps[1] < 1
 
 
 @pytest.mark.parametrize("grant", [None, {"hide": ["type"]}, {"every": 20}])

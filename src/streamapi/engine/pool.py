@@ -17,8 +17,10 @@ PASS_SECONDS = 0.1
 _IDLE_SECONDS = 5
 _OVERRUN_SECONDS = 0.025
 _MOST_OVERRUNS_PER_THREAD = 4
-# Thousands may be waiting, so each looks up less and less often.
-_LONGEST_LOOK_SECONDS = 0.4
+# Thousands of threads that look up often would keep new requests from the GIL. So each waits the
+# longer for its owner's backlog, but still sees an interruption within a second.
+_LOOK_SECONDS_PER_TASK = 0.004
+_LONGEST_LOOK_SECONDS = 0.8
 
 
 def usable_cores() -> int:
@@ -51,18 +53,20 @@ class FairPool:
     def run(
         self, owner: str, task: Callable[[], T], check_interrupt: Callable[[], None] = lambda: None
     ) -> T:
-        return self.wait(self.submit(owner, task), check_interrupt)
+        return self.wait(owner, self.submit(owner, task), check_interrupt)
 
-    def wait(self, future: Future[T], check_interrupt: Callable[[], None] = lambda: None) -> T:
+    def wait(
+        self, owner: str, future: Future[T], check_interrupt: Callable[[], None] = lambda: None
+    ) -> T:
         """Calls `check_interrupt` now and then. If that raises, the task is given up."""
         step_aside()
-        seconds = _OVERRUN_SECONDS
+        seconds = _OVERRUN_SECONDS + _LOOK_SECONDS_PER_TASK * len(self._queues.get(owner, ()))
         try:
-            while not _has_ended(future, seconds):
+            while not _has_ended(future, seconds := min(seconds, _LONGEST_LOOK_SECONDS)):
                 check_interrupt()
                 with self._changed:
                     self._call_thread()
-                seconds = min(2 * seconds, _LONGEST_LOOK_SECONDS)
+                seconds *= 2
         except BaseException:
             future.cancel()
             raise

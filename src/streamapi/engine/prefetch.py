@@ -190,9 +190,8 @@ class Prefetch:
     def _take(self) -> Loaded:
         job = self._jobs.popleft()
         job.is_awaited = True
-        while not (
-            job.future and (loaded := self._workers.pool.wait(job.future, self._check_interrupt))
-        ):
+        pool, owner = self._workers.pool, self._holding.owner
+        while not (job.future and (loaded := pool.wait(owner, job.future, self._check_interrupt))):
             self._submit(job)
         job.future = None
         return loaded

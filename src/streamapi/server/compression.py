@@ -76,7 +76,7 @@ class Compressor(ABC):
         packed: list[Buffer] = []
         in_flight = self._in_flight
         while self._pool and in_flight and (len(in_flight) > most_left or in_flight[0].done()):
-            packed += self._splice(self._pool.wait(in_flight.popleft()))
+            packed += self._splice(self._pool.wait(self._owner, in_flight.popleft()))
         return packed
 
     def _splice(self, segment: Segment) -> list[Buffer]:
