@@ -12,7 +12,7 @@ import pytest
 from streamapi.config import make_config
 from streamapi.demo.variants import vcf_lines, write_indexed_vcf
 from streamapi.errors import ConfigError
-from streamapi.sources.files import catalog
+from streamapi.sources.files import bucket_lister, catalog, sweeper
 from streamapi.sources.index import spans
 from streamapi.sources.storage import ranges
 from tests.storage.places import feed, numbers
@@ -153,8 +153,8 @@ def test_a_restart_outlasts_the_oldest_object_going_cold(bucket, proxy):
 
 
 def test_objects_are_served_once_they_are_restored(bucket, proxy, monkeypatch):
-    monkeypatch.setattr(catalog, "_RETRY_PAUSE", 0)
-    monkeypatch.setattr(catalog, "_RETRIED_FIRST", 1)
+    monkeypatch.setattr(sweeper, "_RETRY_PAUSE", 0)
+    monkeypatch.setattr(sweeper, "_RETRIED_FIRST", 1)
     for n in range(3):
         bucket.put(f"{n}.tsv", feed([n]))
     cold = refusal(403, "InvalidObjectState")
@@ -167,7 +167,7 @@ def test_objects_are_served_once_they_are_restored(bucket, proxy, monkeypatch):
 
 def test_an_unknown_cursor_lists_the_bucket_once_and_holds_up_nobody(bucket, proxy, monkeypatch):
     monkeypatch.setattr(catalog.Catalog, "start_refreshing", lambda self: None)
-    monkeypatch.setattr(catalog, "_SHORTEST_BUCKET_PAUSE", 1000)
+    monkeypatch.setattr(bucket_lister, "_SHORTEST_PAUSE", 1000)
     for n in range(2):
         bucket.put(f"{n}.tsv", feed([n]))
     gone = bucket.engine().read(limit=1).cursor

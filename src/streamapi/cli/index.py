@@ -21,11 +21,12 @@ from streamapi.engine.service import Service
 from streamapi.errors import ConfigError, Error
 from streamapi.sources.cache import cache_folder, remove_unused
 from streamapi.sources.cursor import Space
-from streamapi.sources.files.catalog import SMALL, Catalog
+from streamapi.sources.files.catalog import Catalog
 from streamapi.sources.files.datafile import DataFile
 from streamapi.sources.files.handle import Handle
 from streamapi.sources.files.snapshot import Entry
 from streamapi.sources.files.stored import Moved
+from streamapi.sources.files.updater import SMALL
 from streamapi.sources.index import build, sites, spans
 from streamapi.sources.index.background import SMALLEST_BYTES
 from streamapi.sources.index.tabix import make_tabix

@@ -61,7 +61,7 @@ def test_a_request_looks_at_few_files_and_still_sees_a_new_one(tmp_path, monkeyp
     catalog = engine.source.catalog
     monkeypatch.setattr(catalog, "start_refreshing", lambda: None)
     cursor = engine.read(limit=301).cursor
-    catalog._refresh_in_background()
+    catalog._sweeper.sweep()
     looks, stat = [], os.stat
     monkeypatch.setattr(os, "stat", lambda path, **o: looks.append(path) or stat(path, **o))
     opened.clear()
