@@ -55,6 +55,12 @@ def test_a_message_is_one_record_or_none(broker):
     assert site.refusal(on_error="abort").code == "malformed_line"
 
 
+def test_fields_that_are_hidden_as_one_name_are_refused_at_a_request(broker):
+    spread(topic := broker.topic(3), range(30))
+    assert "no longer fits" in Site(broker, topic, Grant(hide="t id")).refusal().detail
+    assert len(Site(broker, topic, Grant(hide="tail id")).read()) == 30
+
+
 def test_messages_may_be_json(broker):
     (topic := broker.topic()).send(['{"n":0,"a":{"b":1}}', "[1]", '{"n":2,"a":{"b":2}}\n'])
     site = Site(broker, topic, kind="jsonl")
