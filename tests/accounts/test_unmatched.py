@@ -1,5 +1,8 @@
 """A restriction whose text is not as the data has it is refused, or gets a message."""
 
+import re
+from pathlib import Path
+
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -11,12 +14,18 @@ from tests.accounts.test_lists import LIST, shop_with
 from tests.accounts.test_plans import planned
 from tests.accounts.test_several_in_one import shop_of
 from tests.accounts.vendor import admin, configuration, put_user, run
-from tests.server.site import append
+from tests.server.site import STREAM, append
 from tests.support.server import user
 
 
 def slips(shop):
-    return [*shop.service.site.slips()]
+    return [finding.text for finding in shop.service.site.slips_in_file()]
+
+
+def assert_refused(shop, dataset="f"):
+    with pytest.raises(StreamError, match="several names in one text") as raised:
+        shop.records("a", dataset)
+    assert (raised.value.status, raised.value.retry) == (403, False)
 
 
 def check(folder):
@@ -33,12 +42,34 @@ def check(folder):
         ("jsonl", '{"a":1,"b":null}\n', "a b", ""),
         ("jsonl", '{"p":{"x":1,"y":[{"z":2}]}}\n', "p.x p.y", ""),
         ("table", 'p,q\n"{""x"":1,""y"":2}",1\n', "p.x p.y", 'types.p = "json"'),
-        ("table", "a,b\n1,2\n", "a b", ""),
     ],
 )
 def test_fields_that_are_hidden_as_one_name_are_refused(tmp_path, kind, text, hide, settings):
+    shop = shop_of(tmp_path, kind, text, hide, settings)
+    assert_refused(shop, "d")
+    [warning] = slips(shop)
+    assert re.match(r"users\.a\.grants\.d\.hide: .*one name.* a list.*grant is refused", warning)
+    result = check(tmp_path)
+    assert result.exit_code == 1 and warning in result.stdout
+
+
+def test_a_header_that_lacks_the_name_stops_the_start(tmp_path):
     with pytest.raises(ConfigError, match=r"users\.a\.grants\.d: .*read as one name.* a list"):
-        shop_of(tmp_path, kind, text, hide, settings)
+        shop_of(tmp_path, "table", "a,b\n1,2\n", "a b")
+
+
+def test_a_refused_grant_holds_up_no_other_user_and_no_revocation(serve, tmp_path):
+    append(tmp_path / "f.tsv", [{"id": "F1", "n": "1"}])
+    kept = configuration("state.db") + user("slip", 'grants.f.hide = "id n"')
+    server = serve(kept + user("b", "grants.f = {}"))
+    assert re.search(r"users\.slip\.grants\.f\.hide: .* is refused", server.log.read_text())
+    assert [server.request(STREAM, key=key).status for key in ("slip", "b")] == [403, 200]
+    assert admin(server, "PUT", "users/c", {"grants": {"f": {"hide": "id n"}}}).status == 400
+
+    Path(server.arguments[1]).write_text(kept + user("later", 'grants.f.hide = "n id"'))
+    [*warnings] = admin(server, "POST", "reload").json()["warnings"]
+    assert "users.later.grants.f.hide" in warnings[1]
+    assert [server.request(STREAM, key=key).status for key in ("later", "b")] == [403, 401]
 
 
 @pytest.mark.parametrize(
@@ -86,9 +117,9 @@ def test_a_feed_that_starts_empty_warns_and_then_refuses(tmp_path, caplog):
     assert "'a b' is read as one name" in slips(shop)[0]
     assert shop.records("a", "d") == []
     append(tmp_path / "data", [{"a": "1", "b": "2"}])
-    with pytest.raises(StreamError, match="no longer fits the data"):
-        shop.records("a", "d")
-    assert """give a list, such as ["a", "b"]""" in caplog.text
+    for _ in range(3):
+        assert_refused(shop, "d")
+    assert caplog.text.count("""give a list, such as ["a", "b"]""") == 1
 
 
 @pytest.mark.parametrize(
@@ -103,8 +134,7 @@ def test_a_feed_that_starts_empty_warns_and_then_refuses(tmp_path, caplog):
 )
 def test_values_that_are_withheld_as_one_var_are_refused(tmp_path, where, value):
     shop = Shop(tmp_path, planned(where, f'x = "{value}"'))
-    with pytest.raises(StreamError, match="with your vars or claims in it"):
-        shop.regs("a")
+    assert_refused(shop)
     assert "users.a: grants.f.where: the var 'x' is read as one value" in slips(shop)[0]
     result = check(tmp_path)
     assert result.exit_code == 1 and "the var 'x' is read as one value" in result.stdout
@@ -119,8 +149,7 @@ def test_values_of_variants_and_parquet_are_sampled(tmp_path):
         (parquet, "n", "1 2"),
     ):
         grant = user("a", f'vars.x = "{value}"\ngrants.v.where = "{field} != $x"')
-        with pytest.raises(ConfigError, match="the var 'x' is read as one value"):
-            Shop(tmp_path, dataset + grant)
+        assert_refused(Shop(tmp_path, dataset + grant), "v")
 
 
 def cities(folder, where, value, names):
@@ -147,6 +176,8 @@ def test_a_value_may_have_a_space(tmp_path, where, value, names, sent):
 def test_values_too_rare_for_the_sample_get_a_warning(tmp_path):
     sent, [warning] = cities(tmp_path, "city != $x", '"KJFK EGLL"', ["EDDF"])
     assert sent == ["EDDF"] and "the var 'x' is read as one value" in warning
+    result = check(tmp_path)
+    assert warning in result.stderr and warning not in result.stdout
 
 
 def test_a_server_tells_its_operator(serve, tmp_path):

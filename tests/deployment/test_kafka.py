@@ -57,7 +57,7 @@ def test_a_message_is_one_record_or_none(broker):
 
 def test_fields_that_are_hidden_as_one_name_are_refused_at_a_request(broker):
     spread(topic := broker.topic(3), range(30))
-    assert "no longer fits" in Site(broker, topic, Grant(hide="t id")).refusal().detail
+    assert Site(broker, topic, Grant(hide="t id")).refusal().code == "forbidden"
     assert len(Site(broker, topic, Grant(hide="tail id")).read()) == 30
 
 

@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
+from streamapi.checks.grants import Finding
 from streamapi.config import DatasetSettings, Grant
 from streamapi.config.base import is_wordy, names_within, words_in
 from streamapi.config.lists import PackedValues
@@ -70,6 +71,10 @@ class Slip(NamedTuple):
     cause: str
     is_refused: bool = False
 
+    def at(self, place: str) -> Finding:
+        verdict = "; the grant is refused until then" if self.is_refused else ""
+        return Finding(f"{place}.{self.cause}{verdict}", self.is_refused)
+
 
 def _is_padded(number: str) -> bool:
     return len(number) > 1 and number[0] == "0"
@@ -115,9 +120,9 @@ def slips_in_hide(
 def slips_in_vars(grant: Grant, deepest: int, sampled: Sampled) -> Iterator[Slip]:
     """A var that is a list says what it means, and so is not judged."""
     bindings = dict(grant.bindings)
-    for test in withholding_tests(grant.where, deepest):
+    for test in withholding_tests(grant.where, deepest) if WORDY_VARS in bindings else ():
         for word in test.literals:
-            if not (_refers(word, test) and word in bindings.get(WORDY_VARS, ())):
+            if not (_refers(word, test) and word in bindings[WORDY_VARS]):
                 continue
             text, seen = bindings[word][0], sampled.values(test.field)
             is_several = bool(seen and _is_several(text, test, seen))

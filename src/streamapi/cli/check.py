@@ -105,7 +105,8 @@ def _check_config(path: Path, chosen: tuple[str, ...], level: Level) -> Iterator
         findings, grants = examine_users(service.site)
         catalogs = service.catalogs()
         wholes = service.owner().user.grants
-        for finding in (*findings, *idle_rules(config, grants, wholes, catalogs, is_thorough=True)):
+        findings += idle_rules(config, grants, wholes, catalogs, is_thorough=True)
+        for finding in (*findings, *service.site.slips(grants)):
             if finding.is_fault:
                 yield f"{path}: {finding.text}"
             else:
@@ -114,8 +115,7 @@ def _check_config(path: Path, chosen: tuple[str, ...], level: Level) -> Iterator
             if name in (chosen or config.datasets):
                 named = configured_fields(config, grants, name)
                 yield from _check_names(str(path), catalog.settings, config, named)
-        slips = service.site.slips(grants)
-        for warning in (*slips, *unmatched_paths(catalogs), *missed_rotations(config, catalogs)):
+        for warning in (*unmatched_paths(catalogs), *missed_rotations(config, catalogs)):
             click.echo(f"warning: {path}: {warning}", err=True)
     except Error as error:
         yield f"{path}: {error}"

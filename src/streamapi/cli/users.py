@@ -34,4 +34,6 @@ def examine_users(site: Site) -> tuple[list[Finding], list[PlacedGrant]]:
             planned = plan.grants.get(dataset_name) if plan else None
             if not planned or vars(planned) != vars(grant):
                 grants.append(PlacedGrant(place, dataset_name, grant))
+            else:
+                findings += (slip.at(place) for slip in dataset.slips_in_vars(grant))
     return findings, grants

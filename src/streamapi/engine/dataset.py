@@ -1,6 +1,5 @@
 """A dataset joins its settings to its open source, its tails and its appender."""
 
-import contextlib
 import logging
 import threading
 from collections.abc import Iterator
@@ -9,7 +8,6 @@ from weakref import WeakValueDictionary
 
 from streamapi import _native
 from streamapi.checks.unmatched import (
-    Sampled,
     Slip,
     may_be_refused,
     slips_in_hide,
@@ -45,6 +43,7 @@ class Dataset:
         # A start or a reload waits for no broker.
         is_files = isinstance(self.source, FileSource)
         self._early_sample = self._sample if is_files else Sample(None, settings, limits)
+        self._logged_refusals: set[str] = set()
         self.appender = Appender(settings, folder, limits) if settings.is_publishable else None
         self.tail = Tail(self.source, self._topic_plan)
         self._delayed_tails: WeakValueDictionary[float, Tail] = WeakValueDictionary()
@@ -93,22 +92,24 @@ class Dataset:
             return None
 
     def check(self, layout: Layout | None, grant: Grant, place: str) -> None:
-        """Raises ConfigError where the data, the settings and the grant do not fit together."""
+        """Raises ConfigError where the headers, the settings and the grant do not fit together."""
         try:
             if layout:
                 Plan(self.settings, layout, grant, Query(), self.limits)
-                self._refuse_slips(layout, grant, self._early_sample)
         except (ConfigError, StreamError) as error:
             raise ConfigError(f"{place}: {error}") from None
 
-    def slips(self, grant: Grant) -> list[Slip]:
-        """Returns, for the operator, the grant's restrictions that seem to withhold nothing."""
+    def slips(self, layout: Layout | None, grant: Grant) -> Iterator[Slip]:
+        """Yields, for the operator, the grant's restrictions that seem to withhold nothing."""
         deepest, sampled = self.limits.expression_depth, self._early_sample
-        slips = [*slips_in_values("where", grant.where, grant, deepest, sampled)]
-        if may_be_refused(grant) and (layout := self.layout_if_any()):
-            with contextlib.suppress(StreamError):  # `check` tells of a grant that does not fit.
-                slips += self._refusable_slips(layout, grant, sampled)
-        return slips
+        if layout:
+            yield from slips_in_hide(self.settings, grant, layout, sampled)
+        yield from self.slips_in_vars(grant)
+        yield from slips_in_values("where", grant.where, grant, deepest, sampled)
+
+    def slips_in_vars(self, grant: Grant) -> Iterator[Slip]:
+        """Yields those of them that set one user of a plan apart from the others."""
+        return slips_in_vars(grant, self.limits.expression_depth, self._early_sample)
 
     def own_slips(self, whole: Grant) -> Iterator[Slip]:
         """Does so for its own settings. `whole` is a grant of all of it, with its lists bound."""
@@ -124,25 +125,30 @@ class Dataset:
             raise self._redacted(error, grant) from None
 
     def layout_for(self, grant: Grant) -> Layout:
-        """Each request asks, so it refuses a grant that records newer than the start show wrong."""
+        """Each request asks, so this is where a grant that the records show wrong is refused."""
         try:
             layout = self.source.layout()
         except StreamError as error:
             raise self._redacted(error, grant) from None
-        try:
-            self._refuse_slips(layout, grant, self._sample)
-        except (ConfigError, StreamError) as error:
-            raise self._misfit(error, grant) from None
+        if may_be_refused(grant):
+            self._refuse_slips(layout, grant)
         return layout
 
-    def _refusable_slips(self, layout: Layout, grant: Grant, sampled: Sampled) -> Iterator[Slip]:
-        yield from slips_in_hide(self.settings, grant, layout, sampled)
-        yield from slips_in_vars(grant, self.limits.expression_depth, sampled)
-
-    def _refuse_slips(self, layout: Layout, grant: Grant, sampled: Sampled) -> None:
-        for slip in self._refusable_slips(layout, grant, sampled) if may_be_refused(grant) else ():
-            if slip.is_refused:
-                raise ConfigError(slip.cause)
+    def _refuse_slips(self, layout: Layout, grant: Grant) -> None:
+        try:
+            slips = [
+                *slips_in_hide(self.settings, grant, layout, self._sample),
+                *slips_in_vars(grant, self.limits.expression_depth, self._sample),
+            ]
+        except StreamError as error:
+            raise self._misfit(error, grant) from None
+        if cause := next((slip.cause for slip in slips if slip.is_refused), None):
+            # It may name what the grant hides. It quotes no var's value, so there are few.
+            if cause not in self._logged_refusals:
+                self._logged_refusals.add(cause)
+                log.warning("datasets.%s: a grant is refused: %s", self.name, cause)
+            detail = "your grant seems to have several names in one text; its operator must mend it"
+            raise StreamError("forbidden", detail)
 
     def _redacted(self, fault: StreamError, grant: Grant) -> StreamError:
         return unnamed(fault) if grant.samples is not None or self.settings.withdrawn else fault

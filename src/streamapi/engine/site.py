@@ -12,6 +12,8 @@ from streamapi.accounts.directory import Directory, Identity, hash_key
 from streamapi.accounts.stored import StoredUsers
 from streamapi.accounts.tokens import TokenRequest
 from streamapi.checks.consent import unknown_samples
+from streamapi.checks.grants import Finding
+from streamapi.checks.unmatched import may_be_refused
 from streamapi.config import ANONYMOUS, Config, Grant, PlacedGrant, User, suggest_subject
 from streamapi.engine.dataset import Dataset
 from streamapi.engine.field_search import glance_at_fields
@@ -120,31 +122,46 @@ class Site:
             raise ConfigError("; ".join(account.faults))
         warnings = list(account.lacks)
         for name, grant in account.user.grants.items():
-            if (dataset := self.datasets[name], grant) not in self._checked:
-                layout = dataset.layout_if_any()
-                dataset.check(layout, grant, f"grants.{name}")
-                if isinstance(layout, VcfLayout):
-                    withdrawn = withdrawn_under(dataset.settings, grant, layout.cohort)
-                    causes = unknown_samples(grant, withdrawn, layout)
-                    warnings += (f"grants.{name}.{cause}" for cause in causes)
-                warnings += (f"grants.{name}.{slip.cause}" for slip in dataset.slips(grant))
+            dataset, place = self.datasets[name], f"grants.{name}"
+            is_new = (dataset, grant) not in self._checked
+            if not (is_new or may_be_refused(grant)):
+                continue
+            layout = dataset.layout_if_any()
+            dataset.check(layout, grant, place)
+            if isinstance(layout, VcfLayout):
+                withdrawn = withdrawn_under(dataset.settings, grant, layout.cohort)
+                warnings += (
+                    f"{place}.{each}" for each in unknown_samples(grant, withdrawn, layout)
+                )
+            for slip in dataset.slips(layout, grant):
+                if slip.is_refused:
+                    raise ConfigError(f"{place}.{slip.cause}")
+                warnings.append(f"{place}.{slip.cause}")
         return tuple(warnings)
 
-    def slips(self, grants: Iterable[PlacedGrant] | None = None) -> Iterator[str]:
-        """Yields the restrictions that seem to withhold nothing; by default, those in the file."""
-        for name, dataset in self.datasets.items():
-            for slip in dataset.own_slips(self.owner.user.grants[name]):
-                yield f"datasets.{name}.{slip.cause}"
-        for place, name, grant in [*self.grants, *self._planned()] if grants is None else grants:
-            yield from (f"{place}.{slip.cause}" for slip in self.datasets[name].slips(grant))
+    def slips(self, grants: Iterable[PlacedGrant]) -> Iterator[Finding]:
+        """Yields the restrictions that seem to withhold nothing. A fault's grant is refused.
 
-    def _planned(self) -> Iterator[PlacedGrant]:
-        """Yields the plans' grants, with the vars of each user in the file."""
+        None stops a start or a reload, since the judgement changes with the data.
+        """
+        layout = functools.cache(Dataset.layout_if_any)
+        for name, dataset in self.datasets.items():
+            whole = self.owner.user.grants[name]
+            yield from (slip.at(f"datasets.{name}") for slip in dataset.own_slips(whole))
+        for place, name, grant in grants:
+            dataset = self.datasets[name]
+            with contextlib.suppress(StreamError):  # The files have changed, as requests will tell.
+                slips = dataset.slips(layout(dataset) if may_be_refused(grant) else None, grant)
+                yield from (slip.at(place) for slip in slips)
+
+    def slips_in_file(self) -> Iterator[Finding]:
+        """Also binds the plans' grants with the vars of each user in the file."""
+        yield from self.slips(self.grants)
         for user_name, user in self.config.users.items():
             account = self.directory.account(user_name) if user.vars else None
             for name, grant in account.user.grants.items() if account else ():
-                if name not in user.grants:
-                    yield PlacedGrant(f"users.{user_name}: grants.{name}", name, grant)
+                for slip in () if name in user.grants else self.datasets[name].slips_in_vars(grant):
+                    yield slip.at(f"users.{user_name}: grants.{name}")
 
     def make_token(self, maker: Caller, asked: TokenRequest) -> tuple[str, float, list[str]]:
         """Returns a token, when it expires, and warnings. It must fit at least one dataset."""

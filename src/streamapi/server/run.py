@@ -183,12 +183,11 @@ def _config_warnings(service: Service) -> Iterator[str]:
     config, grants = site.config, site.grants
     findings = idle_rules(config, grants, site.owner.user.grants, catalogs, is_thorough=False)
     # A reload's answer has only the first, so faults lead.
-    for finding in sorted(findings, key=lambda each: not each.is_fault):
+    for finding in sorted([*findings, *site.slips_in_file()], key=lambda each: not each.is_fault):
         yield finding.text
     for name, user in config.users.items():
         if user.vars and (account := site.directory.account(name)):
             yield from (f"users.{name}: {fault}" for fault in account.faults)
-    yield from site.slips()
     yield from unmatched_paths(catalogs)
     yield from missed_rotations(config, catalogs)
     yield from misspelt_fields(config, grants, catalogs)
