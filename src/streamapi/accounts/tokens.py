@@ -5,7 +5,6 @@ import hashlib
 from typing import Annotated, Any, NamedTuple
 
 import orjson
-import pydantic
 from cryptography.fernet import Fernet, InvalidToken
 from pydantic import Field
 
@@ -18,16 +17,15 @@ _LONGEST = 6000  # Proxies commonly refuse a header line of 8 KiB.
 
 
 class TokenRequest(Section):
-    model_config = pydantic.ConfigDict(use_attribute_docstrings=True)
-
-    ttl: Annotated[Seconds, Field(le=7 * 86400)]
-    """Seconds until the token expires."""
-    dataset: str | None = None
-    """The only dataset that it may read."""
-    where: Names = Field(default_factory=list)
-    """Expressions that each record must pass, besides those of a query."""
-    fields: NameList | None = None
-    """The only fields that it shows."""
+    ttl: Annotated[Seconds, Field(le=7 * 86400)] = Field(
+        description="Seconds until the token expires."
+    )
+    dataset: str | None = Field(default=None, description="The only dataset that it may read.")
+    where: Names = Field(
+        default_factory=list,
+        description="Expressions that each record must pass, besides those of a query.",
+    )
+    fields: NameList | None = Field(default=None, description="The only fields that it shows.")
 
 
 class SignIn(NamedTuple):

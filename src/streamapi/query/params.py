@@ -116,39 +116,42 @@ NameList = Annotated[CommaList, AfterValidator(_refuse_empty_names)]
 class Query(Section):
     """A query says which records to send, and which parts of them."""
 
-    model_config = pydantic.ConfigDict(use_attribute_docstrings=True)
-
     # An event id is a cursor, with perhaps more after a tilde.
     cursor: Annotated[str, AfterValidator(lambda text: text.partition("~")[0] or text)] | None = (
-        None
+        Field(default=None, description="Start after this position; `now` is the current end.")
     )
-    """Start after this position; `now` is the current end."""
-    since: Moment | None = None
-    """Only records at or after this: epoch seconds, ISO 8601, or such as -5m."""
-    until: Moment | None = None
-    """Only records before this time."""
-    where: Names = Field(default_factory=list)
-    """Expressions that a record must pass."""
-    topics: Annotated[CommaList, AfterValidator(_limit_topics)] | None = None
-    """AMQP patterns: * is one word, # or ** any number."""
-    fields: NameList | None = None
-    """Only these fields, in this order."""
-    region: Names = Field(default_factory=list)
-    """Only variants that overlap one of these, such as 22:100-200."""
-    samples: NameList | None = None
-    """Which samples, in which order."""
-    calls: bool = True
-    """False leaves genotypes out."""
-    every: Every | None = None
-    """Per key, only the first record in each window of this many seconds."""
-    shard: Shard | None = None
-    """I/N: only keys with crc32(key) % N == I."""
-    latest: bool = False
-    """Up to the present end, only each key's last record."""
-    last: RecordCount | None = None
-    """Up to the present end, only the last this many records."""
-    cursors: bool = False
-    """Give each record `_cursor`, the position just after it."""
+    since: Moment | None = Field(
+        default=None,
+        description="Only records at or after this: epoch seconds, ISO 8601, or such as -5m.",
+    )
+    until: Moment | None = Field(default=None, description="Only records before this time.")
+    where: Names = Field(default_factory=list, description="Expressions that a record must pass.")
+    topics: Annotated[CommaList, AfterValidator(_limit_topics)] | None = Field(
+        default=None, description="AMQP patterns: * is one word, # or ** any number."
+    )
+    fields: NameList | None = Field(default=None, description="Only these fields, in this order.")
+    region: Names = Field(
+        default_factory=list,
+        description="Only variants that overlap one of these, such as 22:100-200.",
+    )
+    samples: NameList | None = Field(default=None, description="Which samples, in which order.")
+    calls: bool = Field(default=True, description="False leaves genotypes out.")
+    every: Every | None = Field(
+        default=None,
+        description="Per key, only the first record in each window of this many seconds.",
+    )
+    shard: Shard | None = Field(
+        default=None, description="I/N: only keys with crc32(key) % N == I."
+    )
+    latest: bool = Field(
+        default=False, description="Up to the present end, only each key's last record."
+    )
+    last: RecordCount | None = Field(
+        default=None, description="Up to the present end, only the last this many records."
+    )
+    cursors: bool = Field(
+        default=False, description="Give each record `_cursor`, the position just after it."
+    )
 
     @property
     def period(self) -> tuple[float, float]:
@@ -159,27 +162,28 @@ class Query(Section):
 
 
 class PageQuery(Query):
-    page_size: Count = 100
-    """The most records in a page."""
+    page_size: Count = Field(default=100, description="The most records in a page.")
 
 
 class StreamQuery(Query):
-    follow: bool = False
-    """At the end of a live dataset, wait for more."""
-    speed: Seconds | None = None
-    """Replay at this many times real time."""
-    limit: RecordCount | None = None
-    """Stop after this many records."""
-    heartbeat: Heartbeat = 15
-    """Seconds between checkpoints while idle."""
-    control: bool | None = None
-    """False sends data records only."""
-    on_error: Literal["abort", "skip"] | None = None
-    """What a malformed line does. The default is skip, or abort without control records."""
-    format: str = "ndjson"
-    """The encoding of the body."""
-    escape_formulas: bool = True
-    """In CSV, put an apostrophe before text that a spreadsheet would run as a formula."""
+    follow: bool = Field(default=False, description="At the end of a live dataset, wait for more.")
+    speed: Seconds | None = Field(default=None, description="Replay at this many times real time.")
+    limit: RecordCount | None = Field(default=None, description="Stop after this many records.")
+    heartbeat: Heartbeat = Field(default=15, description="Seconds between checkpoints while idle.")
+    control: bool | None = Field(default=None, description="False sends data records only.")
+    on_error: Literal["abort", "skip"] | None = Field(
+        default=None,
+        description=(
+            "What a malformed line does. The default is skip, or abort without control records."
+        ),
+    )
+    format: str = Field(default="ndjson", description="The encoding of the body.")
+    escape_formulas: bool = Field(
+        default=True,
+        description=(
+            "In CSV, put an apostrophe before text that a spreadsheet would run as a formula."
+        ),
+    )
 
     @model_validator(mode="after")
     def _check(self) -> Self:

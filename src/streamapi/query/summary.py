@@ -11,24 +11,34 @@ _MOST_QUESTIONS = 32  # Each holds up to about 2 MB.
 
 
 class SummaryQuery(Query):
-    distinct: NameList | None = None
-    """Fields whose distinct values to count."""
-    top: NameList | None = None
-    """Fields whose most frequent values to list."""
-    histogram: NameList | None = None
-    """Numeric fields, or the time field, to count in bins."""
-    repeats: NameList | None = None
-    """Fields for which to give the share of records whose value was seen recently."""
-    overlap: NameList | None = None
-    """Fields whose values to compare with those of `versus`."""
-    versus: Names = Field(default_factory=list)
-    """Expressions that stand in for `where` in the query to compare with."""
-    limit: RecordCount | None = None
-    """Only the first this many records."""
-    heartbeat: Heartbeat = 2
-    """Seconds between the blank lines that keep a long pass's connection alive."""
-    on_error: Literal["abort", "skip"] = "skip"
-    """What a malformed line does."""
+    distinct: NameList | None = Field(
+        default=None, description="Fields whose distinct values to count."
+    )
+    top: NameList | None = Field(
+        default=None, description="Fields whose most frequent values to list."
+    )
+    histogram: NameList | None = Field(
+        default=None, description="Numeric fields, or the time field, to count in bins."
+    )
+    repeats: NameList | None = Field(
+        default=None,
+        description="Fields for which to give the share of records whose value was seen recently.",
+    )
+    overlap: NameList | None = Field(
+        default=None, description="Fields whose values to compare with those of `versus`."
+    )
+    versus: Names = Field(
+        default_factory=list,
+        description="Expressions that stand in for `where` in the query to compare with.",
+    )
+    limit: RecordCount | None = Field(default=None, description="Only the first this many records.")
+    heartbeat: Heartbeat = Field(
+        default=2,
+        description="Seconds between the blank lines that keep a long pass's connection alive.",
+    )
+    on_error: Literal["abort", "skip"] = Field(
+        default="skip", description="What a malformed line does."
+    )
 
     @property
     def questions(self) -> list[tuple[str, str]]:

@@ -5,7 +5,6 @@ import io
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
 
-import pydantic
 from pydantic import Field
 
 from streamapi.accounts.ledger import UsageRow
@@ -25,15 +24,13 @@ _TOLD_TO_A_BEARER = {"max_streams", "requests_per_minute"}
 
 
 class UsageQuery(Section):
-    model_config = pydantic.ConfigDict(use_attribute_docstrings=True)
-
-    month: Annotated[str, Field(pattern=r"^[0-9]{4}-(0[1-9]|1[0-2])$")] | None = None
-    """A month in UTC, such as 2026-01. The default is this one."""
+    month: Annotated[str, Field(pattern=r"^[0-9]{4}-(0[1-9]|1[0-2])$")] | None = Field(
+        default=None, description="A month in UTC, such as 2026-01. The default is this one."
+    )
 
 
 class AllUsageQuery(UsageQuery):
-    format: Literal["json", "csv"] = "json"
-    """The encoding of the body."""
+    format: Literal["json", "csv"] = Field(default="json", description="The encoding of the body.")
 
 
 def own_usage(request: Request) -> Response:
