@@ -3,7 +3,9 @@
 import itertools
 import os
 import signal
+import subprocess
 import sys
+from pathlib import Path
 
 import filelock
 import pytest
@@ -46,18 +48,24 @@ def killed_at(step, path):
         os._exit(0)
 
 
-@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-@pytest.mark.parametrize("interval", [0, 1000])
-def test_a_kill_at_any_line_loses_and_repeats_nothing(tmp_path, monkeypatch, interval):
-    monkeypatch.setattr(output, "_SAVE_INTERVAL", interval)
-    monkeypatch.setattr(os, "fsync", lambda descriptor: None)  # matters to power cuts only
+def kill_at_every_line_and_resume(folder, interval):
+    output._SAVE_INTERVAL = interval
+    os.fsync = lambda descriptor: None  # matters to power cuts only
     for step in itertools.count():
-        path = tmp_path / str(step)
+        path = Path(folder, f"{step}.out")
         if not killed_at(step, path):
-            break
+            return
         download(path)
-        assert path.read_bytes() == WHOLE
-    assert step > 50
+
+
+@pytest.mark.parametrize("interval", [0, 1000])
+def test_a_kill_at_any_line_loses_and_repeats_nothing(tmp_path, pytestconfig, interval):
+    # A new process is small, and so far quicker to fork than this one.
+    code = f"import {__name__} as t; t.kill_at_every_line_and_resume({str(tmp_path)!r}, {interval})"
+    subprocess.run([sys.executable, "-c", code], cwd=pytestconfig.rootpath, check=True)
+    results = [path.read_bytes() for path in tmp_path.glob("*.out")]
+    assert set(results) == {WHOLE}
+    assert len(results) > 51
 
 
 @pytest.mark.parametrize(

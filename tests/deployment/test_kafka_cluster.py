@@ -83,8 +83,11 @@ def test_offsets_that_an_unclean_election_reuses_are_noticed(cluster):
     site.read()
     undone, follower = site.cursor, Follower(site).caught_up(10)
     idle = Follower(site_of(cluster, topic, timeout=120), cursor="now").caught_up(0)
-    leader.kill()
+    # It is killed last, since librdkafka retries a refused connection without a pause.
+    leader.process.send_signal(signal.SIGSTOP)
     laggard.start()
+    wait_until(laggard.is_up, 120, POLL_SECONDS)
+    leader.kill()
     cluster.await_nodes()
     await_leaders(topic, [laggard.id])
     topic.send(lines(range(100, 110)), producer=cluster.producer())

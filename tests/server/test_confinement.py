@@ -123,7 +123,7 @@ def server(serve_for_module):
     stored = json.dumps({"vars": {"note": "SECRET_var"}})
     assert server.request(STORED_USER, method="PUT", key="wide", body=stored).status == 200
     server.records("SECRET_dataset", key="wide")
-    return server
+    return server.keep_connections()
 
 
 DATASETS = ("feed", "table", "parquet", "vcf", "consented")

@@ -123,6 +123,8 @@ def site(serve_for_module):
         + user("stranger")
     )
     servers = {name: serve_for_module(firehose_settings(name) + config) for name in DATASETS[:2]}
+    for server in servers.values():
+        server.keep_connections()
     return Site(dict.fromkeys(DATASETS, servers["feed"]) | servers, context)
 
 

@@ -35,6 +35,10 @@ def wait_until(condition, seconds=20, pause=0.01):
     return result
 
 
+def _new_connections():
+    return urllib3.PoolManager(retries=False, timeout=60)
+
+
 class Server:
     """`start` after `kill` or `stop` brings it back on the same port. `ports` are listeners'."""
 
@@ -42,6 +46,7 @@ class Server:
         self.arguments = [str(argument) for argument in arguments]
         self.log = Path(log)
         self.port = 0
+        self._connections = None
         self.start()
 
     def start(self):
@@ -67,13 +72,18 @@ class Server:
         self.process.send_signal(number)
         return self.process.wait(30)
 
+    def keep_connections(self):
+        """Later requests share connections, which suits a test that makes thousands."""
+        self._connections = _new_connections()
+        return self
+
     def request(
         self, path, *, method="GET", key=None, headers=None, body=None, lazy=False, **query
     ):
         """Returns a urllib3 response. With `lazy`, the body is left for the caller to read."""
         headers = dict(headers or {}) | ({"Authorization": f"Bearer {key}"} if key else {})
         url = self.url + path + (f"?{urlencode(query, doseq=True)}" if query else "")
-        return urllib3.PoolManager(retries=False, timeout=60).request(
+        return (self._connections or _new_connections()).request(
             method, url, headers=headers, body=body, preload_content=not lazy
         )
 
