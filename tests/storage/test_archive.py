@@ -6,6 +6,7 @@ import re
 import signal
 import subprocess
 import tomllib
+from pathlib import Path
 
 import pytest
 
@@ -15,7 +16,7 @@ from streamapi.sources.appender import Receipt
 from streamapi.sources.files.listing import Listing
 from tests.storage.places import feed, numbers
 from tests.support.engine import Engine
-from tests.support.server import COMMAND, wait_until
+from tests.support.server import COMMAND, user, wait_until
 
 
 def archive(path, bucket):
@@ -165,3 +166,11 @@ def test_after_a_restart_a_period_fetches_only_its_own_objects(bucket, proxy):
     assert numbers(bucket.engine(time="_c").records(since="285")) == list(range(285, 300))
     fetched = set(re.findall(r"/(\d+)\.tsv\.gz", "".join(proxy.requests)))
     assert {"28", "29"} <= fetched <= {"0", "28", "29"}  # The first gives the dataset's fields.
+
+
+def test_workers_read_a_bucket_that_was_sampled_before_they_were_forked(bucket, serve):
+    for n in range(12):
+        bucket.put(f"{n:02}.tsv", feed([n]))
+    server = serve(bucket.toml() + user("a", 'grants.feed.hide = "tail number"'), "--workers", 2)
+    assert numbers(server.records("feed", key="a")) == list(range(12))
+    assert len([*Path(f"/proc/{server.process.pid}/task").iterdir()]) == 1

@@ -19,6 +19,7 @@ from streamapi.sources.files.snapshot import Entry, Snapshot, entry_reach, overl
 from streamapi.sources.files.stored import StoredFile
 from streamapi.sources.index import skipping
 from streamapi.sources.storage import Inode
+from streamapi.sources.storage.forks import will_fork
 from streamapi.sources.unnamed import unnamed
 
 _SHORTEST_LISTING_PAUSE = 0.005
@@ -270,7 +271,8 @@ class FileReader:
         self._has_successor = _has_successor(snapshot, entry)
         self._is_final = not self._catalog.settings.live or self._has_successor
         self._share = snapshot.entries.share(entry)
-        if entry.stored.storage.is_remote:
+        # A forked process would wait for ever for the pool's threads, which it does not have.
+        if entry.stored.storage.is_remote and not will_fork():
             self._fetch_ahead(snapshot, entry)
 
     def _fetch_ahead(self, snapshot: Snapshot, entry: Entry) -> None:

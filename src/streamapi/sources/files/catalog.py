@@ -178,5 +178,5 @@ class Catalog:
             raise
 
     def start_refreshing(self) -> None:
-        """Starts the thread, if the dataset needs one. A process that will fork must not."""
+        """Starts the thread, if the dataset needs one and the process will not fork."""
         self._sweeper.start()

@@ -15,6 +15,7 @@ from streamapi.sources.files.listing import Listing
 from streamapi.sources.files.snapshot_builder import SnapshotBuilder
 from streamapi.sources.files.stored import Moved, StoredFile
 from streamapi.sources.files.updater import Updater
+from streamapi.sources.storage.forks import will_fork
 
 log = logging.getLogger("streamapi")
 _PAUSE_SECONDS = 0.25
@@ -40,8 +41,10 @@ class Sweeper:
         self._started_by = 0  # a process, since a fork takes no thread along
 
     def start(self) -> None:
-        """Starts the thread, if the dataset needs one. A process that will fork must not."""
-        if self._started_by != os.getpid() and (self._listing.buckets or self._updater.is_large()):
+        """Starts the thread, if the dataset needs one. A fork would catch it holding the lock."""
+        if self._started_by == os.getpid() or will_fork():
+            return
+        if self._listing.buckets or self._updater.is_large():
             with self._lock:
                 is_first, self._started_by = self._started_by != os.getpid(), os.getpid()
             if is_first:

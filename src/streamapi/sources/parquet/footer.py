@@ -14,6 +14,7 @@ import pyarrow.parquet
 from streamapi.errors import StreamError
 from streamapi.sources.files.datafile import Unfinished
 from streamapi.sources.files.handle import Handle
+from streamapi.sources.storage.forks import will_fork
 
 MAGIC = b"PAR1"
 _ENCRYPTED = b"PARE"
@@ -72,7 +73,7 @@ class Footer:
     def batches(self, group: int, columns: Sequence[str]) -> Iterator[tuple[int, Any]]:
         """Yields each batch of a row group after the number of its first row in the file."""
         batches = self._decode(group, columns)
-        yield from itertools.islice(batches, _BATCHES_IN_TURN)
+        yield from itertools.islice(batches, None if will_fork() else _BATCHES_IN_TURN)
         # The thread that asks also writes the socket, and would be the slowest link.
         decoder = ThreadPoolExecutor(1, "decoder")
         try:
