@@ -38,8 +38,11 @@ class Seen:
     def has(self, text: str) -> bool:
         return text in self.texts
 
-    def matches(self, pattern: str) -> bool:
-        return bool(fnmatch.filter(self.texts, pattern))
+    @functools.cached_property
+    def matches(self) -> Callable[[str], bool]:
+        """Each request asks again of the same patterns."""
+        texts = self.texts
+        return functools.lru_cache(4096)(lambda pattern: bool(fnmatch.filter(texts, pattern)))
 
     @functools.cached_property
     def has_phrases(self) -> bool:

@@ -16,7 +16,7 @@ from streamapi.checks.unmatched import (
 )
 from streamapi.config import DatasetSettings, Grant, Limits
 from streamapi.engine.delayed_tail import DelayedTail
-from streamapi.engine.sample import Sample
+from streamapi.engine.sample import Glimpse, Sample
 from streamapi.engine.tail import Tail
 from streamapi.errors import ConfigError, StreamError, copy_of
 from streamapi.query.params import Query
@@ -41,8 +41,7 @@ class Dataset:
         self.source = make_source(settings, folder, limits)
         self._sample = Sample(self.source, settings, limits)
         # A start or a reload waits for no broker.
-        is_files = isinstance(self.source, FileSource)
-        self._early_sample = self._sample if is_files else Sample(None, settings, limits)
+        self._glimpse = Glimpse(self._sample if isinstance(self.source, FileSource) else None)
         self._logged_refusals: set[str] = set()
         self.appender = Appender(settings, folder, limits) if settings.is_publishable else None
         self.tail = Tail(self.source, self._topic_plan)
@@ -101,7 +100,7 @@ class Dataset:
 
     def slips(self, layout: Layout | None, grant: Grant) -> Iterator[Slip]:
         """Yields, for the operator, the grant's restrictions that seem to withhold nothing."""
-        deepest, sampled = self.limits.expression_depth, self._early_sample
+        deepest, sampled = self.limits.expression_depth, self._glimpse
         if layout:
             yield from slips_in_hide(self.settings, grant, layout, sampled)
         yield from self.slips_in_vars(grant)
@@ -109,11 +108,11 @@ class Dataset:
 
     def slips_in_vars(self, grant: Grant) -> Iterator[Slip]:
         """Yields those of them that set one user of a plan apart from the others."""
-        return slips_in_vars(grant, self.limits.expression_depth, self._early_sample)
+        return slips_in_vars(grant, self.limits.expression_depth, self._glimpse)
 
     def own_slips(self, whole: Grant) -> Iterator[Slip]:
         """Does so for its own settings. `whole` is a grant of all of it, with its lists bound."""
-        deepest, sampled = self.limits.expression_depth, self._early_sample
+        deepest, sampled = self.limits.expression_depth, self._glimpse
         yield from slips_in_values("where", self.settings.where, whole, deepest, sampled)
         yield from slips_in_values("throttle", self.settings.throttle, whole, deepest, sampled)
 
@@ -141,7 +140,7 @@ class Dataset:
                 *slips_in_vars(grant, self.limits.expression_depth, self._sample),
             ]
         except StreamError as error:
-            raise self._misfit(error, grant) from None
+            raise (self._redacted if error.retry else self._misfit)(error, grant) from None
         if cause := next((slip.cause for slip in slips if slip.is_refused), None):
             # It may name what the grant hides. It quotes no var's value, so there are few.
             if cause not in self._logged_refusals:
