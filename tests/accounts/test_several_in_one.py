@@ -31,6 +31,7 @@ def token_of(shop, **limits):
     [
         ("a, x;b,", ["a", "x", "b"]),
         ("a b|c", ["a", "b", "c"]),
+        ("b c | a", ["b c", "a"]),
         ("a\u00a0b\n", ["a", "b"]),
         ("a b, b c, a x", ["a", "b", "b c", "a x"]),
         *((one, [one]) for one in ("b c", "a, c", "a x", "x ", " ", "")),

@@ -39,6 +39,8 @@ def check(folder):
             ("feed", "a\t1\nb\t2\tc\t3\n", hide, "")
             for hide in ("a b", "a|b", "a ", r"a\tb", r"a\nb", "c, a b")
         ),
+        ("feed", "tail no\t1\treg\t2\n", "tail no|reg", ""),
+        ("feed", "tail no\t1\n", "tail no ", ""),
         ("jsonl", '{"a":1,"b":null}\n', "a b", ""),
         ("jsonl", '{"p":{"x":1,"y":[{"z":2}]}}\n', "p.x p.y", ""),
         ("table", 'p,q\n"{""x"":1,""y"":2}",1\n', "p.x p.y", 'types.p = "json"'),
@@ -105,11 +107,12 @@ def test_many_names_and_requests_share_one_sample(tmp_path, monkeypatch):
     assert shop.regs("a", limit=1) == "N0" and slips(shop) == [] and len(reads) == 1
 
 
-def test_a_name_that_may_be_rare_is_served_with_a_warning(tmp_path):
-    shop = shop_of(tmp_path, "feed", "name\tx\n", "owner name")
+@pytest.mark.parametrize("hide", ["owner name", "owner name|reg"])
+def test_a_name_that_may_be_rare_is_served_with_a_warning(tmp_path, hide):
+    shop = shop_of(tmp_path, "feed", "name\tx\n", hide)
     assert shop.records("a", "d") == [{"name": "x"}]
     [warning] = slips(shop)
-    assert warning.startswith("users.a.grants.d.hide: 'owner name' is read as one name")
+    assert warning.startswith(f"users.a.grants.d.hide: {hide!r} is read as one name")
 
 
 def test_a_feed_that_starts_empty_warns_and_then_refuses(tmp_path, caplog):
@@ -173,6 +176,18 @@ def test_a_value_may_have_a_space(tmp_path, where, value, names, sent):
     assert cities(tmp_path, where, value, names) == (sent, [])
 
 
+def test_bars_part_values_that_have_spaces(tmp_path):
+    with pytest.raises(StreamError, match="several names in one text"):
+        cities(tmp_path, "city not in $x", '"New York|Boston"', ["New York", "Boston"])
+    _, [warning] = cities(tmp_path, "city not in $x", '"New York|Rome"', [])
+    assert "the var 'x' is read as one value" in warning
+
+
+def test_the_advice_keeps_a_name_with_a_space_whole(tmp_path):
+    [warning] = slips(shop_of(tmp_path, "feed", "tail no\t1\n", "tail no|owner"))
+    assert '["tail no", "owner"]' in warning
+
+
 def test_values_too_rare_for_the_sample_get_a_warning(tmp_path):
     sent, [warning] = cities(tmp_path, "city != $x", '"KJFK EGLL"', ["EDDF"])
     assert sent == ["EDDF"] and "the var 'x' is read as one value" in warning
@@ -190,6 +205,7 @@ def test_a_server_tells_its_operator(serve, tmp_path):
     for body in {"grants": grants, "vars": {"x": "F1 F2"}}, {"grants": {"f": {"hide": "id n"}}}:
         reply = admin(server, "PUT", "users/c", body)
         assert reply.status == 400 and b"is read as one" in reply.data
+        assert admin(server, "PUT", "users/c", body | {"disabled": True}).status == 200
 
 
 @pytest.mark.parametrize(
@@ -236,6 +252,8 @@ def test_ids_that_a_spreadsheet_changed_get_a_warning(tmp_path, ids, listed, typ
         ("07", ["0012"], "so it withdraws '007', '7'"),
         ("7", ["0012", "007"], "No faults"),
         ("0012 7", ["007"], "No faults"),
+        ("12 7", ["007"], "so it withdraws '0012', '7'"),
+        ("7 2026-01-03", ["0012", "007"], "so it withdraws '7'"),
         ("120", ["0012", "007", "7"], "if misspelt, they are still shared"),
     ],
 )

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from streamapi.config import DatasetSettings, Grant, suggest_subject
 from streamapi.ped import Person
-from streamapi.query.consent import Consent, absent_samples, consent_of, respelt_as, withdrawn_under
+from streamapi.query.consent import Consent, absent_samples, consent_of, taken_for, withdrawn_under
 from streamapi.query.expression import fields_in
 from streamapi.query.references import granted_condition
 from streamapi.query.variant_fields import COUNTS
@@ -22,7 +22,7 @@ def unknown_withdrawals(withdrawn: Sequence[str], layout: VcfLayout) -> Iterator
     known = layout.cohort.columns
     unknown = [name for name in dict.fromkeys(withdrawn) if name not in known]
     for name in unknown[-_MOST_NAMED:]:  # The newest are the likeliest to be misspelt.
-        if twins := respelt_as(name, layout.cohort):
+        if twins := taken_for(name, layout.cohort):
             yield f"no file has the sample {name[:80]!r}, so it withdraws {_some_of(twins)}"
             continue
         hint = suggest_subject(name, known) if len(known) <= _MOST_SUGGESTED_FROM else ""

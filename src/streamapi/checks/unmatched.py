@@ -15,7 +15,7 @@ from typing import NamedTuple, Protocol
 
 from streamapi.checks.grants import Finding
 from streamapi.config import DatasetSettings, Grant
-from streamapi.config.base import is_wordy, names_within, words_in
+from streamapi.config.base import is_wordy, names_within, phrases_in, words_in
 from streamapi.config.lists import PackedValues
 from streamapi.query.access import CellAccess
 from streamapi.query.expression import Symbol, Test
@@ -49,6 +49,10 @@ class Seen:
         return any(map(is_wordy, self.texts))
 
     @functools.cached_property
+    def has_bars(self) -> bool:
+        return any(map(_has_bars, self.texts))
+
+    @functools.cached_property
     def padded_width(self) -> int | None:
         """Returns the width to which zeros fill its whole numbers, 0 if none do, or else None."""
         numbers = [*filter(_DIGITS.fullmatch, self.texts)] if self.is_text else []
@@ -77,6 +81,10 @@ class Slip(NamedTuple):
     def at(self, place: str) -> Finding:
         verdict = "; the grant is refused until then" if self.is_refused else ""
         return Finding(f"{place}.{self.cause}{verdict}", self.is_refused)
+
+
+def _has_bars(text: str) -> bool:
+    return len(phrases_in(text)) > 1
 
 
 def _is_padded(number: str) -> bool:
@@ -110,12 +118,14 @@ def slips_in_hide(
 
     for text in itertools.filterfalse(is_field, texts):
         for name in itertools.filterfalse(is_field, names_within(text)):
-            shown = [word for word in words_in(name) if access.shows(word)]
-            is_several = bool(fields) and names_within(name, is_field) != [name]
+            is_several = bool(fields) and (meant := names_within(name, is_field)) != [name]
+            if not is_several:
+                meant = phrases_in(name) if _has_bars(name) else words_in(name)
+            shown = [*filter(access.shows, meant if is_several else [*meant, *words_in(name)])]
             if shown and (not fields or any(map(is_field, shown))):
                 yield Slip(
                     f"hide: {name[:80]!r} is read as one name, which no sampled record has; give "
-                    f"a list, such as {_as_list(words_in(name))}, or declare the name under types",
+                    f"a list, such as {_as_list(meant)}, or declare the name under types",
                     is_several,
                 )
 
@@ -209,7 +219,8 @@ def _is_several(text: str, test: Test, seen: Seen) -> bool:
 
 def _is_out_of_place(text: str, test: Test, seen: Seen) -> bool:
     """Its parts may be too rare for a sample, but no value of the field is like it."""
-    return not (seen.has_phrases or _knowing(test, seen)(text))
+    has_its_like = seen.has_bars if _has_bars(text) else seen.has_phrases
+    return not (has_its_like or _knowing(test, seen)(text))
 
 
 def _as_list(names: Sequence[str]) -> str:

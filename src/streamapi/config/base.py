@@ -34,6 +34,11 @@ def words_in(text: str) -> list[str]:
     return re.findall(r"[^\s|,;]+", text)
 
 
+def phrases_in(text: str) -> list[str]:
+    """Cuts it only at bars, tabs and line breaks, since the names may have spaces."""
+    return [*filter(None, map(str.strip, re.split(r"[|\t\n]", text)))]
+
+
 def is_wordy(text: str) -> bool:
     return words_in(text) not in ([text], [])
 
@@ -42,15 +47,19 @@ def names_within(text: str, is_known: Callable[[str], bool] = lambda name: False
     """Returns the names or values that somebody meant by one text, such as "reg, hexid".
 
     A known text is one name. Otherwise commas and semicolons part it. Spaces and bars are common
-    within a name, so they part it only if each of the words is known.
+    within a name, so they part it only if each of the pieces is known.
     """
     if is_known(text):
         return [text]
     is_list = "," in text or ";" in text
     names = []
     for part in filter(None, map(str.strip, re.split("[,;]", text))) if is_list else [text]:
-        words = words_in(part)
-        names += words if words and not is_known(part) and all(map(is_known, words)) else [part]
+        pieces = [
+            piece
+            for phrase in phrases_in(part)
+            for piece in ([phrase] if is_known(phrase) else words_in(phrase))
+        ]
+        names += pieces if pieces and not is_known(part) and all(map(is_known, pieces)) else [part]
     return names
 
 

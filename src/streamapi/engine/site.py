@@ -134,7 +134,7 @@ class Site:
                     f"{place}.{each}" for each in unknown_samples(grant, withdrawn, layout)
                 )
             for slip in dataset.slips(layout, grant):
-                if slip.is_refused:
+                if slip.is_refused and not user.disabled:  # No sample holds up a suspension.
                     raise ConfigError(f"{place}.{slip.cause}")
                 warnings.append(f"{place}.{slip.cause}")
         return tuple(warnings)

@@ -8,7 +8,7 @@ from typing import Any
 
 from streamapi import _native
 from streamapi.config import DatasetSettings, Grant, suggest
-from streamapi.config.base import names_within
+from streamapi.config.base import names_within, phrases_in, words_in
 from streamapi.config.lists import Values
 from streamapi.errors import StreamError
 from streamapi.list_files import is_sample_header
@@ -38,14 +38,20 @@ def _each_named(cohort: Cohort, texts: tuple[str, ...]) -> Values:
     """A text such as "A, B" stands for two people, unless somebody has that name."""
     is_known = cohort.columns.__contains__
     names = [name for text in texts for name in names_within(text, is_known)]
-    return Values([*names, *(twin for name in names for twin in respelt_as(name, cohort))])
+    return Values([*names, *(twin for name in names for twin in taken_for(name, cohort))])
 
 
-def respelt_as(name: str, cohort: Cohort) -> Sequence[str]:
-    """Returns the samples, such as 0012, that a spreadsheet makes into a name that nobody has."""
-    if name in cohort.columns or not (number := _WHOLE_NUMBER.fullmatch(name)):
+def taken_for(name: str, cohort: Cohort) -> Sequence[str]:
+    """Returns whom a name that nobody has may mean: its words, and 0012 for a spreadsheet's 12."""
+    if name in cohort.columns:
         return ()
-    return cohort.derived(_by_number).get(number[1], ())
+    samples = []
+    for piece in dict.fromkeys([*phrases_in(name), *words_in(name)]):
+        if piece in cohort.columns:
+            samples.append(piece)
+        elif number := _WHOLE_NUMBER.fullmatch(piece):
+            samples += cohort.derived(_by_number).get(number[1], ())
+    return samples
 
 
 def _by_number(cohort: Cohort) -> dict[str, list[str]]:
