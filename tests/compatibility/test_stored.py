@@ -12,6 +12,9 @@ from pathlib import Path
 
 import pytest
 
+from streamapi.accounts import provider
+from streamapi.accounts.directory import Directory
+from streamapi.config import load_config
 from tests.compatibility.declared import settings
 from tests.support.needs import needs_program
 from tests.support.server import COMMAND
@@ -73,6 +76,18 @@ def test_today_s_cursors_are_the_stored_ones(server):
     for case in (case for case in stored if "salt" not in case["name"]):
         records = server.records(case["dataset"], cursors="true")
         assert case["query"]["cursor"] in [record["_cursor"] for record in records], case["name"]
+
+
+def test_a_token_that_a_sign_in_made_still_holds(monkeypatch):
+    folder = STORED / "0.2.0" / "accounts"
+    stored = json.loads((folder / "sign_in.json").read_text())
+    monkeypatch.setattr(provider, "_fetch", lambda url: stored["jwks"])
+    directory = Directory(load_config(folder / "streamapi.toml"), None, None)
+    directory.provider._refresh()
+    identity = directory.identify(stored["token"], may_wait=False)
+    grant = identity.user.grants["flights"]
+    assert (identity.name, list(dict(grant.bindings)["$airline"])) == ("ann", ["UAL"])
+    assert grant.narrowing.where == ("n > 1",)
 
 
 @cases("event_ids.json")

@@ -16,6 +16,7 @@ from streamapi.accounts.lists import Lists
 from streamapi.accounts.stored import StoredUsers
 from streamapi.accounts.tokens import SignIn, Token, TokenRequest, TokenSeal
 from streamapi.config import ANONYMOUS, Config, User, explain
+from streamapi.config.server import JwtSettings
 from streamapi.config.users import is_user_name, is_variable
 from streamapi.errors import StreamError
 
@@ -64,7 +65,7 @@ class Directory:
         self._owners = {key: name for name, user in config.users.items() for key in user.key_sha256}
         secret = config.server.token_secret
         self._seal = TokenSeal(secret) if secret else None
-        self._realm = hash_key(repr(config.server.jwt))[:16]
+        self._realm = _realm_of(config.server.jwt)
         self._accounts: dict[str | tuple[str], Account] = {}  # by settings, or by (name,)
         self._verified: dict[str, SignIn | Token] = {}
 
@@ -231,6 +232,12 @@ def _remember(memory: dict[Any, Any], key: object, value: Value) -> Value:
         memory.clear()
     memory[key] = value
     return value
+
+
+def _realm_of(jwt: JwtSettings | None) -> str:
+    """Tokens carry it, so a setting that a later release adds must not change it."""
+    facts = jwt and (jwt.issuer, jwt.audience, jwt.jwks_url, jwt.plan_claim)
+    return hash_key(orjson.dumps(facts).decode())[:16]
 
 
 def _provider_for(config: Config, previous: Directory | None) -> "Provider | None":
