@@ -59,6 +59,19 @@ def test_a_server_that_stops_meanwhile_logs_the_usage_that_it_holds(postgres, se
     rows = [json.loads(line) for line in lines]
     assert {(row["user"], row["dataset"]) for row in rows} == {("boss", "f")}
     assert [sum(row[count] for row in rows) for count in ("requests", "records")] == [2, 11]
+    # Billing reads these, so their keys are promised.
+    keys = {
+        "event",
+        "time",
+        "user",
+        "dataset",
+        "day",
+        "requests",
+        "records",
+        "bytes",
+        "may_be_saved",
+    }
+    assert all(row.keys() == keys for row in rows)
 
 
 @pytest.mark.parametrize("password", ["p@hush", "p@hu/sh"])

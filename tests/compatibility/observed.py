@@ -2,11 +2,14 @@
 
 import json
 import signal
+import socket
+from pathlib import Path
 
 from prometheus_client.parser import text_string_to_metric_families
 
 from streamapi.query.params import MEASURES
 from tests.compatibility.declared import Name
+from tests.server.site import audit
 from tests.support.server import user, wait_until
 
 _CONFIG = """
@@ -145,10 +148,26 @@ def _metrics(server):
             yield Name(line, "operations.md", sample.name, has_row=True)
 
 
+def _troubles(serve):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        issuer = f"http://127.0.0.1:{closed.getsockname()[1]}"
+        server = serve(f'{_CONFIG}[server.jwt]\nissuer = "{issuer}"\naudience = "a"')
+        Path(server.arguments[1]).write_text("broken")
+        server.request("/v1/admin/reload", method="POST", key="boss")
+        wait_until(lambda: "provider" in server.request("/readyz").json())
+        yield from _keys("readiness", "operations.md", server.request("/readyz").json())
+        for _ in range(25):
+            server.request("/v1/datasets", key="wrong")
+        server.stop()
+    [line] = audit(server, "refusals_omitted")
+    yield from _keys("refusals_omitted line", "operations.md", line)
+
+
 def observed_names(serve):
     (serve.folder / "feed.tsv").write_text(_FEED)
     (serve.folder / "genomes.vcf").write_text(_VCF)
     server = serve(_CONFIG)
     # The last of these stops the server.
     areas = _documents, _accounts, _log_lines, _metrics, _control_records
-    return [name for area in areas for name in area(server)]
+    return [name for area in areas for name in area(server)] + [*_troubles(serve)]
