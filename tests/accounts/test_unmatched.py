@@ -245,6 +245,30 @@ def test_ids_that_a_spreadsheet_changed_get_a_warning(tmp_path, ids, listed, typ
 
 
 @pytest.mark.parametrize(
+    ("where", "value", "warns"),
+    [
+        ("eid != $x", '"12"', True),
+        ("eid != $x", "12", True),
+        ("eid not in $x", '["1234", "12"]', True),
+        ("eid != 12", '"unused"', True),
+        ("eid != $x", '"0012"', False),
+        ("eid = $x", '"12"', False),
+    ],
+)
+def test_a_var_or_a_value_that_lost_its_zeros_gets_a_warning(tmp_path, where, value, warns):
+    (tmp_path / "t.csv").write_text("eid,x\n0012,x\n1234,x\n")
+    table = '[datasets.t]\nkind = "table"\npath = "t.csv"\n'
+    holder = user("a", f'vars.x = {value}\ngrants.t.where = "{where}"')
+    shop = shop_with(tmp_path, b"", table + holder)
+    assert ["differ in leading zeros" in each for each in slips(shop)] == [True] * warns
+
+
+def test_a_bare_number_for_a_sample_is_refused_in_toml_s_words(tmp_path):
+    with pytest.raises(ConfigError, match="withdrawn: must be a list, with any text in quotes"):
+        shop_with(tmp_path, b"", COHORT + "withdrawn = 12\n")
+
+
+@pytest.mark.parametrize(
     ("listed", "left", "message"),
     [
         ("12", ["007", "7"], "no file has the sample '12', so it withdraws '0012'"),

@@ -9,7 +9,7 @@ import functools
 import itertools
 import json
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
@@ -159,7 +159,11 @@ def slips_in_values(
             if isinstance(values, PackedValues):
                 if cause := _fault_in_list(values, test, sampled):
                     yield Slip(f"{setting}: in {word}, {cause}")
-            elif values is None and (cause := _fault_in_texts([word], test, sampled)):
+                continue
+            # A var's words are judged by `slips_in_vars`.
+            cause = _fault_in_texts([word], test, sampled) if values is None else None
+            numbers = _each_shape([word] if values is None else values)
+            if cause := cause or _fault_in_numbers(numbers, test, sampled):
                 yield Slip(f"{setting}: {cause}")
 
 
@@ -184,16 +188,23 @@ def _fault_in_texts(texts: Sequence[str], test: Test, sampled: Sampled) -> str |
 
 @functools.lru_cache(1)  # Many grants in a row may use one list.
 def _worth_judging(values: PackedValues) -> tuple[list[str], list[str]]:
-    """Returns its texts of several words, and a number of each width with and without zeros."""
+    """Returns its texts of several words, and a few of its numbers."""
     texts = values.last(_NEWEST_OF_A_LIST)
+    return [*filter(is_wordy, texts)][-_MOST_PHRASES:], _each_shape(texts)
+
+
+def _each_shape(texts: Iterable[str]) -> list[str]:
+    """Returns one whole number of each width, with and without zeros."""
     numbers = {(len(each), _is_padded(each)): each for each in filter(_DIGITS.fullmatch, texts)}
-    return [*filter(is_wordy, texts)][-_MOST_PHRASES:], [*numbers.values()]
+    return [*numbers.values()]
 
 
 def _fault_in_list(values: PackedValues, test: Test, sampled: Sampled) -> str | None:
     phrases, numbers = _worth_judging(values)
-    if cause := _fault_in_texts(phrases, test, sampled):
-        return cause
+    return _fault_in_texts(phrases, test, sampled) or _fault_in_numbers(numbers, test, sampled)
+
+
+def _fault_in_numbers(numbers: Sequence[str], test: Test, sampled: Sampled) -> str | None:
     if not (numbers and (seen := sampled.values(test.field))):
         return None
     field, width = repr(test.field[:80]), seen.padded_width

@@ -101,6 +101,8 @@ def explain(error: pydantic.ValidationError) -> str:
     for fault in error.errors():
         place = ".".join(str(part) for part in fault["loc"] if part != "[key]")
         cause = fault["msg"].removeprefix("Value error, ")
+        if fault["type"] == "tuple_type":  # TOML and JSON have no tuples.
+            cause = "must be a list, with any text in quotes"
         faults.append(f"{place}: {cause}" if place else cause)
     return "; ".join(faults[:10])
 
