@@ -1,5 +1,6 @@
 """This TCP proxy on loopback breaks connections at chosen bytes."""
 
+import math
 import socket
 import threading
 from contextlib import suppress
@@ -12,9 +13,9 @@ from tests.support.ports import readable
 class CuttingProxy(LoopbackServer):
     """Forwards to the server at `url`; use as a context manager and talk to `.url`.
 
-    Each connection takes the next number from `budgets`, and is cut once that many bytes of the
-    reply have passed. When `budgets` runs out, connections are left whole. With `stall`, a
-    connection goes silent instead of closing. `cuts` counts the connections broken so far.
+    At its first request, a connection takes the next number from `budgets`, and is cut once that
+    many bytes of reply have passed. When `budgets` runs out, connections are left whole. With
+    `stall`, a connection goes silent instead of closing. `cuts` counts those broken so far.
     """
 
     def __init__(self, url, budgets, *, stall=False):
@@ -29,14 +30,17 @@ class CuttingProxy(LoopbackServer):
         server.sendall(data)
 
     def finish_request(self, client, address):
-        with self._lock:
-            budget = next(self._budgets, float("inf"))
+        budget, has_budget = math.inf, False
         with suppress(OSError), socket.create_connection(self._upstream) as server:
             while not self.stopping.is_set():
                 for source in readable([client, server], 0.05):
                     if not (data := source.recv(1 << 16)):
                         return
                     if source is client:
+                        # A browser opens spare connections, and may use one only for a preflight.
+                        if not (has_budget or data.startswith(b"OPTIONS ")):
+                            with self._lock:
+                                budget, has_budget = next(self._budgets, math.inf), True
                         self._pass_request(data, server)
                     elif len(data) <= budget:
                         client.sendall(data)
