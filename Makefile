@@ -12,7 +12,7 @@ demo: .venv/installed
 
 # Tests spend much of their time waiting for servers, so they run on more workers than cores.
 test: .venv/installed
-	$(BIN)/pytest -q -n 4 $(TESTS)
+	$(BIN)/pytest -q -n 6 $(TESTS)
 
 lint: .venv/linters
 	$(BIN)/ruff check .

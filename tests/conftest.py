@@ -46,10 +46,15 @@ def _start_slow_groups_first(items):
     items.sort(key=lambda item: (not _is_in_package(item), groups[item] not in with_server))
 
 
+def pytest_collectstart():
+    gc.disable()  # Nearly all that collecting makes is kept.
+
+
 def pytest_collection_finish():
     # Otherwise each test that makes many objects has the collector walk the whole suite.
     gc.freeze()
     gc.set_threshold(10_000)
+    gc.enable()
 
 
 def _failing_skips_in_ci(report):
