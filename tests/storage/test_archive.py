@@ -72,14 +72,15 @@ def test_a_file_that_moves_during_the_first_listing_is_found(
 
     def list_and_then_move(listing):
         found = list_objects(listing)
-        if (tmp_path / "0.tsv").exists():
+        # An earlier test's catalog may still be at work.
+        if listing is catalog._listing and (tmp_path / "0.tsv").exists():
             archive(tmp_path / "0.tsv", bucket)
         return found
 
-    monkeypatch.setattr(Listing, "list_objects", list_and_then_move)
     paths = [bucket.root + "*", "*.tsv"]
     settings = DatasetSettings(kind="feed", path=paths, live=True, storage=bucket.storage)
     catalog = make_source(settings, tmp_path, Limits()).catalog
+    monkeypatch.setattr(Listing, "list_objects", list_and_then_move)
     snapshot = catalog.snapshot() if is_for_request else catalog.refresh()
     assert [entry.stored.name for entry in snapshot.entries] == ["0.tsv.gz", "1.tsv"]
 

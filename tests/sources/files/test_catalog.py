@@ -66,7 +66,7 @@ def test_a_request_looks_at_few_files_and_still_sees_a_new_one(tmp_path, monkeyp
     monkeypatch.setattr(os, "stat", lambda path, **o: looks.append(path) or stat(path, **o))
     opened.clear()
     assert times_in(engine.records(cursor=cursor, limit=1)) == [1501]
-    assert len(looks) < 100 and len(opened) < 20
+    assert sum(str(path).startswith(f"{tmp_path}/") for path in looks) < 100 and len(opened) < 20
     end = engine.read(cursor="now").cursor
     (tmp_path / "999").mkdir()
     (tmp_path / "999/00.tsv").write_bytes(lines(9999))
