@@ -54,12 +54,11 @@ class Sender:
         counts: Counts,
         workers: Workers,
         holding: Holding,
-        owner: str,
         check_interrupt: Callable[[], None],
         on_batch: Callable[[], None] | None,
     ) -> None:
         self._plan, self._options, self._passes, self._counts = plan, options, passes, counts
-        self._workers, self._holding, self._owner = workers, holding, owner
+        self._workers, self._holding = workers, holding
         self._check_interrupt, self._on_batch = check_interrupt, on_batch
         self.embargo = embargo
         # A client resumes from `position`. Reading is further on while the batcher holds anything.
@@ -172,7 +171,7 @@ class Sender:
     def in_turn(self, run: Callable[[], T], is_large: bool = False) -> T:
         """A pass that could not run ahead still waits its turn on the pool, unless it is light."""
         if is_large or self._passes.is_long:
-            return self._workers.pool.run(self._owner, run, self._check_interrupt)
+            return self._workers.pool.run(self._holding.owner, run, self._check_interrupt)
         return run()
 
     def wait_until(self, moment: float) -> Iterator[Event]:

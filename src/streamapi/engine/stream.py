@@ -94,7 +94,6 @@ class Stream:
             self.counts,
             workers,
             self._holding,
-            owner,
             self._check_interrupt,
             on_batch and functools.partial(on_batch, self),
         )
